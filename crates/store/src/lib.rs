@@ -3,6 +3,8 @@
 //! Uniqueness rests on one thing: [`Store::commit`] applies its writes all or not at all, durably, and only
 //! if every token that they expect is the one stored.
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod memory;
 
 use std::fmt;

@@ -1,0 +1,198 @@
+//! The blocking work on one open file.
+
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use fahao_store::{Key, Op, Outcome, Page, Record, Token};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::Failure;
+
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"faha");
+const SCHEMA_VERSION: i32 = 1;
+const PAGE_RECORDS: usize = 512;
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+const LOCK_POLL: Duration = Duration::from_micros(500);
+
+/// Small pages, because a commit logs each page that it touches whole. The cache is in KiB.
+const SETTINGS: &str = "PRAGMA page_size = 1024; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 16777216";
+
+const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS fahao_records (
+    folder TEXT NOT NULL, name BLOB NOT NULL, token BLOB NOT NULL, writes INTEGER NOT NULL,
+    value BLOB NOT NULL, PRIMARY KEY (folder, name)) WITHOUT ROWID";
+
+pub struct Database {
+    connection: Connection,
+    /// The database and its log, each with the identity that it had when opened.
+    files: [(PathBuf, FileId); 2],
+}
+
+/// Leaves out the device number, which can change at a reboot.
+#[derive(Clone, Copy, PartialEq)]
+struct FileId {
+    inode: u64,
+    born_ns: u128,
+}
+
+impl From<Metadata> for FileId {
+    fn from(metadata: Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { inode, born_ns: born.unwrap_or_default().as_nanos() }
+    }
+}
+
+impl Database {
+    pub fn open(path: &Path) -> Result<Self, Failure> {
+        // SQLite does not wait for its lock when two processes switch a new file to WAL at once.
+        let began = Instant::now();
+        loop {
+            match Self::try_open(path) {
+                Err(failure) if failure.is_busy() && began.elapsed() < LOCK_WAIT => sleep(10 * LOCK_POLL),
+                result => return result,
+            }
+        }
+    }
+
+    fn try_open(path: &Path) -> Result<Self, Failure> {
+        if let Some(folder) = path.parent() {
+            create_folders(folder)?;
+        }
+        let mut connection = Connection::open(path)?;
+        let id = FileId::from(fs::metadata(path)?);
+        if connection.is_readonly("main")? {
+            return Err(Failure::ReadOnly);
+        }
+        // SQLite's own handler backs off to 100 ms, and so starves behind a busy writer.
+        connection.busy_handler(Some(|tries: i32| {
+            sleep(LOCK_POLL);
+            LOCK_POLL * tries.unsigned_abs() < LOCK_WAIT
+        }))?;
+        connection.execute_batch(SETTINGS)?;
+        let has_schema = has_schema(&connection)?;
+        if connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0))? != "wal" {
+            return Err(Failure::NoWal);
+        }
+        if !has_schema {
+            connection.execute_batch(&format!(
+                "BEGIN IMMEDIATE; {SCHEMA}; PRAGMA application_id = {APPLICATION_ID};
+                 PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
+            ))?;
+        }
+        // The log exists only once the file has been read in WAL mode.
+        connection.query_row("PRAGMA user_version", [], |_| Ok(()))?;
+        let mut log = fs::canonicalize(path)?.into_os_string();
+        log.push("-wal");
+        let log_id = fs::metadata(&log)?.into();
+        Ok(Self { connection, files: [(path.to_owned(), id), (log.into(), log_id)] })
+    }
+
+    pub fn check_in_place(&self) -> Result<(), Failure> {
+        let in_place = |(path, id): &(PathBuf, FileId)| fs::metadata(path).is_ok_and(|now| *id == now.into());
+        if self.files.iter().all(in_place) { Ok(()) } else { Err(Failure::Replaced) }
+    }
+
+    pub fn place(&self) -> Result<String, Failure> {
+        let (path, FileId { inode, born_ns }) = &self.files[0];
+        Ok(format!("{} (inode {inode}, born {born_ns})", fs::canonicalize(path)?.display()))
+    }
+
+    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> rusqlite::Result<usize> {
+        self.connection.prepare_cached(sql)?.execute(values)
+    }
+
+    pub fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, Failure> {
+        // One transaction takes the file's read lock once, not once for each key.
+        self.execute("BEGIN", [])?;
+        let mut select = (self.connection).prepare_cached(
+            "SELECT token, writes, value FROM fahao_records WHERE folder = ?1 AND name = ?2",
+        )?;
+        let records =
+            keys.iter().map(|key| select.query_row(params![key.folder, key.name], record).optional());
+        let records = records.collect::<Result<_, _>>()?;
+        self.execute("COMMIT", [])?;
+        Ok(records)
+    }
+
+    pub fn scan(&self, from: &Key) -> Result<Page, Failure> {
+        let mut select = self.connection.prepare_cached(
+            "SELECT token, writes, value, name FROM fahao_records WHERE folder = ?1 AND name >= ?2 ORDER BY name",
+        )?;
+        let rows =
+            select.query_map(params![from.folder, from.name], |row| Ok((row.get(3)?, record(row)?)))?;
+        let mut records: Vec<_> = rows.take(PAGE_RECORDS + 1).collect::<Result<_, _>>()?;
+        let next = if records.len() > PAGE_RECORDS { records.pop().map(|(name, _)| name) } else { None };
+        Ok(Page { records, next })
+    }
+
+    pub fn commit(&self, ops: &[Op]) -> Result<Outcome, Failure> {
+        self.execute("BEGIN IMMEDIATE", [])?;
+        for op in ops {
+            if !self.apply(op)? {
+                self.execute("ROLLBACK", [])?;
+                return Ok(Outcome::Conflict);
+            }
+        }
+        self.execute("COMMIT", [])?;
+        Ok(Outcome::Committed)
+    }
+
+    /// Whether the condition held.
+    fn apply(&self, op: &Op) -> rusqlite::Result<bool> {
+        let Key { folder, name } = op.key();
+        let bytes = |token: &Token| token.0.to_be_bytes();
+        let changed = match op {
+            Op::Create(_, new) => self.execute(
+                "INSERT INTO fahao_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
+                params![folder, name, bytes(&new.token), new.writes as i64, new.value],
+            )?,
+            Op::Replace(_, old, new) => self.execute(
+                "UPDATE fahao_records SET token = ?4, writes = ?5, value = ?6
+                 WHERE folder = ?1 AND name = ?2 AND token = ?3",
+                params![folder, name, bytes(old), bytes(&new.token), new.writes as i64, new.value],
+            )?,
+            Op::Delete(_, old) => self.execute(
+                "DELETE FROM fahao_records WHERE folder = ?1 AND name = ?2 AND token = ?3",
+                params![folder, name, bytes(old)],
+            )?,
+            Op::Check(_, old) => {
+                let sql = "SELECT 1 FROM fahao_records WHERE folder = ?1 AND name = ?2 AND token = ?3";
+                return self.connection.prepare_cached(sql)?.exists(params![folder, name, bytes(old)]);
+            }
+        };
+        Ok(changed == 1)
+    }
+}
+
+fn record(row: &Row) -> rusqlite::Result<Record> {
+    let token = Token(u128::from_be_bytes(row.get(0)?));
+    Ok(Record { token, writes: row.get::<_, i64>(1)? as u64, value: row.get(2)? })
+}
+
+fn has_schema(connection: &Connection) -> Result<bool, Failure> {
+    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema WHERE name = 'fahao_records')
+               FROM pragma_application_id, pragma_user_version";
+    match connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))? {
+        (APPLICATION_ID, version, _) if version > SCHEMA_VERSION => Err(Failure::NewerSchema(version)),
+        (APPLICATION_ID, _, has_table) => Ok(has_table),
+        (0, 0, _) => Ok(false),
+        _ => Err(Failure::Foreign),
+    }
+}
+
+/// SQLite syncs the file's own folder, but a power cut could still lose a new folder above it.
+fn create_folders(folder: &Path) -> std::io::Result<()> {
+    let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
+    fs::create_dir_all(folder)?;
+    for parent in folder.ancestors().skip(1).take(missing) {
+        // Some systems cannot open or sync a folder.
+        let _ = fs::File::open(parent).and_then(|parent| parent.sync_all());
+    }
+    Ok(())
+}
