@@ -1,0 +1,258 @@
+//! Checks a definition and pins its defaults.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Definition, KindName, Order, Reset, Scramble};
+use crate::calendar::Zone;
+use crate::format::Format;
+use crate::scramble::{MIN_DOMAIN, MIN_TAIL_BITS};
+use crate::spec::Printing;
+use crate::words::about;
+use crate::{
+    Calendar, Error, KeyPattern, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec, WorkerSet,
+    format_duration, format_time,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_hours(1);
+const DAY: Duration = Duration::from_hours(24);
+const MAX_WORKERS: u64 = 256;
+const MAX_REDIS_KEYS: usize = 64;
+const MAX_PATH_BYTES: usize = 4096;
+
+fn kinds_of(key: &str) -> &'static [KindName] {
+    use KindName::{Sequence, Snowflake, Ulid, Uuid};
+    match key {
+        "layout" | "epoch" | "tick" | "workers" | "max_workers" | "max_drift" => &[Snowflake],
+        "order" | "lease" | "start" | "increment" | "reset" | "source" | "redis_keys" => &[Sequence],
+        "max" | "timezone" | "format" | "scramble" | "scramble_key_file" => &[Snowflake, Sequence],
+        "version" => &[Uuid],
+        _ => &[Snowflake, Sequence, Uuid, Ulid],
+    }
+}
+
+impl Definition {
+    /// Checks every key. A definition that could issue one ID twice is refused, with the reason.
+    pub fn compile(&self) -> Result<Spec> {
+        if let Some((key, _)) = self.entries().iter().find(|(key, _)| !kinds_of(key).contains(&self.kind)) {
+            return Err(Error::invalid(format!(
+                "`{key}` does not apply to a {}: remove it, or set `kind` to \"{}\"",
+                self.kind,
+                kinds_of(key)[0]
+            )));
+        }
+        let mut pinned = self.clone();
+        let outage_budget = duration("outage_budget", &mut pinned.outage_budget, HOUR / 4, SECOND..=DAY * 7)?;
+        let idempotency_ttl =
+            duration("idempotency_ttl", &mut pinned.idempotency_ttl, DAY, SECOND..=DAY * 30)?;
+        let (kind, printing) = match self.kind {
+            KindName::Snowflake => snowflake(&mut pinned)?,
+            KindName::Sequence => sequence(&mut pinned)?,
+            KindName::Ulid => (Kind::Ulid, Printing::default()),
+            KindName::Uuid => match pinned.version.get_or_insert(7) {
+                7 => (Kind::Uuid7, Printing::default()),
+                4 => (Kind::Uuid4, Printing::default()),
+                other => return Err(Error::invalid(format!("`version` must be 7 or 4, not {other}"))),
+            },
+        };
+        Ok(Spec {
+            kind,
+            outage_budget,
+            idempotency_ttl,
+            scramble: pinned.scramble.unwrap_or_default(),
+            scramble_key_file: pinned.scramble_key_file.clone(),
+            printing,
+            definition: Arc::new(pinned),
+        })
+    }
+}
+
+fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
+    let layout = pinned.layout.as_deref().unwrap_or("twitter");
+    let layout = Layout::parse(layout, pinned.epoch.as_deref(), pinned.tick.as_deref())?;
+    pinned.layout = Some(layout.to_string());
+    pinned.epoch = Some(format_time(layout.epoch_ms()));
+    pinned.tick = Some(format_duration(Duration::from_millis(layout.tick_ms())));
+
+    let workers = workers(pinned.workers.as_deref(), &layout).map_err(about("workers"))?;
+    pinned.workers = Some(workers.to_string());
+    let max_workers = *pinned.max_workers.get_or_insert(1);
+    integer("max_workers", &mut Some(max_workers.into()), 1, 1..=MAX_WORKERS)?;
+    if max_workers > 1 && !layout.workers_keep_order() {
+        return Err(Error::invalid(
+            "`max_workers` above 1 needs a layout with time above worker above sequence: \
+             reorder the fields, or remove `max_workers`",
+        ));
+    }
+    let max_drift = duration("max_drift", &mut pinned.max_drift, SECOND, Duration::ZERO..=HOUR)?;
+
+    let zone = zone(pinned)?;
+    let format = pinned.format.as_deref().map(|text| Format::for_snowflake(text, &layout, zone));
+    let format = format.transpose().map_err(about("format"))?;
+    if let Some(format) = &format {
+        pinned.timezone = Some(format.zone().name());
+    }
+    let printing = printing(pinned, format)?;
+    let format = printing.format.as_deref();
+    match pinned.scramble {
+        Some(Scramble::Whole) if format.is_some_and(Format::prints_tail) => {
+            return Err(Error::invalid(
+                "`scramble = true` hides the time, which a format with {tail} prints: use `scramble = \"tail\"`",
+            ));
+        }
+        Some(Scramble::Tail) if layout.worker_bits() + layout.sequence_bits() < MIN_TAIL_BITS => {
+            return Err(Error::invalid(format!(
+                "`scramble = \"tail\"` needs at least {MIN_TAIL_BITS} bits of worker and sequence together: widen them"
+            )));
+        }
+        _ => {}
+    }
+    let last_tick = layout.last_tick_within(printing.highest).ok_or_else(|| {
+        Error::invalid(format!(
+            "no tick of this layout fits under {}: raise `max`, widen the number in `format`, or use fewer bits",
+            printing.highest
+        ))
+    })?;
+    let last_tick = format.map_or(last_tick, |format| last_tick.min(format.last_tick(&layout)));
+    Ok((Kind::Snowflake(SnowflakeSpec { layout, workers, max_workers, max_drift, last_tick }), printing))
+}
+
+fn workers(text: Option<&str>, layout: &Layout) -> Result<WorkerSet> {
+    let highest = crate::low_bits(layout.worker_bits());
+    let workers = match text.map(str::trim) {
+        None | Some("all") => WorkerSet::up_to(highest as u32),
+        Some(text) => text.parse()?,
+    };
+    if workers.highest() > highest {
+        return Err(Error::invalid(format!(
+            "{} is beyond this layout: use 0 to {highest}",
+            workers.highest()
+        )));
+    }
+    Ok(workers)
+}
+
+fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
+    let order = *pinned.order.get_or_insert_default();
+    let lease = duration("lease", &mut pinned.lease, SECOND * 2, SECOND / 10..=SECOND * 60)?;
+    let start = integer("start", &mut pinned.start, 1, 0..=MAX_ID)?;
+    let increment = integer("increment", &mut pinned.increment, 1, 1..=MAX_ID)?;
+    let reset = *pinned.reset.get_or_insert_default();
+    if reset != Reset::Never && pinned.format.is_none() {
+        return Err(Error::invalid(format!(
+            "`reset = \"{reset}\"` repeats numbers, so it needs a `format` that prints the period, \
+             such as \"{{date:{}}}{{n:8}}\"",
+            Format::date_for(reset)
+        )));
+    }
+    if pinned.scramble == Some(Scramble::Tail) {
+        return Err(Error::invalid("`scramble = \"tail\"` is for snowflakes: use `scramble = true`"));
+    }
+    let zone = zone(pinned)?;
+    let format = pinned.format.as_deref().map(|text| Format::for_sequence(text, reset, zone.clone()));
+    let format = format.transpose().map_err(about("format"))?;
+    let calendar = Calendar::new(reset, zone, format.as_ref().map_or(1970..=9999, Format::years));
+    let printing = printing(pinned, format)?;
+    let last = printing.highest;
+    if start > last {
+        return Err(Error::invalid(format!(
+            "`start` is above {last}, the highest number that `max` and `format` allow: lower it"
+        )));
+    }
+
+    let is_plain = pinned.format.is_none() && pinned.scramble == Some(Scramble::Off);
+    let source = pinned.source.clone();
+    if let Some(source) = &source {
+        source.check().map_err(about("source"))?;
+        if !is_plain || order != Order::Trend || start != 1 || increment != 1 {
+            return Err(Error::invalid(
+                "`source` needs a plain trend sequence, since the other system decides the numbers: \
+                 remove `order`, `start`, `increment`, `reset`, `format` and `scramble`",
+            ));
+        }
+    }
+    let redis_keys = patterns(&pinned.redis_keys.take().unwrap_or_default()).map_err(about("redis_keys"))?;
+    if !redis_keys.is_empty() {
+        if !is_plain || order != Order::Dense {
+            return Err(Error::invalid(
+                "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"`, \
+                 with no `format`, `reset` or `scramble`",
+            ));
+        }
+        pinned.redis_keys = Some(redis_keys.iter().map(KeyPattern::to_string).collect());
+    }
+    let sequence = SequenceSpec { order, start, increment, last, lease, calendar, source, redis_keys };
+    Ok((Kind::Sequence(sequence), printing))
+}
+
+fn patterns(texts: &[String]) -> Result<Vec<KeyPattern>> {
+    if texts.len() > MAX_REDIS_KEYS {
+        return Err(Error::invalid(format!("the limit is {MAX_REDIS_KEYS} patterns: join some with *")));
+    }
+    let mut patterns = texts.iter().map(|text| KeyPattern::parse(text)).collect::<Result<Vec<_>>>()?;
+    patterns.sort_by_cached_key(KeyPattern::to_string);
+    patterns.dedup();
+    Ok(patterns)
+}
+
+fn zone(pinned: &mut Definition) -> Result<Zone> {
+    let zone = Zone::parse(pinned.timezone.as_deref().unwrap_or("UTC")).map_err(about("timezone"))?;
+    pinned.timezone = Some(zone.name());
+    Ok(zone)
+}
+
+/// Settles `max` and scrambling, which snowflakes and sequences share.
+fn printing(pinned: &mut Definition, format: Option<Format>) -> Result<Printing> {
+    let max = integer("max", &mut pinned.max, MAX_ID, 0..=MAX_ID)?;
+    let highest = format.as_ref().map_or(max, |format| max.min(format.highest()));
+    let scramble = *pinned.scramble.get_or_insert_default();
+    if scramble == Scramble::Whole && highest + 1 < MIN_DOMAIN {
+        return Err(Error::invalid(format!(
+            "`scramble` needs at least {MIN_DOMAIN} values and has {}: raise `max`, or print 6 digits or more",
+            highest + 1
+        )));
+    }
+    if let Some(path) = &pinned.scramble_key_file {
+        if scramble == Scramble::Off {
+            return Err(Error::invalid(
+                "`scramble_key_file` does nothing alone: set `scramble`, or remove it",
+            ));
+        }
+        if !path.to_str().is_some_and(|path| (1..=MAX_PATH_BYTES).contains(&path.len())) {
+            return Err(Error::invalid(format!(
+                "`scramble_key_file` must be a path of 1 to {MAX_PATH_BYTES} bytes of UTF-8"
+            )));
+        }
+    }
+    Ok(Printing { format: format.map(Arc::new), highest })
+}
+
+fn integer(key: &str, slot: &mut Option<u64>, default: u64, limits: RangeInclusive<u64>) -> Result<u64> {
+    let value = *slot.get_or_insert(default);
+    if !limits.contains(&value) {
+        return Err(Error::invalid(format!(
+            "`{key}` must be from {} to {}, not {value}",
+            limits.start(),
+            limits.end()
+        )));
+    }
+    Ok(value)
+}
+
+fn duration(
+    key: &str,
+    slot: &mut Option<Duration>,
+    default: Duration,
+    limits: RangeInclusive<Duration>,
+) -> Result<Duration> {
+    let value = *slot.get_or_insert(default);
+    if !limits.contains(&value) || !value.subsec_nanos().is_multiple_of(1_000_000) {
+        let (low, high) = (format_duration(*limits.start()), format_duration(*limits.end()));
+        return Err(Error::invalid(format!(
+            "`{key}` must be from {low} to {high} in whole milliseconds, not {value:?}"
+        )));
+    }
+    Ok(value)
+}

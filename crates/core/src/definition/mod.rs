@@ -1,0 +1,198 @@
+//! A generator as its user describes it.
+
+mod compile;
+mod wire;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Source;
+use crate::words::word_enum;
+
+word_enum! {
+    /// The `kind` key of a definition.
+    #[derive(Default)]
+    KindName, "kind" {
+        /// Time, worker and sequence in 63 bits.
+        #[default]
+        Snowflake = "snowflake",
+        /// A counter.
+        Sequence = "sequence",
+        /// A UUID, version 7 or 4.
+        Uuid = "uuid",
+        /// A ULID.
+        Ulid = "ulid",
+    }
+}
+
+word_enum! {
+    /// What a sequence promises about order and gaps.
+    #[derive(Default)]
+    Order, "order" {
+        /// Rises on each node, and as a trend across nodes.
+        #[default]
+        Trend = "trend",
+        /// A call begun after another ended gets a higher number, on any node.
+        Strict = "strict",
+        /// Strict, without gaps, and with one counter for each key.
+        Dense = "dense",
+    }
+}
+
+word_enum! {
+    /// How often a sequence moves to a fresh counter.
+    #[derive(Default)]
+    Reset, "reset" {
+        /// One counter for ever.
+        #[default]
+        Never = "never",
+        /// At midnight in its time zone.
+        Daily = "daily",
+        /// On the first of the month.
+        Monthly = "monthly",
+        /// On 1 January.
+        Yearly = "yearly",
+    }
+}
+
+word_enum! {
+    /// How much of a number is hidden.
+    #[derive(Default)]
+    Scramble, "scramble" {
+        /// Nothing.
+        #[default]
+        Off = "false",
+        /// All of it, which gives up order.
+        Whole = "true",
+        /// A snowflake's worker and sequence.
+        Tail = "tail",
+    }
+}
+
+/// A generator as written in TOML, in JSON or with the builder. `None` stands for a key left out.
+///
+/// Nothing is checked until [`compile`](Self::compile). Serializing shows a source's password, since
+/// that is how it is stored: show [`redacted`](Self::redacted) to people.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Definition {
+    /// What sort of ID it issues.
+    pub kind: KindName,
+    /// A preset's name, or fields from high to low.
+    pub layout: Option<String>,
+    /// The instant of tick 0: RFC 3339 or Unix milliseconds.
+    pub epoch: Option<String>,
+    /// The unit of the time field, such as `10ms`.
+    pub tick: Option<String>,
+    /// The worker numbers that nodes may take, such as `0-15`.
+    pub workers: Option<String>,
+    /// How many worker numbers a busy node may hold at once.
+    pub max_workers: Option<u32>,
+    /// How far a busy node may run ahead of the clock.
+    pub max_drift: Option<Duration>,
+    /// A sequence's promise about order and gaps.
+    pub order: Option<Order>,
+    /// How long a node owns a strict sequence between renewals.
+    pub lease: Option<Duration>,
+    /// A sequence's first number.
+    pub start: Option<u64>,
+    /// The step between a sequence's numbers.
+    pub increment: Option<u64>,
+    /// The highest number that may be issued.
+    pub max: Option<u64>,
+    /// How often a sequence moves to a fresh counter.
+    pub reset: Option<Reset>,
+    /// The zone of periods and printed dates.
+    pub timezone: Option<String>,
+    /// Another system's counter to take ranges from.
+    pub source: Option<Source>,
+    /// The Redis keys that a dense sequence answers for.
+    pub redis_keys: Option<Vec<String>>,
+    /// How IDs are printed, such as `PAY{date:%Y%m%d}{n:8}{luhn}`.
+    pub format: Option<String>,
+    /// How much of the number is hidden.
+    pub scramble: Option<Scramble>,
+    /// A file that holds the scrambling key as 64 hex digits.
+    pub scramble_key_file: Option<PathBuf>,
+    /// The UUID version: 7 or 4.
+    pub version: Option<u8>,
+    /// How long a node should be able to serve with the store down.
+    pub outage_budget: Option<Duration>,
+    /// How long an idempotency key is remembered.
+    pub idempotency_ttl: Option<Duration>,
+}
+
+macro_rules! setters {
+    ($($key:ident: $type:ty,)+) => {$(
+        #[doc = concat!("Sets [`", stringify!($key), "`](field@Self::", stringify!($key), ").")]
+        #[must_use]
+        #[allow(clippy::useless_conversion, reason = "only some keys convert")]
+        pub fn $key(mut self, $key: $type) -> Self {
+            self.$key = Some($key.into());
+            self
+        }
+    )+};
+}
+
+impl Definition {
+    /// A definition of the given kind, with every default.
+    pub fn new(kind: KindName) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// A snowflake in the `twitter` layout.
+    pub fn snowflake() -> Self {
+        Self::new(KindName::Snowflake)
+    }
+
+    /// A trend sequence from 1.
+    pub fn sequence() -> Self {
+        Self::new(KindName::Sequence)
+    }
+
+    /// A UUID, version 7.
+    pub fn uuid() -> Self {
+        Self::new(KindName::Uuid)
+    }
+
+    /// A ULID.
+    pub fn ulid() -> Self {
+        Self::new(KindName::Ulid)
+    }
+
+    setters! {
+        layout: impl Into<String>,
+        epoch: impl Into<String>,
+        tick: impl Into<String>,
+        workers: impl Into<String>,
+        max_workers: u32,
+        max_drift: Duration,
+        order: Order,
+        lease: Duration,
+        start: u64,
+        increment: u64,
+        max: u64,
+        reset: Reset,
+        timezone: impl Into<String>,
+        source: Source,
+        format: impl Into<String>,
+        scramble: Scramble,
+        scramble_key_file: impl Into<PathBuf>,
+        version: u8,
+        outage_budget: Duration,
+        idempotency_ttl: Duration,
+    }
+
+    /// Sets [`redis_keys`](field@Self::redis_keys).
+    #[must_use]
+    pub fn redis_keys(mut self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.redis_keys = Some(patterns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// A copy with the source's password hidden.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        Self { source: self.source.as_ref().map(Source::redacted), ..self.clone() }
+    }
+}

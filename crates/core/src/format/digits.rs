@@ -1,0 +1,97 @@
+//! Numbers in the three alphabets, and their check characters.
+
+pub(crate) const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+const BASE62: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+
+/// Each is in ASCII order, so padded IDs sort as their numbers do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Alphabet {
+    Decimal,
+    Base32,
+    Base62,
+}
+
+/// The value of each byte, or 255.
+const fn values(symbols: &[u8]) -> [u8; 256] {
+    let mut values = [u8::MAX; 256];
+    let mut index = 0;
+    while index < symbols.len() {
+        values[symbols[index] as usize] = index as u8;
+        index += 1;
+    }
+    values
+}
+
+impl Alphabet {
+    fn symbols(self) -> &'static [u8] {
+        match self {
+            Self::Decimal => &BASE62[..10],
+            Self::Base32 => CROCKFORD,
+            Self::Base62 => BASE62,
+        }
+    }
+
+    pub fn radix(self) -> u64 {
+        self.symbols().len() as u64
+    }
+
+    pub fn value(self, symbol: u8) -> Option<u8> {
+        static BASE32_VALUES: [u8; 256] = values(CROCKFORD);
+        static BASE62_VALUES: [u8; 256] = values(BASE62);
+        let table = if self == Self::Base32 { &BASE32_VALUES } else { &BASE62_VALUES };
+        Some(table[usize::from(symbol)]).filter(|&value| u64::from(value) < self.radix())
+    }
+
+    /// Writes `number`, padded with zeros to `width`.
+    pub fn write(self, number: u64, width: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Decimal => write_decimal(number, width, out),
+            Self::Base32 => write_in(CROCKFORD, number, width, out),
+            Self::Base62 => write_in(BASE62, number, width, out),
+        }
+    }
+
+    pub fn read(self, text: &[u8]) -> Option<u64> {
+        let digit =
+            |number: u64, &symbol| number.checked_mul(self.radix())?.checked_add(self.value(symbol)?.into());
+        text.iter().try_fold(0, digit).filter(|_| !text.is_empty())
+    }
+
+    /// Luhn's check, in this radix, over the bytes of `text` that are in the alphabet.
+    pub fn check(self, text: &[u8]) -> u8 {
+        let radix = self.radix() as u32;
+        let (mut sum, mut doubles) = (0, true);
+        for value in text.iter().rev().filter_map(|&symbol| self.value(symbol)) {
+            let term = u32::from(value) << u32::from(doubles);
+            sum += if term >= radix { term - radix + 1 } else { term };
+            doubles = !doubles;
+        }
+        self.symbols()[(sum.next_multiple_of(radix) - sum) as usize]
+    }
+}
+
+#[inline]
+pub(crate) fn write_decimal(number: u64, width: usize, out: &mut Vec<u8>) {
+    write_padded(itoa::Buffer::new().format(number).as_bytes(), width, out);
+}
+
+fn write_in<const RADIX: usize>(symbols: &[u8; RADIX], mut number: u64, width: usize, out: &mut Vec<u8>) {
+    let mut buffer = [0; 13];
+    let mut start = buffer.len();
+    loop {
+        start -= 1;
+        buffer[start] = symbols[(number % RADIX as u64) as usize];
+        number /= RADIX as u64;
+        if number == 0 {
+            return write_padded(&buffer[start..], width, out);
+        }
+    }
+}
+
+#[inline]
+fn write_padded(digits: &[u8], width: usize, out: &mut Vec<u8>) {
+    if width > digits.len() {
+        out.resize(out.len() + width - digits.len(), b'0');
+    }
+    out.extend_from_slice(digits);
+}

@@ -1,0 +1,172 @@
+//! Reads the text of a format.
+
+use super::digits::Alphabet;
+use super::{Format, Number, Part, Unit};
+use crate::calendar::Zone;
+use crate::words::{quoted, unknown};
+use crate::{Error, Layout, Result};
+
+const MAX_FORMAT_BYTES: usize = 256;
+const MAX_WIDTH: usize = 32;
+
+struct Parser<'a> {
+    layout: Option<&'a Layout>,
+    parts: Vec<Part>,
+    number: Option<Number>,
+}
+
+impl Format {
+    pub(super) fn parse(text: &str, layout: Option<&Layout>, zone: Zone) -> Result<Self> {
+        if text.len() > MAX_FORMAT_BYTES {
+            return Err(Error::invalid(format!("the limit is {MAX_FORMAT_BYTES} bytes")));
+        }
+        let mut parser = Parser { layout, parts: Vec::new(), number: None };
+        let mut rest = text;
+        while let Some((literal, after)) = rest.split_once('{') {
+            parser.literal(literal)?;
+            let (inside, after) =
+                after.split_once('}').ok_or_else(|| Error::invalid("a { is not closed: add }"))?;
+            parser.placeholder(inside)?;
+            rest = after;
+        }
+        parser.literal(rest)?;
+        let number = parser.number.ok_or_else(|| {
+            Error::invalid(
+                "it has no number, so IDs would repeat: add {n}, {n:WIDTH}, {n:base32} or {n:base62}",
+            )
+        })?;
+        let has_date = parser.parts.iter().any(|part| matches!(part, Part::Date(_)));
+        Ok(Self { parts: parser.parts.into(), number, zone, has_date, century_from: 2000 })
+    }
+}
+
+impl<'a> Parser<'a> {
+    fn literal(&mut self, text: &str) -> Result<()> {
+        // IDs go into JSON, URL paths and lines of text with no escaping.
+        let allowed = |c: char| c.is_alphanumeric() || (c.is_ascii_graphic() && !"\"'`\\/{}".contains(c));
+        if let Some(c) = text.chars().find(|&c| !allowed(c)) {
+            return Err(Error::invalid(format!(
+                "an ID cannot hold {c:?}: use letters, digits, and ASCII punctuation other than quotes, slashes and braces"
+            )));
+        }
+        match self.parts.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Part::Literal(before)) => before.push_str(text),
+            _ => self.parts.push(Part::Literal(text.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn placeholder(&mut self, inside: &str) -> Result<()> {
+        let (name, argument) =
+            inside.split_once(':').map_or((inside, None), |(name, rest)| (name, Some(rest)));
+        if let Some(field) = name.strip_prefix("field.") {
+            return self.field(field, argument);
+        }
+        match (name, argument) {
+            ("n", _) => {
+                let (alphabet, width) = match argument
+                    .map(|text| text.split_once(':').map_or((text, None), |(a, w)| (a, Some(w))))
+                {
+                    Some(("base32", width)) => (Alphabet::Base32, width),
+                    Some(("base62", width)) => (Alphabet::Base62, width),
+                    Some((word, _)) if word.starts_with(char::is_alphabetic) => {
+                        return Err(unknown("alphabet", word, &["base32", "base62"]));
+                    }
+                    _ => (Alphabet::Decimal, argument),
+                };
+                self.number(Number {
+                    alphabet,
+                    width: width.map_or(Ok(0), |text| parse_width(text, 1))?,
+                    is_tail: false,
+                })
+            }
+            ("tail", _) => {
+                let layout = self.layout("{tail}")?;
+                let width = width_for(layout.tail_of(layout.highest_without_time()), argument)?;
+                self.number(Number { alphabet: Alphabet::Decimal, width, is_tail: true })
+            }
+            ("date", Some(pattern)) if pattern.contains('%') => self.date(pattern),
+            ("date", _) => Err(Error::invalid("{date} needs a pattern, such as {date:%Y%m%d}")),
+            ("luhn" | "check", None) => self.check(name),
+            _ => Err(unknown("placeholder", inside, &["n", "date", "tail", "field.NAME", "luhn", "check"])),
+        }
+    }
+
+    fn layout(&self, placeholder: &str) -> Result<&'a Layout> {
+        self.layout.ok_or_else(|| {
+            Error::invalid(format!("{placeholder} is part of a snowflake: a sequence has only {{n}}"))
+        })
+    }
+
+    fn number(&mut self, number: Number) -> Result<()> {
+        if self.number.replace(number).is_some() {
+            return Err(Error::invalid("it has two numbers: keep one {n} or {tail}"));
+        }
+        self.parts.push(Part::Number);
+        Ok(())
+    }
+
+    fn field(&mut self, name: &str, width: Option<&str>) -> Result<()> {
+        let layout = self.layout("{field.NAME}")?;
+        let slot = layout.field(name).ok_or_else(|| unknown("field", name, &layout.field_names()))?.slot;
+        self.parts.push(Part::Field { slot, width: width_for(slot.highest(), width)? });
+        Ok(())
+    }
+
+    fn check(&mut self, name: &str) -> Result<()> {
+        let Some(number) = self.number else {
+            return Err(Error::invalid(format!(
+                "{{{name}}} covers what is before it: move it after the number"
+            )));
+        };
+        if name == "luhn" && number.alphabet != Alphabet::Decimal {
+            return Err(Error::invalid("{luhn} covers only digits: use {check} after base32 or base62"));
+        }
+        if self.parts.iter().any(|part| matches!(part, Part::Check)) {
+            return Err(Error::invalid("it has two check characters: keep one"));
+        }
+        self.parts.push(Part::Check);
+        Ok(())
+    }
+
+    fn date(&mut self, pattern: &str) -> Result<()> {
+        const UNITS: [(&str, Unit); 8] = [
+            ("Y", Unit::Year),
+            ("y", Unit::ShortYear),
+            ("m", Unit::Month),
+            ("d", Unit::Day),
+            ("H", Unit::Hour),
+            ("M", Unit::Minute),
+            ("S", Unit::Second),
+            ("3f", Unit::Milli),
+        ];
+        let pattern = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%.3f", ".%3f");
+        let mut pieces = pattern.split('%');
+        self.literal(pieces.next().unwrap_or_default())?;
+        for piece in pieces {
+            let found = UNITS.iter().find_map(|&(code, unit)| Some((unit, piece.strip_prefix(code)?)));
+            let (unit, literal) = found.ok_or_else(|| {
+                Error::invalid(format!(
+                    "{} is not a date code: use %Y, %y, %m, %d, %H, %M, %S and %3f (milliseconds)",
+                    quoted(&format!("%{piece}"))
+                ))
+            })?;
+            self.parts.push(Part::Date(unit));
+            self.literal(literal)?;
+        }
+        Ok(())
+    }
+}
+
+/// The width that holds `highest`, or a wider one that was asked for.
+fn width_for(highest: u64, asked: Option<&str>) -> Result<usize> {
+    let needed = highest.checked_ilog10().unwrap_or(0) as usize + 1;
+    asked.map_or(Ok(needed), |text| parse_width(text, needed))
+}
+
+fn parse_width(text: &str, least: usize) -> Result<usize> {
+    text.parse().ok().filter(|width| (least..=MAX_WIDTH).contains(width)).ok_or_else(|| {
+        Error::invalid(format!("{} is not a width for this part: use {least} to {MAX_WIDTH}", quoted(text)))
+    })
+}

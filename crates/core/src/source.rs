@@ -1,0 +1,110 @@
+//! A counter that another system owns.
+
+use std::fmt;
+
+use crate::words::word_enum;
+use crate::{Error, Result};
+
+const HIDDEN: &str = "***";
+const MAX_URL_BYTES: usize = 2048;
+const MAX_KEY_BYTES: usize = 256;
+const MAX_TABLE_BYTES: usize = 128;
+
+word_enum! {
+    /// The system that owns a counter, which settles where its ranges begin and end.
+    System, "source type" {
+        /// Meituan Leaf's segment table.
+        Leaf = "leaf",
+        /// Didi tinyid's table.
+        Tinyid = "tinyid",
+        /// ecp-uid's segment table.
+        EcpUid = "ecp-uid",
+        /// CosId's segment table or Redis key.
+        Cosid = "cosid",
+        /// A Redis key that others `INCR`.
+        Redis = "redis",
+    }
+}
+
+/// Where a trend sequence takes its ranges while another system still uses the same counter.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Source {
+    /// The owner. A definition calls this `type`.
+    pub system: System,
+    /// The owner's database. It may hold a password.
+    pub url: String,
+    /// The counter's name there.
+    pub key: String,
+    /// The table, if it is not the owner's usual one.
+    pub table: Option<String>,
+}
+
+impl Source {
+    /// A counter in the owner's usual table.
+    pub fn new(system: System, url: impl Into<String>, key: impl Into<String>) -> Self {
+        Self { system, url: url.into(), key: key.into(), table: None }
+    }
+
+    /// A copy that is safe to show.
+    pub fn redacted(&self) -> Self {
+        Self { url: hide_userinfo(&hide_parameters(&self.url)), ..self.clone() }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if !self.url.contains("://") || self.url.len() > MAX_URL_BYTES {
+            return Err(Error::invalid(format!(
+                "`url` must be an address such as mysql://user:password@host/database, of at most {MAX_URL_BYTES} bytes"
+            )));
+        }
+        if self.key.is_empty() || self.key.len() > MAX_KEY_BYTES {
+            return Err(Error::invalid(format!("`key` must name the counter in 1 to {MAX_KEY_BYTES} bytes")));
+        }
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        match &self.table {
+            Some(_) if self.system == System::Redis => {
+                Err(Error::invalid("Redis has no `table`: leave it out"))
+            }
+            Some(table) if table.len() > MAX_TABLE_BYTES || !table.splitn(2, '.').all(is_word) => {
+                Err(Error::invalid(format!(
+                    "`table` must be NAME or SCHEMA.NAME, in at most {MAX_TABLE_BYTES} letters, digits and _"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn hide_parameters(url: &str) -> String {
+    let Some((base, query)) = url.split_once('?') else { return url.to_owned() };
+    let is_secret = |name: &str| ["pass", "pwd", "secret", "token"].iter().any(|word| name.contains(word));
+    let hide = |pair: &str| match pair.split_once('=') {
+        Some((name, _)) if is_secret(&name.to_ascii_lowercase()) => format!("{name}={HIDDEN}"),
+        _ => pair.to_owned(),
+    };
+    format!("{base}?{}", query.split('&').map(hide).collect::<Vec<_>>().join("&"))
+}
+
+/// Goes by the last `@`, since people leave `@`, `/` and `#` in passwords unescaped.
+fn hide_userinfo(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return HIDDEN.to_owned() };
+    let Some((userinfo, host)) = rest.rsplit_once('@') else { return url.to_owned() };
+    match userinfo.split_once(':') {
+        Some((user, _)) => format!("{scheme}://{user}:{HIDDEN}@{host}"),
+        // Redis tools read a lone word there as the password.
+        None if scheme.starts_with("redis") => format!("{scheme}://{HIDDEN}@{host}"),
+        None => url.to_owned(),
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { system, url, key, table } = self.redacted();
+        f.debug_struct("Source")
+            .field("system", &system)
+            .field("url", &url)
+            .field("key", &key)
+            .field("table", &table)
+            .finish()
+    }
+}

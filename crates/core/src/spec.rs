@@ -1,0 +1,173 @@
+//! A definition that has passed every check.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::format::Format;
+use crate::{Calendar, Definition, Error, KeyPattern, Layout, Order, Result, Scramble, Source, WorkerSet};
+
+const EDITABLE: [&str; 7] =
+    ["workers", "max_workers", "max_drift", "outage_budget", "lease", "idempotency_ttl", "redis_keys"];
+
+/// A compiled [`Definition`]: all that the engine needs to run a generator.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    /// The sort of ID, with its own settings.
+    pub kind: Kind,
+    /// How long a node should be able to serve with the store down.
+    pub outage_budget: Duration,
+    /// How long an idempotency key is remembered.
+    pub idempotency_ttl: Duration,
+    /// How much of the number is hidden.
+    pub scramble: Scramble,
+    /// The file that holds the scrambling key, if the store does not.
+    pub scramble_key_file: Option<PathBuf>,
+    pub(crate) printing: Printing,
+    pub(crate) definition: Arc<Definition>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Printing {
+    pub format: Option<Arc<Format>>,
+    /// The highest number that `max` and the format allow, which is also where the scrambling domain ends.
+    pub highest: u64,
+}
+
+/// The sorts of ID.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    /// Time, worker and sequence in 63 bits.
+    Snowflake(SnowflakeSpec),
+    /// A counter.
+    Sequence(SequenceSpec),
+    /// A random UUID.
+    Uuid4,
+    /// A UUID that begins with its time.
+    Uuid7,
+    /// A ULID.
+    Ulid,
+}
+
+/// The settings of a snowflake.
+#[derive(Clone, Debug)]
+pub struct SnowflakeSpec {
+    /// Where each field lies.
+    pub layout: Layout,
+    /// The worker numbers that nodes may take.
+    pub workers: WorkerSet,
+    /// How many of them one node may hold at once.
+    pub max_workers: u32,
+    /// How far a busy node may run ahead of the clock.
+    pub max_drift: Duration,
+    /// The last tick all of whose IDs have bit 63 clear, are at most `max` and fit the format.
+    pub last_tick: u64,
+}
+
+/// The settings of a sequence.
+#[derive(Clone, Debug)]
+pub struct SequenceSpec {
+    /// The promise about order and gaps.
+    pub order: Order,
+    /// The first number, which may be 0.
+    pub start: u64,
+    /// The step between numbers.
+    pub increment: u64,
+    /// The bound that `max` and the format set. It need not be a whole number of steps from `start`.
+    pub last: u64,
+    /// How long a node owns a strict sequence between renewals.
+    pub lease: Duration,
+    /// The periods, each of which has its own counter.
+    pub calendar: Calendar,
+    /// Another system's counter to take ranges from.
+    pub source: Option<Source>,
+    /// The Redis keys that it answers for.
+    pub redis_keys: Vec<KeyPattern>,
+}
+
+impl Spec {
+    /// The definition with every default and preset spelled out. This is what gets stored, so that a
+    /// later change of defaults cannot change a generator.
+    pub fn definition(&self) -> &Definition {
+        &self.definition
+    }
+
+    /// Whether IDs are plain integers.
+    pub fn is_integer(&self) -> bool {
+        matches!(self.kind, Kind::Snowflake(_) | Kind::Sequence(_)) && self.printing.format.is_none()
+    }
+
+    /// The same generator, counting in fahao's own store.
+    #[must_use]
+    pub fn without_source(&self) -> Self {
+        let mut spec = self.clone();
+        if let Kind::Sequence(sequence) = &mut spec.kind {
+            sequence.source = None;
+            Arc::make_mut(&mut spec.definition).source = None;
+        }
+        spec
+    }
+
+    /// Checks that a generator defined by `self` may become `new` without repeating an ID.
+    pub fn check_edit(&self, new: &Self) -> Result<()> {
+        let (before, after) = (self.definition.entries(), new.definition.entries());
+        for &key in Definition::KEYS.iter().filter(|key| !EDITABLE.contains(key)) {
+            let (was, now) = (shown(&before, key), shown(&after, key));
+            match key {
+                _ if was == now => {}
+                "source" => {
+                    check_source_edit(self.definition.source.as_ref(), new.definition.source.as_ref())?
+                }
+                "increment" => {
+                    let steps = self.definition.increment.zip(new.definition.increment);
+                    if !steps.is_some_and(|(was, now)| now.is_multiple_of(was)) {
+                        return Err(Error::conflict(format!(
+                            "`increment` is {was} and can only become a multiple of that, not {now}: \
+                             choose a multiple, or create a generator with another name"
+                        )));
+                    }
+                }
+                _ => {
+                    return Err(Error::conflict(format!(
+                        "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: \
+                         keep it, or create a generator with another name"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        self.definition == other.definition
+    }
+}
+
+fn shown(entries: &[(&str, Value)], key: &str) -> String {
+    entries.iter().find(|(name, _)| *name == key).map_or("none".to_owned(), |(_, value)| value.to_string())
+}
+
+fn check_source_edit(was: Option<&Source>, now: Option<&Source>) -> Result<()> {
+    let refusal = match (was, now) {
+        (Some(was), Some(now)) if *now == was.redacted() => {
+            "`source` has *** for its password: give the real one"
+        }
+        (Some(was), Some(now))
+            if (was.system, &was.key, &was.table) == (now.system, &now.key, &now.table) =>
+        {
+            return Ok(());
+        }
+        (Some(_), Some(_)) => "`source` is frozen but for its `url`: keep its `type`, `key` and `table`",
+        (Some(_), None) => {
+            "`source` cannot be removed by an edit: run `fahao detach`, which fences the old counter"
+        }
+        (None, _) => {
+            "`source` cannot be added to a generator that counts by itself: remove it, or use another name"
+        }
+    };
+    Err(Error::conflict(refusal))
+}
