@@ -88,6 +88,9 @@ impl Codec {
             }
             (_, None) => (self.unscrambled(parse_id(text)?, 0).ok_or_else(|| self.foreign(text))?, 0),
         };
+        if matches!(&self.spec.kind, Kind::Snowflake(snowflake) if !snowflake.could_issue(raw)) {
+            return Err(self.foreign(text));
+        }
         let mut id = Vec::with_capacity(text.len());
         self.write(raw, period, &mut id);
         let ignores_case = self.spec.printing.format.as_deref().is_some_and(Format::ignores_case);

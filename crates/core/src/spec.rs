@@ -66,6 +66,14 @@ pub struct SnowflakeSpec {
     pub last_tick: u64,
 }
 
+impl SnowflakeSpec {
+    /// Whether a raw number lies inside the layout and its life.
+    pub(crate) fn could_issue(&self, raw: u64) -> bool {
+        let layout = &self.layout;
+        layout.tick_of(raw) <= self.last_tick && layout.values(raw).all(|(name, _)| name != "unused")
+    }
+}
+
 /// The settings of a sequence.
 #[derive(Clone, Debug)]
 pub struct SequenceSpec {

@@ -1,0 +1,64 @@
+//! The manual's definitions are real.
+
+use std::collections::BTreeMap;
+
+use fahao_core::{Codec, Definition, Kind, Layout, preset_names};
+
+use crate::{KEY, NOW_MS, print};
+
+const DEFINITIONS: &str = include_str!("../../../../docs/definitions.md");
+const RECIPES: &str = include_str!("../../../../docs/recipes.md");
+
+#[derive(serde::Deserialize)]
+struct File {
+    generators: BTreeMap<String, Definition>,
+}
+
+/// An ID of the generator at a fixed time: its 42nd, or one from worker 1 with 3 in every caller field.
+fn sample(definition: &Definition) -> String {
+    let spec = definition.compile().unwrap();
+    let (raw, period) = match &spec.kind {
+        Kind::Snowflake(snowflake) => {
+            let mut fields: Vec<_> = snowflake.layout.caller_fields().map(|name| (name, 3)).collect();
+            fields.extend([("worker", 1), ("sequence", 42)]);
+            (snowflake.layout.compose(NOW_MS, &fields).unwrap(), 0)
+        }
+        Kind::Sequence(sequence) => {
+            (sequence.start + 41 * sequence.increment, sequence.calendar.period_at(NOW_MS))
+        }
+        _ => panic!("UUIDs and ULIDs have no fixed sample"),
+    };
+    let codec = Codec::new(&spec, Some(&KEY)).unwrap();
+    let id = print(&codec, raw, period);
+    assert_eq!(codec.decode(&id).unwrap().number(), Some(raw));
+    id
+}
+
+#[test]
+fn every_recipe_prints_the_id_beside_its_name() {
+    for page in [DEFINITIONS, RECIPES] {
+        let blocks: Vec<&str> =
+            page.split("```toml").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        assert!(!blocks.is_empty());
+        for block in blocks {
+            for (name, definition) in toml::from_str::<File>(block).unwrap().generators {
+                let heading = format!("[generators.{name}]  # {}\n", sample(&definition));
+                assert!(block.contains(&heading), "expected {heading}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_reference_has_every_key_and_preset() {
+    for key in Definition::KEYS {
+        assert!(DEFINITIONS.contains(&format!("| `{key}` |")), "{key}");
+    }
+    for name in preset_names() {
+        let about = Layout::parse(name, None, None).unwrap().explain();
+        let last_year = about.last_time.split('-').next().unwrap().trim_start_matches(['+', '0']);
+        let row =
+            format!("| `{name}` | `{}` | {} | {} | {last_year} |", about.layout, about.tick, about.epoch);
+        assert!(DEFINITIONS.contains(&row), "expected {row}");
+    }
+}
