@@ -3,12 +3,13 @@
 //! All of a round's input but its last block is the same in every round, so it is enciphered once,
 //! and a round costs one AES block.
 
-use aes::cipher::{BlockCipherEncrypt, KeyInit};
+use aes::cipher::consts::U16;
+use aes::cipher::{BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, KeyInit};
 use aes::{Aes256Enc, Block};
 
 const ROUNDS: u8 = 10;
 /// How many numerals go through the rounds side by side.
-pub(crate) const LANES: usize = 32;
+pub(crate) const LANES: usize = 64;
 
 /// FF1 for one key, radix and length.
 pub struct Ff1 {
@@ -65,10 +66,7 @@ impl Ff1 {
 
     /// Encrypts a numeral, given as the values of its halves.
     pub fn encrypt_halves(&self, tweak: Tweak, mut halves: [u64; 2]) -> [u64; 2] {
-        for round in 0..ROUNDS {
-            let output = self.encipher(self.input(tweak, round, halves[1]));
-            halves = self.advance(round, halves, output);
-        }
+        self.cipher.encrypt_with_backend(Rounds { ff1: self, tweak, halves: &mut halves });
         halves
     }
 
@@ -142,5 +140,30 @@ impl Ff1 {
         let mut block = input.to_be_bytes().into();
         self.cipher.encrypt_block(&mut block);
         u128::from_be_bytes(block.into())
+    }
+}
+
+/// All the rounds of one numeral. Run inside the cipher's back end, they pick the processor's AES
+/// instructions once and keep the block in registers, which halves their cost.
+struct Rounds<'a> {
+    ff1: &'a Ff1,
+    tweak: Tweak,
+    halves: &'a mut [u64; 2],
+}
+
+impl BlockSizeUser for Rounds<'_> {
+    type BlockSize = U16;
+}
+
+impl BlockCipherEncClosure for Rounds<'_> {
+    #[inline(always)]
+    fn call<B: BlockCipherEncBackend<BlockSize = U16>>(self, backend: &B) {
+        let mut halves = *self.halves;
+        for round in 0..ROUNDS {
+            let mut block = Block::from(self.ff1.input(self.tweak, round, halves[1]).to_be_bytes());
+            backend.encrypt_block_inplace(&mut block);
+            halves = self.ff1.advance(round, halves, u128::from_be_bytes(block.into()));
+        }
+        *self.halves = halves;
     }
 }
