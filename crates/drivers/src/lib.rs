@@ -1,9 +1,26 @@
 //! The databases that fahao can keep its reservations in, each behind the cargo feature of its name.
 
+#[cfg(feature = "etcd")]
+mod etcd;
 mod limits;
+#[cfg(feature = "mysql")]
+#[doc(hidden)]
+pub mod mysql;
+#[cfg(feature = "postgres")]
+#[doc(hidden)]
+pub mod postgres;
 mod redact;
+#[cfg(feature = "redis")]
+#[doc(hidden)]
+pub mod redis;
+#[cfg(feature = "__remote")]
+#[doc(hidden)]
+pub mod remote;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "zookeeper")]
+#[doc(hidden)]
+pub mod zookeeper;
 
 use std::sync::Arc;
 
@@ -22,6 +39,16 @@ pub fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
         (Some("memory"), _) => Ok(limited(MemoryStore::new())),
         #[cfg(feature = "sqlite")]
         (Some("sqlite"), path) => sqlite::Sqlite::open(path).map(limited),
+        #[cfg(feature = "mysql")]
+        (Some("mysql"), _) => remote::open::<mysql::MySql>(url),
+        #[cfg(feature = "postgres")]
+        (Some("postgres"), _) => remote::open::<postgres::Postgres>(url),
+        #[cfg(feature = "redis")]
+        (Some("redis"), _) => remote::open::<redis::Redis>(url),
+        #[cfg(feature = "etcd")]
+        (Some("etcd"), _) => remote::open::<etcd::Etcd>(url),
+        #[cfg(feature = "zookeeper")]
+        (Some("zookeeper"), _) => remote::open::<zookeeper::ZooKeeper>(url),
         (Some(feature), _) => Err(StoreError::permanent(format!(
             "this build has no {feature} store: build it with the cargo feature `{feature}`"
         ))),

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use futures_util::future::{join, join_all};
@@ -23,6 +24,7 @@ pub async fn run(nodes: &[Arc<dyn Store>]) {
     one_creator_wins(nodes).await;
     exact_totals(nodes).await;
     no_write_skew(a, b).await;
+    checks_do_not_starve_a_write(nodes).await;
     dropped_calls(a, b).await;
     steady_probe(a).await;
 }
@@ -294,6 +296,31 @@ pub async fn no_write_skew(a: &dyn Store, b: &dyn Store) {
         }
         assert_eq!(b.read(&keys).await.expect("read"), now.clone().map(Some));
     }
+}
+
+/// A record that every commit checks can still be changed, and no commit holds on its old token after that.
+pub async fn checks_do_not_starve_a_write(nodes: &[Arc<dyn Store>]) {
+    const EACH: usize = 200;
+    let folder = fresh_folder();
+    let hot = Key::new(&folder, "hot");
+    let token = create(&*nodes[0], &hot, "").await.token;
+    let replaced = AtomicBool::new(false);
+    let checkers = nodes.iter().cycle().take(4 * nodes.len()).enumerate().map(async |(checker, node)| {
+        for round in 0..EACH {
+            if checker == 0 && round == 10 {
+                assert!(commits(&**node, &[Op::Replace(hot.clone(), token, record(""))]).await);
+                return replaced.store(true, Ordering::SeqCst);
+            }
+            let too_late = replaced.load(Ordering::SeqCst);
+            let own = Op::Create(Key::new(&folder, format!("{checker}-{round}")), record(""));
+            if !commits(&**node, &[Op::Check(hot.clone(), token), own]).await {
+                return;
+            }
+            assert!(!too_late, "a check held on a token that had been replaced");
+        }
+        panic!("the write starved behind {EACH} rounds of checks");
+    });
+    join_all(checkers).await;
 }
 
 /// Polls `call` at most `polls` times, then drops it.

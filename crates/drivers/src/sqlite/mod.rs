@@ -110,7 +110,7 @@ impl Store for Sqlite {
 
     async fn probe(&self) -> Result<Probe, StoreError> {
         let place = self.call(Database::place).await?;
-        Ok(Probe { unix_ms: None, server: place.clone(), place: Some(place) })
+        Ok(Probe { place: Some(place), ..Probe::default() })
     }
 
     /// Every setting that matters is set on connecting.

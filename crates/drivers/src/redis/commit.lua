@@ -1,0 +1,23 @@
+-- KEYS[i] is an operation's folder. ARGV holds its name, expected token ('' for none) and new record
+-- ('' to change nothing, '-' to delete). Redis cannot undo a script, so all checks come before any write.
+if not string.find(redis.call('INFO', 'replication'), 'role:master', 1, true) then
+  return redis.error_reply('READONLY not the primary')
+end
+for i, folder in ipairs(KEYS) do
+  local found = redis.call('HGET', folder, ARGV[3 * i - 2])
+  if (found and string.sub(found, 1, 16) or '') ~= ARGV[3 * i - 1] then return 0 end
+  -- A refused right must not stop the script between two writes.
+  local write = ARGV[3 * i] == '-' and 'HDEL' or ARGV[3 * i] ~= '' and 'HSET'
+  if write and redis.acl_check_cmd and not redis.acl_check_cmd(write, folder, '', '') then
+    return redis.error_reply('NOPERM ' .. write)
+  end
+end
+for i, folder in ipairs(KEYS) do
+  local name, record = ARGV[3 * i - 2], ARGV[3 * i]
+  if record == '-' then
+    redis.call('HDEL', folder, name)
+  elseif record ~= '' then
+    redis.call('HSET', folder, name, record)
+  end
+end
+return 1

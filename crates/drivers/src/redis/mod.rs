@@ -1,0 +1,137 @@
+//! Redis. A folder is one hash, so scanning it never walks other keys; a commit is one script.
+
+mod session;
+
+use std::collections::HashMap;
+
+use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
+use redis::{FromRedisValue, Pipeline, Value, cmd, pipe};
+pub use session::{Link, Session, connect, explain, field, parse, require_primary};
+
+use crate::remote::packed::{pack, unpack};
+use crate::remote::{Address, Connection, failure};
+
+/// Sent whole each time: a cached script can be flushed, and then needs a second round trip.
+const COMMIT: &str = include_str!("commit.lua");
+const PAGE_RECORDS: usize = 512;
+
+pub(crate) struct Redis {
+    session: Session,
+    prefix: String,
+}
+
+fn convert<T: FromRedisValue>(value: Value) -> Result<T, StoreError> {
+    T::from_redis_value(value).map_err(|_| failure::foreign())
+}
+
+impl Redis {
+    fn hash(&self, folder: &str) -> String {
+        format!("{}:{folder}", self.prefix)
+    }
+
+    /// A primary can be demoted under a live connection, so every query also asks whether it has been.
+    async fn query(&mut self, commands: &mut Pipeline) -> Result<Vec<Value>, StoreError> {
+        let replies =
+            commands.cmd("INFO").arg("replication").query_async(&mut self.session.link.connection).await;
+        let mut replies: Vec<Value> = replies.map_err(explain)?;
+        require_primary(&convert::<String>(replies.pop().unwrap_or(Value::Nil))?)?;
+        Ok(replies)
+    }
+}
+
+#[async_trait]
+impl Connection for Redis {
+    const MAX_OPS: usize = 512;
+
+    fn parse(url: &str) -> Result<Address, StoreError> {
+        parse(url)
+    }
+
+    async fn connect(address: &Address) -> Result<Self, StoreError> {
+        Ok(Self {
+            session: connect(address).await?,
+            prefix: address.option("prefix").unwrap_or("fahao").into(),
+        })
+    }
+
+    async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
+        let mut commands = pipe();
+        for key in keys {
+            commands.cmd("HGET").arg(self.hash(&key.folder)).arg(&key.name);
+        }
+        let replies = self.query(&mut commands).await?.into_iter();
+        replies.map(|reply| convert::<Option<Vec<u8>>>(reply)?.as_deref().map(unpack).transpose()).collect()
+    }
+
+    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        let mut command = pipe();
+        command
+            .cmd("HSCAN")
+            .arg(self.hash(folder))
+            .arg(cursor.unwrap_or(b"0"))
+            .arg("COUNT")
+            .arg(PAGE_RECORDS);
+        let reply = self.query(&mut command).await?.pop().unwrap_or(Value::Nil);
+        let (next, entries): (Vec<u8>, Vec<(Vec<u8>, Vec<u8>)>) = convert(reply)?;
+        let records = entries.into_iter().map(|(name, packed)| Ok((name, unpack(&packed)?)));
+        Ok(Page {
+            records: records.collect::<Result<_, StoreError>>()?,
+            next: (next != b"0").then_some(next),
+        })
+    }
+
+    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+        let mut script = cmd("EVAL");
+        script.arg(COMMIT).arg(ops.len());
+        for op in ops {
+            script.arg(self.hash(&op.key().folder));
+        }
+        for op in ops {
+            let expected = op.expected().map(|token| token.0.to_be_bytes().to_vec()).unwrap_or_default();
+            let new =
+                if let Op::Delete(..) = op { b"-".into() } else { op.record().map(pack).unwrap_or_default() };
+            script.arg(&op.key().name).arg(expected).arg(new);
+        }
+        Ok(if self.session.link.run(&script).await? { Outcome::Committed } else { Outcome::Conflict })
+    }
+
+    async fn probe(&mut self) -> Result<Probe, StoreError> {
+        self.session.check_not_deposed().await?;
+        let mut commands = pipe();
+        commands.cmd("TIME").cmd("INFO").arg("server");
+        let ((seconds, micros), info): ((i64, i64), String) =
+            convert(Value::Array(self.query(&mut commands).await?))?;
+        let server = field(&info, "run_id").unwrap_or_default().into();
+        Ok(Probe { unix_ms: Some(seconds * 1000 + micros / 1000), server, place: None })
+    }
+
+    async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
+        let mut commands = pipe();
+        for pattern in ["*append*", "maxmemory*"] {
+            commands.cmd("CONFIG").arg("GET").arg(pattern);
+        }
+        let settings = match commands
+            .query_async::<[HashMap<String, String>; 2]>(&mut self.session.link.connection)
+            .await
+        {
+            Ok(settings) => HashMap::<_, _>::from_iter(settings.into_iter().flatten()),
+            Err(error) if error.is_io_error() || error.is_unrecoverable_error() => {
+                return Err(explain(error));
+            }
+            Err(_) => return Ok(vec!["Redis's durability settings cannot be read: allow CONFIG GET".into()]),
+        };
+        let setting = |name: &str| settings.get(name).map_or("hidden", String::as_str);
+        let wanted = [("appendonly", "yes"), ("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+        let mut risks: Vec<_> = (wanted.into_iter().filter(|(name, value)| setting(name) != *value))
+            .map(|(name, value)| format!("Redis has {name} {}: set it to {value}", setting(name)))
+            .collect();
+        // The volatile policies evict only keys that expire, and fahao's never do.
+        let policy = setting("maxmemory-policy");
+        if policy != "noeviction" && !policy.starts_with("volatile-") {
+            risks.push(format!(
+                "Redis has maxmemory-policy {policy}, which can evict counters: set it to noeviction"
+            ));
+        }
+        Ok(risks)
+    }
+}
