@@ -36,6 +36,8 @@ const SCAN: &str =
 ///
 /// New shared row locks overtake a waiting writer, for ever on a record that every commit checks. So a writer
 /// that must wait queues on an advisory lock, which is fair.
+///
+/// It has no join: planned while the table is small, a join reads the whole table once it is large.
 const COMMIT: &str = "WITH op AS (
         SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bigint[], $7::bytea[])
             AS op (kind, folder, name, expected, token, writes, value)
@@ -60,12 +62,11 @@ const COMMIT: &str = "WITH op AS (
         ON CONFLICT (folder, name)
         DO UPDATE SET token = excluded.token, writes = excluded.writes, value = excluded.value
     ), deleted AS (
-        DELETE FROM {table} r USING allowed
-        WHERE kind = 'delete' AND r.folder = allowed.folder AND r.name = allowed.name
+        DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT ({expected}) FROM allowed op WHERE kind = 'delete'))
     ) SELECT holds FROM verdict";
 
 const EXPECTED: &str =
-    "SELECT 1 FROM {table} r WHERE r.folder = op.folder AND r.name = op.name AND r.token = op.expected";
+    "SELECT ctid FROM {table} r WHERE r.folder = op.folder AND r.name = op.name AND r.token = op.expected";
 const QUEUE: &str = "hashtextextended(concat('{table}', folder, ' ', encode(name, 'hex')), 0)";
 
 const PROBE: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint,

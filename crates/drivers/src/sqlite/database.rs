@@ -196,3 +196,19 @@ fn create_folders(folder: &Path) -> std::io::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_full_file_says_so_and_keeps_no_part_of_the_commit() {
+    use fahao_store::conformance::record;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("fahao.db");
+    let Ok(database) = Database::open(&path) else { panic!("cannot open") };
+    database.connection.pragma_update(None, "max_page_count", 8).unwrap();
+    let ops =
+        [Op::Create(Key::new("f", "a"), record("")), Op::Create(Key::new("f", "b"), record([0; 65536]))];
+    let error = database.commit(&ops).unwrap_err().explain(&path);
+    assert!(!error.is_permanent() && error.to_string().contains("disk is full"), "{error}");
+    drop(database);
+    let page = Database::open(&path).and_then(|database| database.scan(&Key::new("f", "")));
+    assert!(page.is_ok_and(|page| page.records.is_empty()));
+}

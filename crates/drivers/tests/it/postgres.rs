@@ -1,6 +1,7 @@
 use fahao_store::conformance::{self, create, get};
+use fahao_store::{Op, Outcome};
 use fahao_testkit::StoreKind::Postgres;
-use fahao_testkit::{Replica, StoreServer};
+use fahao_testkit::{Replica, StoreServer, wait_until};
 
 use crate::remote::{assert_refused, assert_risks, key, open, reach};
 
@@ -66,6 +67,30 @@ async fn slow_checks_do_not_starve_a_write() {
         CREATE TRIGGER dawdle AFTER INSERT ON fahao_records FOR EACH ROW EXECUTE FUNCTION dawdle()",
     );
     conformance::checks_do_not_starve_a_write(&nodes).await;
+}
+
+#[tokio::test]
+#[ignore = "needs postgresql"]
+async fn plans_made_for_a_small_table_suit_a_large_one() {
+    let server = StoreServer::start(Postgres);
+    let store = open(&server.url());
+    create(&*store, &key("first"), "").await;
+    server.execute("ALTER TABLE fahao_records SET (autovacuum_enabled = off); ANALYZE fahao_records");
+    let token = create(&*store, &key("k"), "").await.token;
+    get(&*store, &key("k")).await;
+    store.scan("f", None).await.unwrap();
+    server.execute(
+        "INSERT INTO fahao_records SELECT 'g', int4send(i), '', 1, '' FROM generate_series(1, 9999) i",
+    );
+    get(&*store, &key("k")).await;
+    store.scan("f", None).await.unwrap();
+    assert_eq!(store.commit(&[Op::Delete(key("k"), token)]).await.unwrap(), Outcome::Committed);
+    // A session reports its counts when it ends.
+    drop(store);
+    tokio::task::yield_now().await;
+    let count = |columns| server.execute(&format!("SELECT {columns} FROM pg_stat_user_tables"));
+    wait_until("the counts", || count("n_tup_del") == "1");
+    assert!(count("seq_tup_read + idx_tup_fetch").parse::<u32>().unwrap() < 100);
 }
 
 #[test]

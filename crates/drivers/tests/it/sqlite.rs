@@ -87,15 +87,16 @@ async fn an_unfit_file_is_refused_and_left_alone() {
         bytes[offset] = byte;
         bytes
     };
-    // The header keeps the schema's version at 60 and the application's mark at 68.
+    // The header keeps the right to write at 18, the schema's version at 60, the application's mark at 68.
     for (bytes, cause) in [
         (vec![b'x'; 4096], "damaged"),
         (with(1024, 0xff), "damaged"),
+        (with(18, 3), "let this user write"),
         (with(63, 2), "upgrade fahao"),
         (with(68, 0), "another application"),
     ] {
         fs::write(&path, &bytes).unwrap();
-        let error = open(&path).read(&[key("k")]).await.unwrap_err();
+        let error = open(&path).commit(&[Op::Create(key("new"), record(""))]).await.unwrap_err();
         assert!(error.is_permanent() && error.to_string().contains(cause), "{error}");
         assert!(fs::read(&path).unwrap() == bytes);
     }
