@@ -1,0 +1,91 @@
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use fahao_core::{Error, Result};
+
+/// How many processes may use one data folder at once.
+const SLOTS: usize = 256;
+
+/// Small files that one process at a time keeps for its successor. They need not survive a reboot.
+pub trait Folder: Send + Sync + 'static {
+    /// The file's bytes, if it can be read.
+    fn read(&self, name: &str) -> Option<Vec<u8>>;
+    /// Writes over the start of the file. Bytes of a longer, earlier text may follow.
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()>;
+    /// Removes the file, if it is there.
+    fn remove(&self, name: &str) -> io::Result<()>;
+    /// The names of the files.
+    fn list(&self) -> Vec<String>;
+    /// Names this boot and the lock that is held. A process that wrote the same text is dead.
+    fn lock_identity(&self) -> Option<String>;
+}
+
+/// The first unlocked slot of a data folder, locked for as long as this value lives.
+pub(crate) struct DiskFolder {
+    path: PathBuf,
+    lock: File,
+}
+
+impl DiskFolder {
+    pub(crate) fn lock(data_dir: &Path) -> Result<Self> {
+        let unusable = |cause: &dyn std::fmt::Display| {
+            let folder = data_dir.display();
+            Error::invalid(format!(
+                "cannot use the data folder {folder}: {cause}; name another, or make it writable"
+            ))
+        };
+        for slot in 0..SLOTS {
+            let path = data_dir.join(format!("node-{slot}"));
+            fs::create_dir_all(&path).map_err(|error| unusable(&error))?;
+            let lock = open_in_place(&path.join("lock")).map_err(|error| unusable(&error))?;
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { path, lock }),
+                Err(TryLockError::WouldBlock) => {}
+                Err(TryLockError::Error(error)) => return Err(unusable(&error)),
+            }
+        }
+        Err(unusable(&format_args!("{SLOTS} processes use it already")))
+    }
+}
+
+fn open_in_place(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
+}
+
+impl Folder for DiskFolder {
+    fn read(&self, name: &str) -> Option<Vec<u8>> {
+        fs::read(self.path.join(name)).ok()
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        // Truncating or renaming would make some file systems flush, on a path that callers wait for.
+        open_in_place(&self.path.join(name))?.write_all(bytes)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        match fs::remove_file(self.path.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
+    }
+
+    fn list(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
+    #[cfg(unix)]
+    fn lock_identity(&self) -> Option<String> {
+        use std::os::unix::fs::MetadataExt;
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        let lock = self.lock.metadata().ok()?;
+        Some(format!("{} {} {}", boot.trim(), lock.dev(), lock.ino()))
+    }
+
+    #[cfg(not(unix))]
+    fn lock_identity(&self) -> Option<String> {
+        let _held = &self.lock;
+        None
+    }
+}

@@ -1,0 +1,31 @@
+//! Tells a forked child from its parent for the price of one load.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// The process that something was made in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Process(u64);
+
+impl Process {
+    pub(crate) fn current() -> Self {
+        #[cfg(unix)]
+        {
+            extern "C" fn count_fork() {
+                FORKS.fetch_add(1, Ordering::Relaxed);
+            }
+            static WATCH: std::sync::Once = std::sync::Once::new();
+            // SAFETY: the handler only touches an atomic, which a child may do straight after `fork`.
+            WATCH.call_once(|| unsafe {
+                libc::pthread_atfork(None, None, Some(count_fork));
+            });
+        }
+        Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn is_current(self) -> bool {
+        self.0 == FORKS.load(Ordering::Relaxed)
+    }
+}

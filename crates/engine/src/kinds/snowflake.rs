@@ -1,0 +1,344 @@
+//! Time, a worker number and a sequence, inside windows that are reserved ahead.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fahao_core::Result;
+use parking_lot::Mutex;
+
+use super::Terms;
+use super::keeper::{Keeper, horizon};
+use super::lanes::{Blocked, Lanes, Place};
+use crate::dispenser::Dispenser;
+use crate::grants::{Grants, Ticks, Window, WindowRequest};
+use crate::host::{Context, Task};
+use crate::ids::Drawn;
+use crate::{GeneratorStatus, Run};
+
+/// The true clock is read at least once in this many IDs.
+const LARGEST_SLICE: u64 = 16_384;
+/// IDs a millisecond at which the pulse is cheaper than the clock.
+const BUSY: u64 = 200;
+/// With several workers stamps stay true. This much lead only covers the coarseness of a sleep.
+const SEVERAL_WORKERS_DRIFT_US: i64 = 4000;
+/// How far ahead of issuing the worker file's mark is put.
+const MARK_LEAD_MS: u64 = 250;
+/// How long numbers go unused before they are given back, and how long to wait if no more can be had.
+const REVIEW_US: u64 = 60_000_000;
+const YEAR_MS: i64 = 365 * 86_400_000;
+
+pub(crate) struct Snowflake {
+    pub(crate) dispenser: Dispenser,
+    name: String,
+    context: Arc<Context>,
+    grants: Arc<dyn Grants>,
+    ticks: Ticks,
+    state: Mutex<State>,
+    keeper: Keeper,
+}
+
+struct State {
+    terms: Terms,
+    lanes: Lanes,
+    /// The dispenser's size and the elapsed time when it was opened.
+    opened: (u64, u64),
+    /// Stamped and elapsed time at the start of a window that opened ahead of the clock.
+    lead: Option<(i64, u64)>,
+    /// Ticks below this are noted in the worker file.
+    mark: u64,
+    wanted_lanes: usize,
+    reviewed_us: u64,
+    /// No more numbers are asked for before this elapsed time.
+    content_until_us: u64,
+    /// Windows that are done with, each with its first unused tick.
+    leaving: Vec<(Window, u64)>,
+    first_used_us: Option<u64>,
+}
+
+/// The time, as this generator stamps it.
+struct Moment {
+    stamp_us: i64,
+    /// The latest time that may be stamped.
+    reach_us: i64,
+    elapsed_us: u64,
+}
+
+enum Step {
+    Claim,
+    Extend(Window),
+    GiveBack(Window, u64),
+    Rest(Duration),
+}
+
+impl Snowflake {
+    pub(crate) fn new(name: &str, context: Arc<Context>, grants: Arc<dyn Grants>, terms: Terms) -> Self {
+        let spec = terms.snowflake();
+        let ticks = Ticks::of(spec);
+        let state = State {
+            lanes: Lanes::new(spec.layout.sequence_bits(), spec.layout.sequence_shift() == 0),
+            terms,
+            opened: (0, 0),
+            lead: None,
+            mark: 0,
+            wanted_lanes: 1,
+            reviewed_us: 0,
+            content_until_us: 0,
+            leaving: Vec::new(),
+            first_used_us: None,
+        };
+        let (dispenser, keeper) = Default::default();
+        Self { dispenser, name: name.into(), context, grants, ticks, state: state.into(), keeper }
+    }
+
+    /// Adds `count` IDs to `out`, waiting for a window or for the clock if it must.
+    pub(crate) async fn take(self: &Arc<Self>, count: u64, out: &mut Drawn) -> Result<()> {
+        let mut missing = count;
+        let mut attempt = || self.take_now(&mut missing, out);
+        if attempt()? == Some(Duration::ZERO) {
+            return Ok(());
+        }
+        (self.context.within_deadline(async {
+            loop {
+                match self.keeper.wait_for(&mut attempt).await? {
+                    Duration::ZERO => return Ok(()),
+                    pause => self.context.sleep(pause).await,
+                }
+            }
+        }))
+        .await
+    }
+
+    /// Takes what the clock allows. Gives the time to wait for the rest, or `None` if a window is needed.
+    fn take_now(self: &Arc<Self>, missing: &mut u64, out: &mut Drawn) -> Result<Option<Duration>> {
+        let state = &mut *self.state.lock();
+        state.terms.check()?;
+        let moment = self.close_dispenser(state);
+        let (now, limit) = (self.ticks.at(moment.stamp_us / 1000), self.ticks.at(moment.reach_us / 1000));
+        self.ticks.check(&self.name, moment.stamp_us / 1000, now)?;
+        loop {
+            let found = state.lanes.find(now, limit, |bound| self.context.random_below(bound));
+            if std::mem::take(&mut state.lanes.filled) {
+                self.want_more_lanes(state, moment.elapsed_us);
+            }
+            let mut place = match found {
+                Ok(place) => place,
+                Err(Blocked::Until(tick)) => {
+                    let early_us = self.ticks.start_ms(tick) * 1000 - moment.reach_us;
+                    return Ok(Some(Duration::from_micros(early_us.max(1) as u64)));
+                }
+                Err(Blocked::NoWindow(tick)) => {
+                    self.ticks.check(&self.name, moment.stamp_us / 1000, tick)?;
+                    state.first_used_us.get_or_insert(moment.elapsed_us);
+                    self.keeper.wake(|| self.context.run(self.clone().keep()));
+                    return Ok(None);
+                }
+            };
+            if place.tick >= state.mark {
+                let mark = place.tick + MARK_LEAD_MS.div_ceil(self.ticks.tick_ms);
+                self.grants.will_stamp(mark, moment.reach_us / 1000)?;
+                state.mark = mark;
+            }
+            let mut rest = self.rest_of(state, place);
+            let taken = rest.take(*missing);
+            *missing -= taken.count;
+            out.push(taken);
+            let slice = rest.take(if *missing == 0 { LARGEST_SLICE } else { 0 });
+            place.sequence += taken.count + slice.count;
+            state.lanes.go_to(place);
+            if *missing == 0 {
+                let left_us = self.ticks.start_ms(place.tick + 1) * 1000 - moment.stamp_us;
+                state.opened = (slice.count, moment.elapsed_us);
+                self.dispenser.open(slice, moment.elapsed_us + left_us.max(0) as u64);
+                return Ok(Some(Duration::ZERO));
+            }
+        }
+    }
+
+    /// The IDs from `place` to the end of its worker's sequence.
+    fn rest_of(&self, state: &State, place: Place) -> Run {
+        let layout = &state.terms.snowflake().layout;
+        let first = layout.constants()
+            | place.tick << layout.time_shift()
+            | layout.place_worker(place.worker)
+            | place.sequence << layout.sequence_shift();
+        Run {
+            first,
+            count: state.lanes.sequences - place.sequence,
+            step: 1 << layout.sequence_shift(),
+            period: 0,
+        }
+    }
+
+    fn close_dispenser(&self, state: &mut State) -> Moment {
+        let (undrawn, moment) = (self.dispenser.close().count, self.moment(state));
+        state.lanes.place.iter_mut().for_each(|place| place.sequence -= undrawn);
+        let (opened, opened_at_us) = std::mem::take(&mut state.opened);
+        if opened - undrawn >= BUSY * (moment.elapsed_us.saturating_sub(opened_at_us) / 1000).max(1) {
+            self.context.quicken();
+        }
+        moment
+    }
+
+    fn moment(&self, state: &State) -> Moment {
+        let (now, spec) = (self.context.now(), state.terms.snowflake());
+        let mut drift_us = spec.max_drift.as_micros() as i64;
+        if spec.max_workers > 1 {
+            drift_us = drift_us.min(SEVERAL_WORKERS_DRIFT_US);
+        }
+        // A lead shrinks at half speed, like a wall clock that went back.
+        let led_us =
+            state.lead.map_or(i64::MIN, |(us, at)| us + (now.elapsed_us.saturating_sub(at) / 2) as i64);
+        Moment {
+            stamp_us: now.unix_us.max(led_us),
+            reach_us: (now.unix_us + drift_us).max(led_us),
+            elapsed_us: now.elapsed_us,
+        }
+    }
+
+    fn want_more_lanes(&self, state: &mut State, now_us: u64) {
+        let wanted = (state.lanes.held.len() * 2).min(state.terms.snowflake().max_workers as usize);
+        if wanted > state.wanted_lanes && now_us >= state.content_until_us {
+            state.wanted_lanes = wanted;
+            state.reviewed_us = now_us;
+            self.keeper.nudge();
+        }
+    }
+
+    pub(crate) fn update(&self, terms: Terms) {
+        let state = &mut *self.state.lock();
+        self.close_dispenser(state);
+        if terms.era != state.terms.era {
+            state.leaving.extend(state.lanes.remove(|_| true));
+        }
+        let spec = terms.snowflake();
+        state
+            .lanes
+            .held
+            .iter_mut()
+            .for_each(|lane| lane.renewable &= spec.workers.contains(lane.window.worker));
+        state.wanted_lanes = state.wanted_lanes.min(spec.max_workers as usize);
+        state.terms = terms;
+        self.dispenser.revoke();
+        self.keeper.nudge();
+    }
+
+    async fn keep(self: Arc<Self>) -> Result<()> {
+        let end_ms = self.ticks.start_ms(self.ticks.last + 1);
+        if end_ms - self.context.now_ms() < YEAR_MS {
+            let end = fahao_core::format_time(end_ms);
+            tracing::warn!(
+                generator = self.name,
+                "its layout runs out of time at {end}; plan a new generator"
+            );
+        }
+        self.keeper.run(&self.context, &self.name, || self.round()).await;
+        let leaving = {
+            let state = &mut *self.state.lock();
+            [std::mem::take(&mut state.leaving), state.lanes.remove(|_| true)].concat()
+        };
+        for (window, unused) in leaving {
+            self.grants.give_back_window(&window, unused).await?;
+        }
+        Ok(())
+    }
+
+    async fn round(&self) -> Result<Duration> {
+        let (step, request, era) = self.plan();
+        match step {
+            Step::Rest(rest) => return Ok(rest),
+            Step::GiveBack(window, unused) => {
+                self.grants.give_back_window(&window, unused).await?;
+                self.state.lock().leaving.retain(|(leaving, _)| *leaving != window);
+            }
+            Step::Extend(window) => {
+                let longer = self.grants.extend(&window, request).await?;
+                let state = &mut *self.state.lock();
+                if let Some(lane) = state.lanes.held.iter_mut().find(|lane| lane.window == window) {
+                    lane.renewable &= longer.is_some();
+                    lane.window.until = longer.map_or(window.until, |longer| longer.until);
+                }
+            }
+            Step::Claim => self.add_lane(self.grants.claim(request).await, era)?,
+        }
+        self.keeper.nudge();
+        Ok(Duration::ZERO)
+    }
+
+    fn add_lane(&self, claimed: Result<Window>, era: u64) -> Result<()> {
+        let state = &mut *self.state.lock();
+        let moment = self.moment(state);
+        let renewable = state.lanes.held.iter().filter(|lane| lane.renewable).count();
+        match claimed {
+            Ok(window) if state.terms.era != era => state.leaving.push((window.clone(), window.from)),
+            Ok(window) => {
+                let from_us = self.ticks.start_ms(window.from) * 1000;
+                if renewable == 0 && from_us > moment.reach_us {
+                    state.lead = Some((from_us, moment.elapsed_us));
+                }
+                state.lanes.add(window);
+            }
+            Err(error) if renewable == 0 => return Err(error),
+            Err(_) => {
+                (state.wanted_lanes, state.content_until_us) = (renewable, moment.elapsed_us + REVIEW_US)
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&self) -> (Step, WindowRequest, u64) {
+        let state = &mut *self.state.lock();
+        let moment = self.close_dispenser(state);
+        let uptime_us = moment.elapsed_us.saturating_sub(state.first_used_us.unwrap_or(moment.elapsed_us));
+        let length_ms = horizon(state.terms.spec.outage_budget, uptime_us).as_millis() as u64;
+        let now_ms = (moment.stamp_us / 1000)
+            .max(self.ticks.start_ms(state.lanes.next_tick()).min(moment.reach_us / 1000));
+        let request = WindowRequest { now_ms, length_ms };
+        (self.next_step(state, request, moment.elapsed_us), request, state.terms.era)
+    }
+
+    fn next_step(&self, state: &mut State, request: WindowRequest, now_us: u64) -> Step {
+        let rest = Step::Rest(Duration::from_millis(request.length_ms / 20));
+        let now = self.ticks.at(request.now_ms).max(state.lanes.next_tick());
+        if state.terms.refusal.is_some() || now > self.ticks.last {
+            return rest;
+        }
+        if now_us - state.reviewed_us >= REVIEW_US {
+            state.wanted_lanes = state.wanted_lanes.min(std::mem::take(&mut state.lanes.most_used).max(1));
+            state.reviewed_us = now_us;
+        }
+        let renewable = state.lanes.held.iter().filter(|lane| lane.renewable).count();
+        let mut kept = 0;
+        state.leaving.extend(state.lanes.remove(|lane| {
+            kept += usize::from(lane.renewable);
+            if lane.renewable { kept > state.wanted_lanes } else { renewable > 0 || lane.window.until <= now }
+        }));
+
+        // Renewed with a fifth gone, so that an outage finds most of the window left.
+        let due =
+            self.ticks.at(request.now_ms + (request.length_ms * 4 / 5) as i64).min(self.ticks.last).max(now);
+        let short = state.lanes.held.iter().find(|lane| lane.renewable && lane.window.until <= due);
+        match (short, state.leaving.last()) {
+            (Some(lane), _) => Step::Extend(lane.window.clone()),
+            // Before a claim, which may need the very number.
+            (None, Some((window, unused))) => Step::GiveBack(window.clone(), *unused),
+            (None, None) if renewable < state.wanted_lanes => Step::Claim,
+            (None, None) => rest,
+        }
+    }
+
+    /// Gives back what is unused. The terms must refuse every call by now.
+    pub(crate) fn close(&self) -> Option<Task<()>> {
+        self.keeper.close()
+    }
+
+    pub(crate) fn report(&self, status: &mut GeneratorStatus) {
+        let state = self.state.lock();
+        let now_ms = self.moment(&state).stamp_us / 1000;
+        let until_ms = state.lanes.held.iter().map(|lane| self.ticks.start_ms(lane.window.until)).max();
+        status.workers = state.lanes.held.iter().map(|lane| lane.window.worker).collect();
+        status.seconds_left =
+            state.first_used_us.map(|_| until_ms.map_or(0, |until| until - now_ms).max(0) as f64 / 1e3);
+        status.has_stock = until_ms > Some(now_ms) && state.terms.refusal.is_none();
+        status.ends_ms = Some(self.ticks.start_ms(self.ticks.last + 1));
+    }
+}
