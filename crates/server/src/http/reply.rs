@@ -1,0 +1,125 @@
+use std::borrow::Cow;
+use std::io::Cursor;
+
+use fahao::{Error, ErrorKind, Result};
+use http_body_util::Full;
+use hyper::StatusCode;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use serde::Serialize;
+use serde_json::json;
+
+pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json");
+pub(super) const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+pub(super) const PROMETHEUS: HeaderValue =
+    HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+const PROBLEM: &str = "application/problem+json";
+
+type Bytes = Cow<'static, [u8]>;
+pub(super) type Response = hyper::Response<Full<Cursor<Bytes>>>;
+
+/// What a handler answers. No reply may be cached: a cached ID is a duplicate.
+pub(super) struct Reply {
+    status: StatusCode,
+    content_type: Option<HeaderValue>,
+    headers: Vec<(HeaderName, HeaderValue)>,
+    body: Bytes,
+}
+
+impl Reply {
+    #[inline]
+    pub fn ok(content_type: HeaderValue, body: impl Into<Bytes>) -> Self {
+        Self {
+            status: StatusCode::OK,
+            content_type: Some(content_type),
+            headers: Vec::new(),
+            body: body.into(),
+        }
+    }
+
+    pub fn json(value: &impl Serialize) -> Result<Self> {
+        let body = serde_json::to_vec(value).map_err(|error| Error::unavailable(error.to_string()))?;
+        Ok(Self::ok(JSON, body))
+    }
+
+    pub fn no_content() -> Self {
+        Self {
+            status: StatusCode::NO_CONTENT,
+            content_type: None,
+            headers: Vec::new(),
+            body: Bytes::default(),
+        }
+    }
+
+    pub fn status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn header(mut self, name: HeaderName, value: &'static str) -> Self {
+        self.headers.push((name, HeaderValue::from_static(value)));
+        self
+    }
+
+    /// An RFC 9457 problem document. `allowed` makes it a 405.
+    #[cold]
+    pub fn problem(error: &Error, allowed: Option<&'static str>) -> Self {
+        let status = allowed.map_or(status_of(error.kind()), |_| StatusCode::METHOD_NOT_ALLOWED);
+        let reply = Self::ok(HeaderValue::from_static(PROBLEM), problem_body(error, status).into_bytes())
+            .status(status)
+            .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+        match (allowed, error.kind()) {
+            (Some(methods), _) => reply.header(header::ALLOW, methods),
+            (_, ErrorKind::Unauthenticated) => reply.header(header::WWW_AUTHENTICATE, "Bearer"),
+            _ if error.is_retryable() => reply.header(header::RETRY_AFTER, "1"),
+            _ => reply,
+        }
+    }
+
+    /// `headers` is any table whose memory can be used again.
+    #[inline]
+    pub fn into_response(self, mut headers: HeaderMap) -> Response {
+        headers.clear();
+        if let Some(content_type) = self.content_type {
+            headers.insert(header::CONTENT_TYPE, content_type);
+        }
+        headers.insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        for (name, value) in self.headers {
+            headers.insert(name, value);
+        }
+        let mut response = Response::new(Full::new(Cursor::new(self.body)));
+        (*response.status_mut(), *response.headers_mut()) = (self.status, headers);
+        response
+    }
+}
+
+fn status_of(kind: ErrorKind) -> StatusCode {
+    match kind {
+        ErrorKind::InvalidRequest => StatusCode::BAD_REQUEST,
+        ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
+        ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+        ErrorKind::NotFound => StatusCode::NOT_FOUND,
+        ErrorKind::Conflict | ErrorKind::Exhausted => StatusCode::CONFLICT,
+        ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        ErrorKind::IdempotencyMismatch => StatusCode::UNPROCESSABLE_ENTITY,
+        ErrorKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+fn problem_body(error: &Error, status: StatusCode) -> String {
+    let problem = json!({
+        "type": "about:blank",
+        "title": status.canonical_reason(),
+        "status": status.as_u16(),
+        "code": error.kind().code(),
+        "detail": error.detail(),
+    });
+    problem.to_string()
+}
+
+/// A whole response, for a connection that is not let in.
+pub(crate) fn refusal(error: &Error) -> Vec<u8> {
+    let status = status_of(error.kind());
+    let body = problem_body(error, status);
+    let headers = format!("content-type: {PROBLEM}\r\ncontent-length: {}\r\nretry-after: 1", body.len());
+    format!("HTTP/1.1 {status}\r\n{headers}\r\nconnection: close\r\n\r\n{body}").into_bytes()
+}

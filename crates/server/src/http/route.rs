@@ -1,0 +1,109 @@
+use std::borrow::Cow;
+
+use hyper::Method;
+use percent_encoding::percent_decode_str;
+
+type Name<'a> = Cow<'a, str>;
+
+pub(super) enum Route<'a> {
+    Ids(Name<'a>),
+    Decode(Name<'a>, Cow<'a, str>),
+    Current(Name<'a>),
+    Explain(Name<'a>),
+    Range(Name<'a>),
+    Compose(Name<'a>),
+    List,
+    Describe(Name<'a>),
+    Define(Name<'a>),
+    Delete(Name<'a>),
+    Advance(Name<'a>),
+    Detach(Name<'a>),
+    Preview,
+    Status,
+    Recover,
+    Metrics,
+    OpenApi,
+    Health,
+    Ready,
+}
+
+/// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    /// Needs no token, and answers any page.
+    Anyone,
+    /// Programs, often behind a proxy that sets a `Host` of its own.
+    Programs,
+    /// People who run the service.
+    Operators,
+}
+
+const READ: &str = "GET, HEAD";
+const POST: &str = "POST";
+
+impl<'a> Route<'a> {
+    /// The error lists the methods that the path takes, if it is a route's.
+    #[inline]
+    pub fn find(method: &Method, path: &'a str) -> Result<Self, Option<&'static str>> {
+        let (route, allowed) = if let Some(rest) = path.strip_prefix("/v1/ids/") {
+            match rest.split_once('/') {
+                None => (Self::Ids(text(rest)), "GET, POST, HEAD"),
+                Some((name, id)) => (Self::Decode(text(name), text(id)), READ),
+            }
+        } else if let Some(rest) = path.strip_prefix("/v1/generators/") {
+            Self::of_generator(method, rest).ok_or(None)?
+        } else {
+            match path {
+                "/v1/generators" => (Self::List, READ),
+                "/v1/preview" => (Self::Preview, POST),
+                "/v1/status" => (Self::Status, READ),
+                "/v1/recover" => (Self::Recover, POST),
+                "/metrics" => (Self::Metrics, READ),
+                "/openapi.json" => (Self::OpenApi, READ),
+                "/healthz" => (Self::Health, READ),
+                "/readyz" => (Self::Ready, READ),
+                _ => return Err(None),
+            }
+        };
+        let is_allowed = allowed.split(',').any(|one| one.trim_ascii_start() == method.as_str());
+        if is_allowed { Ok(route) } else { Err(Some(allowed)) }
+    }
+
+    fn of_generator(method: &Method, rest: &'a str) -> Option<(Self, &'static str)> {
+        let Some((name, action)) = rest.split_once('/') else {
+            let route = match *method {
+                Method::PUT => Self::Define,
+                Method::DELETE => Self::Delete,
+                _ => Self::Describe,
+            };
+            return Some((route(text(rest)), "GET, HEAD, PUT, DELETE"));
+        };
+        let name = text(name);
+        Some(match action {
+            "current" => (Self::Current(name), READ),
+            "explain" => (Self::Explain(name), READ),
+            "range" => (Self::Range(name), READ),
+            "compose" => (Self::Compose(name), READ),
+            "advance" => (Self::Advance(name), POST),
+            "detach" => (Self::Detach(name), POST),
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    pub fn audience(&self) -> Audience {
+        match self {
+            Self::Health | Self::Ready => Audience::Anyone,
+            Self::Ids(_) | Self::Decode(..) | Self::Current(_) | Self::Range(_) | Self::Compose(_) => {
+                Audience::Programs
+            }
+            Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
+            _ => Audience::Operators,
+        }
+    }
+}
+
+#[inline]
+fn text(segment: &str) -> Cow<'_, str> {
+    if segment.contains('%') { percent_decode_str(segment).decode_utf8_lossy() } else { segment.into() }
+}

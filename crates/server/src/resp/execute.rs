@@ -1,0 +1,211 @@
+//! Runs commands: the ones that issue, and transactions.
+
+use fahao::{CounterAction, Error, ErrorKind, Result};
+
+use super::command::{Arguments, Command, Next};
+use super::counters::Shape;
+use super::{Connection, TURN_BYTES, parser};
+use crate::net::Phase;
+use crate::service::Target;
+
+/// The commands between `MULTI` and `EXEC`.
+#[derive(Default)]
+pub(super) struct Transaction {
+    frames: Vec<u8>,
+    count: usize,
+    /// A command was refused, so `EXEC` runs none.
+    failed: bool,
+}
+
+/// Frames that follow a command and are the same, byte for byte.
+pub(super) trait Copies<'a>: Iterator<Item = &'a [u8]> {}
+impl<'a, T: Iterator<Item = &'a [u8]>> Copies<'a> for T {}
+
+impl Connection<'_> {
+    /// Answers one command, and its copies too if they can share a request. Returns how many in all.
+    #[inline]
+    pub(super) async fn answer<'a>(
+        &mut self,
+        arguments: Arguments<'_>,
+        copies: &mut impl Copies<'a>,
+    ) -> usize {
+        if arguments.places.is_empty() {
+            return 1;
+        }
+        match Command::parse(arguments) {
+            Ok(Command::Exec) => Box::pin(self.exec()).await,
+            Ok(Command::Quit) => {
+                self.output.ok();
+                self.ended = true;
+            }
+            command if self.transaction.is_some() => self.queue(arguments.frame, command),
+            command => return self.execute(command, copies).await,
+        }
+        1
+    }
+
+    #[inline]
+    async fn execute<'a>(&mut self, command: Result<Command<'_>>, copies: &mut impl Copies<'a>) -> usize {
+        let outcome = match command {
+            Ok(Command::Incr { key, by }) => self.incr(key, by, copies).await,
+            Ok(Command::Next(next)) => self.next(&next, copies).await,
+            Ok(command) => Box::pin(self.other(command)).await.map(|()| 1),
+            Err(error) => Err(error),
+        };
+        outcome.unwrap_or_else(|error| {
+            self.refuse(&error);
+            1
+        })
+    }
+
+    #[inline]
+    async fn incr<'a>(&mut self, key: &[u8], by: u32, copies: &mut impl Copies<'a>) -> Result<usize> {
+        let (target, keyed) = self.session.route(key).await?;
+        self.session.require_integers(target)?;
+        if self.session.is_dense(target) {
+            let action = || CounterAction::Next { count: by, consecutive: by > 1 };
+            let run = 1 + copies.count();
+            (0..run).for_each(|_| self.defer(target, keyed.then_some(key), action(), Shape::Top));
+            return Ok(run);
+        }
+        if by == 1 {
+            return Ok(self.issue_run(target, 1 + copies.count(), &Next::default(), true).await);
+        }
+        let top = Box::pin(self.session.issue_consecutive(target, by)).await?;
+        self.session.release_ids();
+        self.output.integer(top);
+        Ok(1)
+    }
+
+    #[inline]
+    async fn next<'a>(&mut self, next: &Next<'_>, copies: &mut impl Copies<'a>) -> Result<usize> {
+        let target = self.session.target(&String::from_utf8_lossy(next.name)).await?;
+        let count = next.count.unwrap_or(1);
+        if self.session.is_dense(target) {
+            if next.idempotency_key.is_none() && next.fields.is_empty() {
+                let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
+                self.defer(target, next.key, CounterAction::Next { count, consecutive: false }, shape);
+                return Ok(1);
+            }
+            // The commands before this one must draw first.
+            Box::pin(self.settle()).await;
+        }
+        if next.count.is_none() && next.idempotency_key.is_none() {
+            return Ok(self.issue_run(target, 1 + copies.count(), next, false).await);
+        }
+        let ids = self.session.issue(target, count, next.key, &next.fields, next.idempotency_key).await?;
+        if next.count.is_some() {
+            self.output.array(ids.len());
+        }
+        self.output.bulks(ids);
+        self.session.release_ids();
+        Ok(1)
+    }
+
+    /// Answers `run` commands that each ask for one ID, with one request where that can be.
+    #[inline]
+    async fn issue_run(&mut self, target: Target, run: usize, next: &Next<'_>, as_integers: bool) -> usize {
+        let (mut left, mut count) = (run, run);
+        while left > 0 {
+            match self.session.issue(target, count as u32, next.key, &next.fields, None).await {
+                Ok(ids) if as_integers => self.output.integers(ids),
+                Ok(ids) => self.output.bulks(ids),
+                // There may be enough left for some of them.
+                Err(error)
+                    if count > 1 && matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited) =>
+                {
+                    count = 1;
+                    continue;
+                }
+                Err(error) => {
+                    (0..left).for_each(|_| self.refuse(&error));
+                    break;
+                }
+            }
+            left -= count;
+        }
+        run
+    }
+
+    async fn other(&mut self, command: Command<'_>) -> Result<()> {
+        match command {
+            Command::Decode { name, id } => {
+                let decoded =
+                    self.session.decode(&String::from_utf8_lossy(name), &String::from_utf8_lossy(id)).await?;
+                self.output.text_map(&decoded.pairs());
+            }
+            Command::Counter(command) => self.counter(command).await?,
+            Command::Hello(arguments) => {
+                // Earlier replies belong to the earlier version of the protocol.
+                self.settle().await;
+                self.hello(arguments)?;
+            }
+            Command::Auth { secret } if self.log_in(secret) => self.output.ok(),
+            Command::Auth { .. } => {}
+            Command::Chat(chat) => self.chat(chat)?,
+            Command::Multi => {
+                self.session.authenticate()?;
+                self.transaction = Some(Transaction::default());
+                self.output.ok();
+            }
+            _ => return Err(Error::invalid("DISCARD without MULTI")),
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, frame: &[u8], command: Result<Command>) {
+        let Some(mut transaction) = self.transaction.take() else { return };
+        let (max_bytes, max_count) =
+            (self.session.limits().request_bytes, self.session.limits().pipeline_depth);
+        let outcome = match command {
+            Ok(Command::Discard) => return self.output.ok(),
+            Ok(Command::Multi) => Err(Error::invalid("MULTI calls cannot be nested")),
+            Ok(_) if transaction.count == max_count || transaction.frames.len() + frame.len() > max_bytes => {
+                let detail = format!("a MULTI may hold {max_count} commands and {max_bytes} bytes: split it");
+                Err(Error::new(ErrorKind::TooLarge, detail))
+            }
+            command => command.map(drop),
+        };
+        match outcome {
+            Ok(()) => {
+                transaction.frames.extend_from_slice(frame);
+                transaction.count += 1;
+                self.output.raw(b"+QUEUED\r\n");
+            }
+            Err(error) => {
+                transaction.failed = true;
+                self.refuse(&error);
+            }
+        }
+        self.transaction = Some(transaction);
+    }
+
+    async fn exec(&mut self) {
+        let transaction = match self.transaction.take() {
+            None => return self.refuse(&Error::invalid("EXEC without MULTI")),
+            Some(transaction) if transaction.failed => {
+                return self.output.raw(b"-EXECABORT Transaction discarded because of previous errors.\r\n");
+            }
+            Some(transaction) => transaction,
+        };
+        self.output.array(transaction.count);
+        let (mut rest, mut places) = (transaction.frames.as_slice(), Vec::new());
+        let mut full_at = self.output.bytes.len() + TURN_BYTES;
+        while let Ok(len) = parser::parse(rest, usize::MAX, &mut places) {
+            let frame = &rest[..len];
+            let mut copies = rest.chunks_exact(len).skip(1).take_while(|&next| next == frame);
+            let answered =
+                self.execute(Command::parse(Arguments { frame, places: &places }), &mut copies).await;
+            rest = &rest[answered * len..];
+            if self.output.bytes.len() + self.deferred.bytes() >= full_at {
+                self.settle().await;
+                self.ended = self.send_excess().await.is_err();
+                if self.ended {
+                    return;
+                }
+                self.socket.watch().enter(Phase::Working);
+                full_at = self.output.bytes.len() + TURN_BYTES;
+            }
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! A node's life: start, reload, shut down.
+
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{io, thread};
+
+use fahao::{Engine, Error, ErrorKind, Options, Result};
+use socket2::{Domain, Socket, Type};
+
+use crate::config::is_loopback;
+use crate::net::{Certificates, Threads, Tls};
+use crate::service::{Access, Service};
+use crate::{Config, Protocol};
+
+/// A running node. Its methods block, so call them outside async tasks. Dropping it shuts it down with
+/// no drain delay.
+pub struct Server {
+    service: Arc<Service>,
+    certificates: Option<Arc<Certificates>>,
+    addresses: Vec<(Protocol, SocketAddr)>,
+    drain_delay: Duration,
+    threads: Option<Threads>,
+}
+
+impl Server {
+    /// Checks the config, binds the listeners, opens the store and starts serving.
+    pub fn start(config: Config) -> Result<Self> {
+        let options = config.engine_options();
+        Self::start_with(config, options)
+    }
+
+    /// As [`start`](Self::start), for a caller that has added to [`Config::engine_options`].
+    pub fn start_with(config: Config, mut options: Options) -> Result<Self> {
+        config.check()?;
+        let access = Access::load(&config, None)?;
+        let certificates = Tls::load(&config)?.map(Certificates::new);
+        let mut limits = config.limits.clone();
+        limits.connections = Threads::make_room(limits.connections);
+
+        let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
+        for (protocol, address) in config.listeners()? {
+            let (listener, bound) = bind(address).map_err(|error| {
+                let name = protocol.name();
+                Error::unavailable(format!(
+                    "cannot listen on {address}: {error}. Choose another with --{name}"
+                ))
+            })?;
+            listeners.push((protocol, listener));
+            addresses.push((protocol, bound));
+        }
+        if let Some(address) = link_address(&config, &addresses)? {
+            options = options.advertise(address);
+        }
+        if let Some(certificates) = &certificates {
+            options = options.dial(certificates.clone());
+        }
+        std::fs::create_dir_all(&config.data_dir).map_err(|error| {
+            let folder = config.data_dir.display();
+            Error::unavailable(format!(
+                "cannot create {folder}: {error}. Choose another folder with --data-dir"
+            ))
+        })?;
+
+        let engine = fahao::open_with(&config.store_url(), options)?;
+        let count = config.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
+        let service = Arc::new(Service::new(engine.clone(), access, limits, count));
+        // From here on, a failure drops `server`, which closes the engine.
+        let mut server =
+            Self { service, certificates, addresses, drain_delay: config.drain_delay, threads: None };
+        if config.worker.is_some() {
+            claim_worker(&engine, &config)?;
+        }
+        let cannot_start = |error| Error::unavailable(format!("cannot start a thread: {error}"));
+        let threads = Threads::start(&server.service, listeners, server.certificates.clone());
+        server.threads = Some(threads.map_err(cannot_start)?);
+        if !config.generators.is_empty() {
+            let (service, names) = (server.service.clone(), config.generators.into_keys());
+            let builder = thread::Builder::new().name("fahao-prepare".into());
+            builder.spawn(move || prepare(&service, names)).map_err(cannot_start)?;
+        }
+        Ok(server)
+    }
+
+    /// Where HTTP is served, unless it is off.
+    pub fn http_addr(&self) -> Option<SocketAddr> {
+        self.address(Protocol::Http)
+    }
+
+    /// Where the Redis protocol is served, unless it is off.
+    pub fn resp_addr(&self) -> Option<SocketAddr> {
+        self.address(Protocol::Resp)
+    }
+
+    /// Where the gRPC listener is, unless it is off.
+    pub fn grpc_addr(&self) -> Option<SocketAddr> {
+        self.address(Protocol::Grpc)
+    }
+
+    fn address(&self, wanted: Protocol) -> Option<SocketAddr> {
+        self.addresses.iter().find(|(protocol, _)| *protocol == wanted).map(|&(_, address)| address)
+    }
+
+    /// The engine behind the listeners.
+    pub fn engine(&self) -> &Engine {
+        &self.service.engine
+    }
+
+    /// Takes the tokens and certificates of `config`, and ignores the rest. An error changes nothing.
+    pub fn reload(&self, config: Config) -> Result<()> {
+        let tls = Tls::load(&config)?;
+        if tls.is_some() != self.certificates.is_some() {
+            return Err(Error::invalid("turning TLS on or off takes a restart"));
+        }
+        self.service.reload_access(&config)?;
+        if let Some((certificates, tls)) = self.certificates.as_ref().zip(tls) {
+            certificates.replace(tls);
+        }
+        tracing::info!(target: "fahao::audit", action = "reload", outcome = "ok", "tokens and certificates reloaded");
+        Ok(())
+    }
+
+    /// Turns unready, keeps serving for the drain delay, hands over strict generators, finishes the
+    /// requests in flight, and gives back what was reserved and not issued.
+    pub fn shutdown(mut self) -> Result<()> {
+        self.service.draining.store(true, Relaxed);
+        thread::sleep(self.drain_delay);
+        self.stop()
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        let service = &self.service;
+        if service.closing.load(Relaxed) {
+            return Ok(());
+        }
+        service.draining.store(true, Relaxed);
+        if let Err(error) = service.engine.hand_over().wait() {
+            tracing::warn!(%error, "could not hand over; other nodes will wait out the leases");
+        }
+        service.closing.store(true, Relaxed);
+        self.threads = None;
+        service.engine.close().wait()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop() {
+            tracing::warn!(%error, "could not give back unused numbers");
+        }
+    }
+}
+
+fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(4096)?;
+    let listener = TcpListener::from(socket);
+    let bound = listener.local_addr()?;
+    Ok((listener, bound))
+}
+
+/// Where other nodes reach this one: any listener will do, and one beyond loopback does best.
+fn link_address(config: &Config, addresses: &[(Protocol, SocketAddr)]) -> Result<Option<String>> {
+    let Some((_, address)) = addresses.iter().min_by_key(|(_, address)| is_loopback(address)) else {
+        return Ok(None);
+    };
+    let host = config.advertised_host()?.unwrap_or_else(|| match address.ip() {
+        ip if ip.is_unspecified() => gethostname::gethostname().to_string_lossy().into_owned(),
+        IpAddr::V4(ip) => ip.to_string(),
+        IpAddr::V6(ip) => format!("[{ip}]"),
+    });
+    let scheme = if config.tls_cert.is_some() { "tls" } else { "tcp" };
+    Ok(Some(format!("{scheme}://{host}:{}", address.port())))
+}
+
+/// Takes the pinned worker number now, so that a second claimant fails to start rather than to issue.
+fn claim_worker(engine: &Engine, config: &Config) -> Result<()> {
+    let declared =
+        config.generators.iter().filter(|(_, definition)| definition.kind == fahao_core::KindName::Snowflake);
+    let mut names: Vec<_> = declared.map(|(name, _)| name.as_str()).collect();
+    if names.is_empty() {
+        names.push("default");
+    }
+    for name in names {
+        match engine.generator(name).wait().and_then(|generator| generator.prepare().wait()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+fn prepare(service: &Service, names: impl Iterator<Item = String>) {
+    for name in names.take_while(|_| !service.draining.load(Relaxed)) {
+        let outcome = service.engine.generator(&name).wait().and_then(|generator| generator.prepare().wait());
+        if let Err(error) = outcome
+            && !service.draining.load(Relaxed)
+        {
+            tracing::warn!(generator = name, %error, "could not reserve ahead");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Reading and changing generators and the cluster. Every attempt at a change leaves an audit line.
+
+use std::collections::BTreeMap;
+
+use fahao::{
+    CounterAction, CounterOp, CounterReply, Defined, Definition, Error, GeneratorInfo, MAX_KEY_BYTES,
+    NodeReport, Result, Status,
+};
+use serde::Serialize;
+
+use super::issue::require_dense;
+use super::{Service, Session};
+use crate::config::Scope;
+use crate::quoted;
+
+/// A bulk advance goes to the engine in parts of this many keys, which leaves its queue to others.
+const KEYS_PER_CALL: usize = 1000;
+
+/// Which counters to raise, and above what.
+pub(crate) enum Advance {
+    Own(u64),
+    Keys(Vec<(String, u64)>),
+}
+
+#[derive(Serialize)]
+pub(crate) struct Advanced {
+    name: String,
+    /// How many of the keys were below their new floor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    raised: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ClusterStatus {
+    node: Status,
+    nodes: Vec<NodeReport>,
+    issued: BTreeMap<String, u64>,
+}
+
+impl Service {
+    /// How many IDs this node has issued from each generator since it started.
+    pub(super) fn issued(&self) -> BTreeMap<String, u64> {
+        let mut total = BTreeMap::new();
+        for tally in &self.tallies {
+            for (name, issued) in tally.issued.lock().iter() {
+                *total.entry(name.clone()).or_default() += issued.0.get();
+            }
+        }
+        total
+    }
+}
+
+impl Session {
+    pub(super) fn audit<T>(&self, action: &str, generator: &str, detail: &str, outcome: &Result<T>) {
+        tracing::info!(
+            target: "fahao::audit",
+            action,
+            generator,
+            detail,
+            token = self.caller.as_ref().map_or("none", |caller| caller.name()),
+            peer = %self.peer,
+            protocol = self.protocol.name(),
+            outcome = outcome.as_ref().map_or_else(|error| error.kind().code(), |_| "ok"),
+            "admin action"
+        );
+    }
+
+    /// Runs `change` if the caller is an admin of `generator`, and audits the attempt.
+    async fn administer<T>(
+        &mut self,
+        action: &str,
+        generator: &str,
+        detail: &str,
+        change: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = match self.authorize(&[Scope::Admin], Some(generator)) {
+            Ok(_) => change(self).await,
+            Err(refusal) => Err(refusal),
+        };
+        self.audit(action, generator, detail, &outcome);
+        outcome
+    }
+
+    /// The definition comes as it was parsed, so that a refusal goes before a complaint about it.
+    pub async fn define(&mut self, name: &str, definition: Result<Definition>) -> Result<Defined> {
+        self.administer("define", name, "", async |this| this.service.engine.define(name, definition?).await)
+            .await
+    }
+
+    pub async fn delete(&mut self, name: &str) -> Result<()> {
+        self.administer("delete", name, "", async |this| this.service.engine.delete(name).await).await
+    }
+
+    pub async fn detach(&mut self, name: &str) -> Result<u64> {
+        self.administer("detach", name, "", async |this| this.service.engine.detach(name).await).await
+    }
+
+    /// It touches every generator, so only the pattern `*` allows it.
+    pub async fn recover(&mut self, margin: Option<u64>) -> Result<()> {
+        let detail = margin.map_or_else(String::new, |margin| format!("margin {margin}"));
+        self.administer("recover", "*", &detail, async |this| this.service.engine.recover(margin).await).await
+    }
+
+    pub async fn advance(&mut self, name: &str, advance: Result<Advance>) -> Result<Advanced> {
+        let detail = match &advance {
+            Ok(Advance::Own(above)) => format!("above {above}"),
+            Ok(Advance::Keys(keys)) if keys.len() == 1 => {
+                format!("{} above {}", quoted(&keys[0].0), keys[0].1)
+            }
+            Ok(Advance::Keys(keys)) => format!("{} keys", keys.len()),
+            Err(_) => String::new(),
+        };
+        self.administer("advance", name, &detail, async |this| this.raise(name, advance?).await).await
+    }
+
+    async fn raise(&self, name: &str, advance: Advance) -> Result<Advanced> {
+        let generator = self.generator(name).await?;
+        let raised = match advance {
+            Advance::Own(above) => self.service.engine.advance(name, above).await.map(|()| None)?,
+            Advance::Keys(keys) => {
+                require_dense(&generator)?;
+                if let Some((key, _)) = keys.iter().find(|(key, _)| !(1..=MAX_KEY_BYTES).contains(&key.len()))
+                {
+                    return Err(Error::invalid(format!(
+                        "the key {} must be 1 to {MAX_KEY_BYTES} bytes",
+                        quoted(key)
+                    )));
+                }
+                let op = |(key, above): &(String, u64)| CounterOp {
+                    key: Some(key.clone().into_bytes()),
+                    action: CounterAction::Raise(*above),
+                };
+                let mut raised = 0;
+                for part in keys.chunks(KEYS_PER_CALL) {
+                    for reply in generator.counters(part.iter().map(op).collect()).await {
+                        raised += usize::from(matches!(reply?, CounterReply::Changed(true)));
+                    }
+                }
+                Some(raised)
+            }
+        };
+        let warning = "the floor applies before scrambling, so IDs can still be below it";
+        Ok(Advanced { name: name.to_owned(), raised, warning: generator.is_scrambled().then_some(warning) })
+    }
+
+    pub async fn describe(&mut self, name: &str) -> Result<GeneratorInfo> {
+        self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
+        self.service.engine.describe(name).await
+    }
+
+    /// The generators that the caller's token covers.
+    pub async fn list(&mut self) -> Result<Vec<GeneratorInfo>> {
+        let engine = self.service.engine.clone();
+        let caller = self.authorize(&[Scope::Monitor, Scope::Admin], None)?;
+        Ok(engine.list().await?.into_iter().filter(|info| caller.covers(&info.name)).collect())
+    }
+
+    /// With the store down, the other nodes are left out: this node's own status matters most then.
+    pub async fn status(&mut self) -> Result<ClusterStatus> {
+        let service = self.service.clone();
+        let caller = self.authorize(&[Scope::Monitor], None)?;
+        let (mut node, mut issued) = (service.engine.status(), service.issued());
+        let mut nodes = match node.store_error {
+            None => service.engine.nodes().await.unwrap_or_default(),
+            Some(_) => Vec::new(),
+        };
+        issued.retain(|name, _| caller.covers(name));
+        for generators in nodes.iter_mut().map(|report| &mut report.generators).chain([&mut node.generators])
+        {
+            generators.retain(|generator| caller.covers(&generator.name));
+        }
+        Ok(ClusterStatus { node, nodes, issued })
+    }
+}

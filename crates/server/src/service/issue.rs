@@ -1,0 +1,248 @@
+//! Issuing: the hot path.
+
+use std::sync::Arc;
+
+use fahao::{CounterAction, CounterOp, CounterReply, Error, Generator, Ids, Request, Result};
+use futures_util::future::join_all;
+
+use super::Session;
+use super::access::Caller;
+use super::tally::Issued;
+use crate::config::Scope;
+use crate::quoted;
+
+/// How many generators a session remembers.
+const RECENT: usize = 16;
+
+/// After this many IDs, a connection lets the others on its thread run.
+const IDS_PER_TURN: u32 = 16_384;
+
+/// A generator, with this thread's count of its IDs.
+#[derive(Clone)]
+pub(super) struct Known {
+    generator: Generator,
+    issued: Arc<Issued>,
+}
+
+/// Proof that the caller may issue from a generator. Use it before the session's next look-up.
+#[derive(Clone, Copy)]
+pub(crate) struct Target(usize);
+
+/// Operations on dense counters, gathered so that each generator gets them in one call.
+#[derive(Default)]
+pub(crate) struct CounterBatch {
+    groups: Vec<(Known, Vec<CounterOp>)>,
+    steps: Vec<Step>,
+}
+
+struct Step {
+    group: usize,
+    /// Who paid for how many IDs.
+    paid: Option<(Arc<Caller>, u32)>,
+}
+
+impl Session {
+    /// The generator of that name, for issuing.
+    #[inline]
+    pub async fn target(&mut self, name: &str) -> Result<Target> {
+        if let Some(target) = self.recall(name.as_bytes())? {
+            return Ok(target);
+        }
+        self.authorize(&[Scope::Issue], Some(name))?;
+        let generator = Box::pin(self.generator(name)).await?;
+        Ok(self.remember(generator))
+    }
+
+    /// What a Redis key stands for: a generator, and whether the key is one of that generator's counters.
+    #[inline]
+    pub async fn route(&mut self, key: &[u8]) -> Result<(Target, bool)> {
+        if let Some(target) = self.recall(key)? {
+            return Ok((target, false));
+        }
+        self.authorize(&[Scope::Issue], None)?;
+        let route = match self.service.engine.route_loaded(key) {
+            Some(route) => route,
+            None => self.service.engine.route(key).await?,
+        };
+        if let Some(target) = self.recall(route.generator.name().as_bytes())? {
+            return Ok((target, route.keyed));
+        }
+        self.authorize(&[Scope::Issue], Some(route.generator.name()))?;
+        Ok((self.remember(route.generator), route.keyed))
+    }
+
+    #[inline]
+    fn recall(&mut self, name: &[u8]) -> Result<Option<Target>> {
+        self.authenticate()?;
+        let is_it = |known: &Known| known.generator.name().as_bytes() == name && known.generator.is_current();
+        Ok(self.recent.iter().rposition(is_it).map(Target))
+    }
+
+    fn remember(&mut self, generator: Generator) -> Target {
+        if self.recent.len() == RECENT {
+            self.recent.remove(0);
+        }
+        self.recent.push(Known { issued: self.tally.issued_by(generator.name()), generator });
+        Target(self.recent.len() - 1)
+    }
+
+    pub(super) async fn generator(&self, name: &str) -> Result<Generator> {
+        match self.service.engine.loaded(name) {
+            Some(generator) => Ok(generator),
+            None => self.service.engine.generator(name).await,
+        }
+    }
+
+    pub fn is_dense(&self, target: Target) -> bool {
+        self.recent[target.0].generator.is_dense()
+    }
+
+    /// Fails unless the generator's IDs are integers.
+    #[inline]
+    pub fn require_integers(&self, target: Target) -> Result<()> {
+        let generator = &self.recent[target.0].generator;
+        if generator.is_integer() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the IDs of {} are text, not integers: use NEXT",
+            quoted(generator.name())
+        )))
+    }
+
+    /// Issues `count` IDs.
+    #[inline]
+    pub async fn issue(
+        &mut self,
+        target: Target,
+        count: u32,
+        key: Option<&[u8]>,
+        fields: &[(&str, u64)],
+        idempotency_key: Option<&[u8]>,
+    ) -> Result<&Ids> {
+        let mut request = Request::new(count).fields(fields);
+        if let Some(key) = key {
+            request = request.key(key);
+        }
+        if let Some(key) = idempotency_key {
+            request = request.idempotency_key(key);
+        }
+        self.draw(target, count, &request).await
+    }
+
+    /// Issues `count` consecutive integers, and returns the highest.
+    pub async fn issue_consecutive(&mut self, target: Target, count: u32) -> Result<u64> {
+        let top = self.draw(target, count, &Request::new(count).consecutive()).await?.integers().last();
+        top.ok_or_else(|| Error::unavailable("no answer came: retry"))
+    }
+
+    #[inline]
+    async fn draw(&mut self, target: Target, count: u32, request: &Request<'_>) -> Result<&Ids> {
+        if self.issued_this_turn >= IDS_PER_TURN {
+            self.issued_this_turn = 0;
+            tokio::task::yield_now().await;
+        }
+        let (known, tally) = (&self.recent[target.0], self.tally.of(self.protocol));
+        let caller = self.caller.as_deref().ok_or_else(|| super::unauthenticated(&self.secret))?;
+        caller.spend(count)?;
+        let began = tally.begin();
+        let outcome = known.generator.issue_into(request, &mut self.ids).await;
+        tally.end(began);
+        outcome.inspect_err(|_| caller.refund(count))?;
+        known.issued.0.add(count.into());
+        self.issued_this_turn += count;
+        Ok(&self.ids)
+    }
+
+    /// Frees the memory of a large batch, once it has been printed.
+    #[inline]
+    pub fn release_ids(&mut self) {
+        if self.ids.len() > 4096 {
+            self.ids = Ids::default();
+        }
+    }
+
+    /// Fails unless the generator keeps counters that can be read and set.
+    pub fn require_dense(&self, target: Target) -> Result<()> {
+        require_dense(&self.recent[target.0].generator)
+    }
+
+    /// Checks an operation on a dense counter and adds it to `batch`.
+    pub fn enqueue(&mut self, batch: &mut CounterBatch, target: Target, op: CounterOp) -> Result<()> {
+        self.require_dense(target)?;
+        let known = &self.recent[target.0];
+        let group = batch.groups.iter().position(|(other, _)| Arc::ptr_eq(&other.issued, &known.issued));
+        let group = group.unwrap_or_else(|| {
+            batch.groups.push((known.clone(), Vec::new()));
+            batch.groups.len() - 1
+        });
+        let mut paid = None;
+        match op.action {
+            CounterAction::Next { count, .. } => {
+                let caller = self.caller.clone().ok_or_else(|| super::unauthenticated(&self.secret))?;
+                caller.spend(count)?;
+                paid = Some((caller, count));
+            }
+            // Counter code begins by setting 0, which can skip nothing.
+            CounterAction::Current | CounterAction::Set(0) | CounterAction::SetIfAbsent(0) => {}
+            ref raise => {
+                let name = batch.groups[group].0.generator.name();
+                let allowed = self.authorize(&[Scope::Admin], Some(name)).map(drop);
+                let key = op.key.as_ref().map_or_else(String::new, quoted);
+                self.audit("set", name, &format!("{raise:?} {key}"), &allowed);
+                allowed?;
+            }
+        }
+        batch.groups[group].1.push(op);
+        batch.steps.push(Step { group, paid });
+        Ok(())
+    }
+
+    /// Runs and empties `batch`: one reply for each operation, in order.
+    pub async fn commit(&mut self, batch: &mut CounterBatch) -> Vec<Result<CounterReply>> {
+        let tally = self.tally.of(self.protocol);
+        let began = tally.begin();
+        let calls = batch.groups.iter_mut().map(|(known, ops)| known.generator.counters(std::mem::take(ops)));
+        let mut replies: Vec<_> = join_all(calls).await.into_iter().map(Vec::into_iter).collect();
+        tally.end(began);
+        let settle = |Step { group, paid }| {
+            let reply =
+                replies[group].next().unwrap_or_else(|| Err(Error::unavailable("no answer came: retry")));
+            match (paid, &reply) {
+                (Some((_, count)), Ok(_)) => _ = batch.groups[group].0.issued.0.add(count.into()),
+                (Some((caller, count)), Err(_)) => caller.refund(count),
+                (None, _) => {}
+            }
+            reply
+        };
+        let replies = batch.steps.drain(..).map(settle).collect();
+        batch.groups.clear();
+        replies
+    }
+
+    /// A dense counter's last number; `None` if it was never used.
+    pub async fn current(&mut self, name: &str, key: Option<Vec<u8>>) -> Result<Option<u64>> {
+        self.authorize(&[Scope::Issue, Scope::Monitor, Scope::Admin], Some(name))?;
+        let generator = self.generator(name).await?;
+        require_dense(&generator)?;
+        match generator
+            .counters(vec![CounterOp { key, action: CounterAction::Current }])
+            .await
+            .pop()
+            .transpose()?
+        {
+            Some(CounterReply::Current(last)) => Ok(last),
+            _ => Err(Error::unavailable("no answer came: retry")),
+        }
+    }
+}
+
+pub(super) fn require_dense(generator: &Generator) -> Result<()> {
+    if generator.is_dense() {
+        return Ok(());
+    }
+    let name = quoted(generator.name());
+    Err(Error::invalid(format!(
+        "{name} keeps no counters to read or set: that needs a sequence with order = \"dense\""
+    )))
+}

@@ -1,0 +1,13 @@
+//! The server in this process, on port 0, through real sockets.
+
+mod access;
+mod clients;
+mod cluster;
+mod config;
+mod http;
+mod limits;
+mod openapi;
+mod parser;
+mod resp;
+mod support;
+mod tls;
