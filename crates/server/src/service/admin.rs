@@ -57,7 +57,8 @@ impl Session {
         tracing::info!(
             target: "fahao::audit",
             action,
-            generator,
+            // A refused caller chooses this text, so it is cut to the length of a name.
+            generator = &generator[..generator.floor_char_boundary(128)],
             detail,
             token = self.caller.as_ref().map_or("none", |caller| caller.name()),
             peer = %self.peer,
