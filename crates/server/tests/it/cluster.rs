@@ -55,6 +55,20 @@ fn strict_calls_are_forwarded_over_any_listener() {
 }
 
 #[test]
+fn nodes_with_different_certificates_link_only_through_a_trusted_authority() {
+    let store = TempDir::new().unwrap();
+    let [first, second] = ["a", "b"].map(|name| Certificates::create(&store.path().join(name)));
+    let start = |own: &Certificates, rest: &str| {
+        Node::start(&shared(&store, &format!("tls_cert = {:?}\ntls_key = {:?}\n{rest}", own.cert, own.key)))
+    };
+    let owner = start(&first, "");
+    assert_eq!(next(&owner), 1);
+    assert_eq!(next(&start(&second, &format!("tls_client_ca = {:?}", first.ca))), 2);
+    let wary = start(&second, "");
+    assert!(wary.server.engine().generator("strict").wait().unwrap().next_u64().is_err());
+}
+
+#[test]
 fn the_link_has_room_when_clients_have_taken_every_connection() {
     let store = TempDir::new().unwrap();
     let owner = Node::start(&shared(&store, "[limits]\nconnections = 1"));
