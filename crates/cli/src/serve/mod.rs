@@ -1,0 +1,112 @@
+//! `fahao serve`: a node's life as a process.
+
+mod reload;
+mod settings;
+mod signals;
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result, anyhow, bail};
+use fahao_server::{Config, LogFormat, Server};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::exit::Reported;
+use reload::Watched;
+use settings::Settings;
+use signals::{Signal, Signals};
+
+const EXAMPLES: &str = "\
+A flag beats its variable, which beats the file. In the file, --data-dir is `data_dir`, and so on.
+SIGTERM or Ctrl-C drains the node. SIGHUP rereads tokens and certificates.
+
+Examples:
+  fahao serve
+  fahao serve --config fahao.toml
+  fahao serve --store postgres://fahao@db/fahao --http 0.0.0.0:7070 --allow-anonymous";
+
+/// Run a node
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Serve {
+    #[command(flatten)]
+    settings: Settings,
+    /// Check the settings and exit, without binding a port or reaching the store
+    #[arg(long)]
+    check: bool,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<()> {
+        let watched = Watched::new(&self.settings);
+        let config = self.settings.load()?;
+        if self.check {
+            config.check()?;
+            let (generators, tokens) = (config.generators.len(), config.tokens.len());
+            return Ok(writeln!(io::stdout(), "ok: generators {generators}, tokens {tokens}")?);
+        }
+        let log_format = config.log_format;
+        start_log(log_format);
+        serve(config, watched).map_err(|error| match log_format {
+            LogFormat::Text => error,
+            LogFormat::Json => {
+                tracing::error!("{error:#}");
+                anyhow!(Reported)
+            }
+        })
+    }
+}
+
+fn serve(config: Config, mut watched: Watched) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Before anything is reserved, so that an early signal still gives it back.
+    let mut signals = runtime.block_on(async { Signals::listen() }).context("cannot listen for signals")?;
+    watched.follow(&config);
+
+    let options = config.engine_options();
+    let server = Server::start_with(config, options)?;
+    tracing::info!(
+        http = server.http_addr().map(tracing::field::display),
+        resp = server.resp_addr().map(tracing::field::display),
+        grpc = server.grpc_addr().map(tracing::field::display),
+        version = %env!("CARGO_PKG_VERSION"),
+        "ready"
+    );
+
+    loop {
+        match runtime.block_on(async { tokio::time::timeout(reload::POLL, signals.next()).await }) {
+            Ok(Signal::Stop) => break,
+            Ok(Signal::Reload) => watched.reload(&server),
+            Err(_) if watched.has_changed() => watched.reload(&server),
+            Err(_) => {}
+        }
+    }
+
+    tracing::info!("draining");
+    let mut shutdown = runtime.spawn_blocking(move || server.shutdown());
+    let outcome = runtime.block_on(async {
+        loop {
+            tokio::select! {
+                outcome = &mut shutdown => return outcome?.context("could not give back unused numbers"),
+                signal = signals.next() => if signal == Signal::Stop {
+                    bail!("stopped at once by a second signal; unused numbers are skipped");
+                },
+            }
+        }
+    });
+    runtime.shutdown_background();
+    outcome.inspect(|()| tracing::info!("stopped"))
+}
+
+fn start_log(format: LogFormat) {
+    // Drivers are heard only through the errors that they return, which have been cleared of secrets.
+    let ours = Targets::new().with_target("fahao", Level::INFO);
+    // Reporting a failed write would panic, and a full disk or a closed pipe must not stop a node.
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let log = tracing_subscriber::registry().with(ours);
+    match format {
+        LogFormat::Text => log.with(lines).init(),
+        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the real binary.
+#![cfg(target_os = "linux")]
+
+mod serve;
+pub mod support;
