@@ -74,7 +74,7 @@ pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
     Reply::json(&json!({ "recovered": true }))
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body).map_err(|error| match error.is_data() {
         true => Error::invalid(error.to_string()),
@@ -83,7 +83,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 }
 
 /// A whole number, as a string or as JSON's own.
-struct Number(u64);
+pub(super) struct Number(pub u64);
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

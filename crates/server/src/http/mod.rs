@@ -6,6 +6,7 @@ mod headers;
 mod ids;
 mod query;
 mod reply;
+mod reserve;
 mod route;
 
 use std::convert::Infallible;
@@ -106,6 +107,8 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),
         Route::Range(name) => ids::range(call, name).await,
         Route::Compose(name) => ids::compose(call, name).await,
+        Route::Terms(name) => Reply::json(&call.session.terms(name).await?),
+        Route::Reserve(name) => reserve::reserve(call, name).await,
         Route::List => admin::list(call).await,
         Route::Describe(name) => Reply::json(&call.session.describe(name).await?),
         Route::Define(name) => admin::define(call, name).await,

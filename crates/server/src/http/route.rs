@@ -12,6 +12,8 @@ pub(super) enum Route<'a> {
     Explain(Name<'a>),
     Range(Name<'a>),
     Compose(Name<'a>),
+    Terms(Name<'a>),
+    Reserve(Name<'a>),
     List,
     Describe(Name<'a>),
     Define(Name<'a>),
@@ -84,6 +86,8 @@ impl<'a> Route<'a> {
             "explain" => (Self::Explain(name), READ),
             "range" => (Self::Range(name), READ),
             "compose" => (Self::Compose(name), READ),
+            "reserve" if method == Method::POST => (Self::Reserve(name), POST),
+            "reserve" => (Self::Terms(name), "GET, HEAD, POST"),
             "advance" => (Self::Advance(name), POST),
             "detach" => (Self::Detach(name), POST),
             _ => return None,
@@ -98,6 +102,7 @@ impl<'a> Route<'a> {
                 Audience::Programs
             }
             Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
+            Self::Terms(_) | Self::Reserve(_) => Audience::Programs,
             _ => Audience::Operators,
         }
     }

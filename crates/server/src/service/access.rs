@@ -115,6 +115,20 @@ impl Caller {
         }
     }
 
+    /// Counts as many of `count` IDs as the rate allows now, and says how many.
+    pub fn spend_up_to(&self, count: u32) -> Result<u32> {
+        let Some(rate) = &self.rate else { return Ok(count) };
+        // Smaller grants would cost the store a write for every few IDs.
+        let least = rate.per_second.div_ceil(10);
+        let count = u64::from(count).min(rate.allowance().max(least)) as u32;
+        self.spend(count).map(|()| count)
+    }
+
+    /// `count`, or a second's worth if that is less.
+    pub fn within_rate(&self, count: u32) -> u32 {
+        self.rate.as_ref().map_or(count, |rate| rate.per_second.min(count.into()) as u32)
+    }
+
     /// Takes back a [`spend`](Self::spend) whose call failed.
     pub fn refund(&self, count: u32) {
         if let Some(rate) = &self.rate {
@@ -155,6 +169,13 @@ impl Rate {
 
     fn cost(&self, count: u32) -> u64 {
         u64::from(count) * Self::SECOND_NS / self.per_second
+    }
+
+    /// How many IDs could be spent now.
+    fn allowance(&self) -> u64 {
+        let owed_ns = self.paid_until.load(Relaxed).saturating_sub(self.began.elapsed().as_nanos() as u64);
+        let free_ns = Self::SECOND_NS.saturating_sub(owed_ns);
+        (u128::from(free_ns) * u128::from(self.per_second) / u128::from(Self::SECOND_NS)) as u64
     }
 
     fn spend(&self, count: u32) -> bool {

@@ -7,6 +7,7 @@ mod admin;
 mod inspect;
 mod issue;
 mod metrics;
+mod reserve;
 mod tally;
 
 use std::net::SocketAddr;
@@ -20,6 +21,7 @@ pub(crate) use admin::Advance;
 use fahao::{Engine, Error, ErrorKind, Ids, Result};
 pub(crate) use issue::{CounterBatch, Target};
 use parking_lot::RwLock;
+pub(crate) use reserve::{Action, Reservation, Reserved};
 use subtle::ConstantTimeEq;
 pub(crate) use tally::Tally;
 

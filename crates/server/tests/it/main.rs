@@ -8,6 +8,7 @@ mod http;
 mod limits;
 mod openapi;
 mod parser;
+mod reserve;
 mod resp;
 mod support;
 mod tls;
