@@ -1,0 +1,169 @@
+//! Counters in Redis: plain keys, and CosId's. Each holds the last number that was taken.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use fahao_core::{Error, MAX_ID, Result, System};
+use fahao_drivers::redis::Session;
+use redis::{Cmd, FromRedisValue, cmd};
+
+use super::{Counter, FENCE, fenced_error, no_room_error};
+use crate::link::{Link, redis_error};
+use crate::quoted;
+
+const MAX_KEYS: usize = 5_000_000;
+const COSID_KEY: (&str, &str) = ("cosid:{", "}.adder");
+
+/// `INCRBY` alone would start a lost key from zero. Values go as text, since Lua rounds large numbers.
+const TAKE: &str = "
+    local ttl = redis.call('PTTL', KEYS[1])
+    if ttl == -2 then return {'missing', ''} end
+    if ttl >= 0 then return {'expires', ''} end
+    if redis.call('TYPE', KEYS[1]).ok ~= 'string' then return {'refused', ''} end
+    local old = redis.call('GET', KEYS[1])
+    if not string.match(old, '^%d+$') then return {'refused', string.sub(old, 1, 40)} end
+    local added = redis.pcall('INCRBY', KEYS[1], ARGV[1])
+    if type(added) == 'table' then
+        if string.find(added.err, 'overflow') then return {'full', ''} end
+        return added
+    end
+    return {'taken', old}";
+
+/// Returns each key's value. Given a prefix, it fences: the key stays, so nothing can create it afresh, and
+/// holds text, which `INCR` refuses.
+const READ_OR_FENCE: &str = "
+    local values = {}
+    for index, key in ipairs(KEYS) do
+        values[index] = redis.call('TYPE', key).ok == 'string' and string.sub(redis.call('GET', key), 1, 40)
+        if ARGV[1] and values[index] and string.match(values[index], '^%d+$') then
+            redis.call('SET', key, ARGV[1] .. values[index])
+        end
+    end
+    return values";
+
+/// What a counter's key holds.
+#[derive(Clone, Copy)]
+pub(crate) struct Value {
+    pub last: u64,
+    pub fenced: bool,
+}
+
+impl Value {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?;
+        let digits = text.strip_prefix(FENCE).unwrap_or(text);
+        let last = digits.parse().ok().filter(|&last| last <= MAX_ID && !digits.starts_with('+'))?;
+        Some(Self { last, fenced: digits.len() < text.len() })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Keys {
+    pub link: Arc<Link<Session>>,
+    system: System,
+}
+
+impl Keys {
+    pub fn new(link: Arc<Link<Session>>, system: System) -> Self {
+        Self { link, system }
+    }
+
+    pub fn key_of(&self, tag: &str) -> Vec<u8> {
+        let (before, after) = if self.system == System::Cosid { COSID_KEY } else { ("", "") };
+        [before, tag, after].concat().into_bytes()
+    }
+
+    async fn run<T: FromRedisValue + Send>(&self, command: &Cmd) -> Result<T> {
+        let work = |mut session: Session| async move {
+            let reply = command.query_async(&mut session.link.connection).await.map_err(redis_error)?;
+            session.check_not_deposed().await?;
+            Ok((session, reply))
+        };
+        self.link.call(work).await
+    }
+
+    pub async fn check_rights(&self) -> Result<()> {
+        self.run::<()>(cmd("EVAL").arg("return 1").arg(0)).await
+    }
+
+    fn not_a_counter(&self, key: &[u8]) -> Error {
+        Error::conflict(format!(
+            "{}: the key {} is missing or holds no counter: correct the source's `key`, \
+             or set the key above every number issued",
+            self.link.address,
+            quoted(key)
+        ))
+    }
+
+    pub async fn take(&self, key: &[u8], span: u64) -> Result<Range<u64>> {
+        let (outcome, old): (String, Vec<u8>) =
+            self.run(cmd("EVAL").arg(TAKE).arg(1).arg(key).arg(span)).await?;
+        match (outcome.as_str(), Value::parse(&old)) {
+            ("taken", Some(Value { last, .. })) => Ok(last + 1..last + 1 + span),
+            ("full", _) => Err(no_room_error(key)),
+            ("expires", _) => Err(Error::conflict(format!(
+                "the source counter {} expires, and would then start again: PERSIST it",
+                quoted(key)
+            ))),
+            (_, Some(Value { fenced: true, .. })) => Err(fenced_error(key)),
+            _ => Err(self.not_a_counter(key)),
+        }
+    }
+
+    /// The value of each key that holds a counter. With `fence`, it is the key's last.
+    pub async fn values(&self, keys: &[Vec<u8>], fence: bool) -> Result<Vec<Option<Value>>> {
+        let mut script = cmd("EVAL");
+        script.arg(READ_OR_FENCE).arg(keys.len()).arg(keys).arg(fence.then_some(FENCE));
+        let values: Vec<Option<Vec<u8>>> = self.run(&script).await?;
+        Ok(values.iter().map(|value| Value::parse(value.as_deref()?)).collect())
+    }
+
+    pub async fn fence_one(&self, key: Vec<u8>) -> Result<u64> {
+        let value = self.values(std::slice::from_ref(&key), true).await?.pop().flatten();
+        value.map(|value| value.last + 1).ok_or_else(|| self.not_a_counter(&key))
+    }
+
+    /// Every key that matches `glob`, with its value if it is a counter. `progress` hears how many so far.
+    pub async fn scan(
+        &self,
+        glob: &[u8],
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<BTreeMap<Vec<u8>, Option<Value>>> {
+        let (mut found, mut cursor) = (BTreeMap::new(), 0);
+        loop {
+            let mut scan = cmd("SCAN");
+            scan.arg(cursor).arg("MATCH").arg(glob).arg("COUNT").arg(1000);
+            let (next, keys): (u64, Vec<Vec<u8>>) = self.run(&scan).await?;
+            if !keys.is_empty() {
+                let values = self.values(&keys, false).await?;
+                found.extend(keys.into_iter().zip(values));
+            }
+            progress(found.len());
+            if found.len() > MAX_KEYS {
+                return Err(Error::invalid(format!(
+                    "over {MAX_KEYS} keys match: import narrower patterns in turn"
+                )));
+            }
+            if next == 0 {
+                return Ok(found);
+            }
+            cursor = next;
+        }
+    }
+
+    pub async fn list(&self) -> Result<Vec<Counter>> {
+        if self.system != System::Cosid {
+            return Err(Error::invalid(
+                "a Redis has no table of tags: name each key in a generator's `source`",
+            ));
+        }
+        let counter = |(key, value): (Vec<u8>, Option<Value>)| {
+            let tag = str::from_utf8(&key).ok()?.strip_prefix(COSID_KEY.0)?.strip_suffix(COSID_KEY.1)?.into();
+            let Value { last, fenced } = value?;
+            let (next, stored) = (last + 1, last.into());
+            Some(Counter { tag, next, stored, fenced, step: None, updated: None, delta: 1, remainder: 0 })
+        };
+        Ok(self.scan(&self.key_of("*"), &|_| {}).await?.into_iter().filter_map(counter).collect())
+    }
+}

@@ -1,0 +1,135 @@
+//! Redis counters by pattern, as the keys of one dense sequence.
+
+use std::sync::Arc;
+
+use fahao_core::{Definition, Error, KeyPattern, Kind, Order, Result, System};
+use fahao_engine::MAX_KEY_BYTES;
+
+use super::{Plan, Step, Target, with_margin};
+use crate::counter::keys::Keys;
+use crate::link::Link;
+use crate::quoted;
+
+const KEYS_AT_ONCE: usize = 500;
+const KEYS_SHOWN: usize = 5;
+
+/// Which keys to import, and how.
+pub struct RedisCounters {
+    /// The Redis.
+    pub url: String,
+    /// The keys, as `redis_keys` writes them.
+    pub pattern: String,
+    /// The generator that will answer for them.
+    pub name: String,
+    /// How many numbers each counter skips.
+    pub margin: u64,
+    /// Makes `INCR` fail on the old keys.
+    pub fence: bool,
+}
+
+impl<'a, T: Target> Plan<'a, T> {
+    /// Adds a dense sequence that carries on each matching counter.
+    pub async fn add_redis(&mut self, wanted: RedisCounters) -> Result<()> {
+        let RedisCounters { url, pattern, name, margin, fence } = wanted;
+        let (pattern, redis) =
+            (KeyPattern::parse(&pattern)?, Keys::new(Arc::new(Link::new(&url)?), System::Redis));
+        let existing = self.existing(&name).await?.map(|spec| spec.definition().clone());
+        let create = existing.is_none().then(|| Definition::sequence().order(Order::Dense));
+        let mut definition = existing.or(create.clone()).unwrap_or_default();
+        let (patterns, text) = (definition.redis_keys.get_or_insert_default(), pattern.to_string());
+        if !patterns.contains(&text) {
+            patterns.push(text.clone());
+        }
+        let unfit = |why: &str| Error::conflict(format!("\"{name}\" cannot answer for Redis keys: {why}"));
+        let Kind::Sequence(sequence) = definition.compile().map_err(|error| unfit(error.detail()))?.kind
+        else {
+            return Err(unfit("it is not a sequence"));
+        };
+        self.check_unclaimed(&name, &pattern).await?;
+
+        let (target, progress, shown) = (self.target, self.progress, quoted(&text));
+        let found = redis.scan(&glob(&text), &|count| progress("reading keys", count, None)).await?;
+        let others: Vec<_> = found.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key).collect();
+        if !others.is_empty() {
+            let sample: Vec<_> = others.iter().take(KEYS_SHOWN).map(quoted).collect();
+            let (count, sample) = (others.len(), sample.join(", "));
+            self.notes
+                .push(format!("{count} matching keys hold no counter and are left out, such as {sample}."));
+        }
+        let (mut keys, mut floors) = (Vec::new(), Vec::new());
+        for (key, value) in found.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+                let key = quoted(key);
+                return Err(Error::invalid(format!(
+                    "the key {key} is not 1 to {MAX_KEY_BYTES} bytes: narrow the pattern"
+                )));
+            }
+            floors.push(with_margin(&quoted(&key), value.last, margin, sequence.last)?);
+            keys.push(key);
+        }
+        if keys.is_empty() {
+            let address = &redis.link.address;
+            return Err(Error::invalid(format!(
+                "no counter at {address} matches {shown}: check the pattern and the database's number"
+            )));
+        }
+        let mut summary = format!("answer for {shown}: raise {} counters, skipping {margin}", keys.len());
+        if fence {
+            summary += ", and fence the old keys";
+        } else {
+            self.notes.push("The old keys stay usable: stop their writers first, or add --fence.".into());
+        }
+        for (key, floor) in keys.iter().zip(&floors).take(KEYS_SHOWN) {
+            summary += &format!("\n    {} above {floor}", quoted(key));
+        }
+        self.steps.push(Step::new(&name, summary).creating(create).changing(async move {
+            let mut done = 0;
+            for (keys, floors) in keys.chunks(KEYS_AT_ONCE).zip(floors.chunks(KEYS_AT_ONCE)) {
+                let values = redis.values(keys, fence).await?;
+                let latest =
+                    values.iter().map(|value| value.map_or(0, |value| value.last.saturating_add(margin)));
+                let floors = floors.iter().zip(latest).map(|(&planned, latest)| planned.max(latest));
+                target
+                    .advance_keys(&name, &keys.iter().map(Vec::as_slice).zip(floors).collect::<Vec<_>>())
+                    .await?;
+                done += keys.len();
+                progress("raising counters", done, None);
+            }
+            // Last, so that `INCR` never reaches a counter that has not been raised.
+            target.define(&name, &definition).await?;
+            Ok(Some(format!("answers for {done} counters")))
+        }));
+        Ok(())
+    }
+
+    async fn check_unclaimed(&self, name: &str, pattern: &KeyPattern) -> Result<()> {
+        let overlaps = |text: &String| KeyPattern::parse(text).is_ok_and(|other| other.overlaps(pattern));
+        for (other, definition) in self.target.list().await?.into_iter().filter(|(other, _)| other != name) {
+            if pattern.matches(other.as_bytes()) || definition.redis_keys.iter().flatten().any(overlaps) {
+                return Err(Error::conflict(format!(
+                    "the pattern would capture the name or the keys of \"{other}\": narrow it"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A valid key pattern, as `SCAN` reads one.
+fn glob(pattern: &str) -> Vec<u8> {
+    let (mut glob, mut rest) = (Vec::new(), pattern.as_bytes());
+    let hex = |digit: &u8| char::from(*digit).to_digit(16).unwrap_or(0) as u8;
+    loop {
+        let literal;
+        (literal, rest) = match rest {
+            [] => return glob,
+            [b'*', rest @ ..] => (None, rest),
+            [b'\\', b'x', high, low, rest @ ..] => (Some(hex(high) << 4 | hex(low)), rest),
+            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (Some(*byte), rest),
+        };
+        match literal {
+            Some(byte) => glob.extend([b'\\', byte]),
+            None => glob.push(b'*'),
+        }
+    }
+}
