@@ -1,6 +1,6 @@
-//! How a command ends: 0 if it worked, 1 if it failed, 2 if it was called wrongly.
+//! What a command prints, and how it ends: 0 if it worked, 1 if it failed, 2 if it was called wrongly.
 
-use std::fmt;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -8,16 +8,43 @@ use std::process::ExitCode;
 #[derive(Debug)]
 pub struct Reported;
 
-impl fmt::Display for Reported {
+impl Display for Reported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("failed")
     }
 }
 
+/// A mistake in the arguments that the parser could not see.
+pub fn usage(message: impl Display) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).into()
+}
+
+/// Prints a line of the result. Unlike `println!`, it does not panic on a closed pipe.
+pub fn say(line: impl Display) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+/// Prints a line for the person, apart from the result.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    if !error.is::<Reported>() {
-        let _ = writeln!(io::stderr(), "error: {error:#}");
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output has all that they want.
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if error.is::<Reported>() => ExitCode::FAILURE,
+        Err(error) => {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
+            note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
     }
-    ExitCode::FAILURE
 }

@@ -1,27 +1,88 @@
-//! The `fahao` command. Each subcommand is a module with its arguments and a `run`.
+//! The `fahao` command. Each subcommand is a type with its arguments and a `run`.
 
+mod client;
+mod decode;
 mod exit;
+mod input;
+mod layout;
+mod manage;
+mod next;
 mod serve;
+mod table;
+mod verify;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-/// A distributed ID generator: snowflakes, sequences and UUIDs that never repeat.
+const EXAMPLES: &str = "\
+The exit code is 0 if the command worked, 1 if it failed, and 2 if it was called wrongly.
+
+Examples:
+  fahao serve
+  fahao next default
+  fahao create orders --kind sequence --start 1000
+  fahao help decode";
+
+/// A distributed ID generator: snowflakes, sequences and UUIDs that never repeat
 #[derive(Parser)]
-#[command(name = "fahao", version)]
+#[command(name = "fahao", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one, made once")]
 enum Command {
     Serve(serve::Serve),
+    Next(next::Next),
+    Decode(decode::Decode),
+    Explain(layout::Explain),
+    Range(layout::Range),
+    Compose(layout::Compose),
+    Verify(verify::Verify),
+    Create(manage::Create),
+    List(manage::List),
+    Show(manage::Show),
+    Advance(manage::Advance),
+    Delete(manage::Delete),
+    Status(manage::Status),
+    Detach(manage::Detach),
+    Recover(manage::Recover),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
         Command::Serve(command) => command.run(),
+        Command::Next(command) => command.run(),
+        Command::Decode(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Range(command) => command.run(),
+        Command::Compose(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Create(command) => command.run(),
+        Command::List(command) => command.run(),
+        Command::Show(command) => command.run(),
+        Command::Advance(command) => command.run(),
+        Command::Delete(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Detach(command) => command.run(),
+        Command::Recover(command) => command.run(),
+        Command::Completions { shell } => complete(shell),
     })
+}
+
+fn complete(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "fahao", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -4,7 +4,7 @@ mod reload;
 mod settings;
 mod signals;
 
-use std::io::{self, Write};
+use std::io;
 
 use anyhow::{Context, Result, anyhow, bail};
 use fahao_server::{Config, LogFormat, Server};
@@ -12,7 +12,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::exit::Reported;
+use crate::exit::{Reported, say};
 use reload::Watched;
 use settings::Settings;
 use signals::{Signal, Signals};
@@ -44,7 +44,7 @@ impl Serve {
         if self.check {
             config.check()?;
             let (generators, tokens) = (config.generators.len(), config.tokens.len());
-            return Ok(writeln!(io::stdout(), "ok: generators {generators}, tokens {tokens}")?);
+            return say(format!("ok: generators {generators}, tokens {tokens}"));
         }
         let log_format = config.log_format;
         start_log(log_format);

@@ -1,0 +1,204 @@
+//! `fahao explain`, `range` and `compose`: questions about a snowflake's layout.
+
+use anyhow::{Context, Result};
+use fahao_core::{Layout, parse_time, preset_names};
+use serde::{Deserialize, Serialize};
+use serde_json::{json, to_string};
+
+use crate::client::{Remote, Reply, escaped, generator_path};
+use crate::exit::{note, say, usage};
+
+/// A layout named on the command line, which needs no server.
+#[derive(clap::Args)]
+pub struct Offline {
+    /// A preset, or fields from high to low such as "time:41 worker:10 sequence:12"; needs no server
+    #[arg(long, value_name = "PRESET|FIELDS", long_help = presets_help())]
+    pub layout: Option<String>,
+    /// The layout's epoch: RFC 3339 or Unix milliseconds
+    #[arg(long, requires = "layout", allow_negative_numbers = true)]
+    epoch: Option<String>,
+    /// The layout's unit of time, such as 10ms
+    #[arg(long, requires = "layout")]
+    tick: Option<String>,
+}
+
+fn presets_help() -> String {
+    let rows: Vec<_> = preset_names().chunks(6).map(|row| row.join(", ")).collect();
+    let fields = "Needs no server. Fields from high to low, such as \"time:41 worker:10 sequence:12\"";
+    format!("{fields}, or a preset:\n{}", rows.join(",\n"))
+}
+
+impl Offline {
+    pub fn parse(&self) -> Result<Option<Layout>> {
+        let parse = |layout| Layout::parse(layout, self.epoch.as_deref(), self.tick.as_deref());
+        self.layout.as_deref().map(parse).transpose().map_err(usage)
+    }
+}
+
+/// Values for a layout's fields.
+#[derive(clap::Args)]
+pub struct Fields {
+    /// A field's value; NAME.key=V takes the low bits of a whole shard key. May be repeated
+    #[arg(long = "field", value_name = "NAME=V", value_parser = parse_field)]
+    fields: Vec<(String, u64)>,
+}
+
+fn parse_field(text: &str) -> Result<(String, u64)> {
+    let read = |(name, value): (&str, &str)| Some((name.trim().to_owned(), value.trim().parse().ok()?));
+    text.split_once('=').and_then(read).context("write a name and a whole number, as in type=3")
+}
+
+impl Fields {
+    /// To append to a query string.
+    pub fn query(&self) -> String {
+        self.fields.iter().map(|(name, value)| format!("&field.{}={value}", escaped(name))).collect()
+    }
+}
+
+/// A generator's layout, or one given by flags.
+#[derive(clap::Args)]
+struct Subject {
+    /// A snowflake generator on the server
+    #[arg(required_unless_present = "layout", conflicts_with = "layout")]
+    name: Option<String>,
+    #[command(flatten)]
+    offline: Offline,
+    /// Print JSON, as the HTTP route does
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Subject {
+    fn ask(&self, route: &str) -> Result<Reply> {
+        let name = self.name.as_deref().unwrap_or_default();
+        self.remote.client()?.get(&format!("{}/{route}", generator_path(name))).inspect_err(|_| {
+            if preset_names().contains(&name) {
+                note(format!("hint: for the preset of that name, write --layout {name}"));
+            }
+        })
+    }
+}
+
+/// Draw a layout's bits, and give its last date, workers and rate
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fahao explain default
+  fahao explain --layout sonyflake
+  fahao explain --layout 'time:39 worker:8 sequence:16' --epoch 2026-01-01 --tick 10ms")]
+pub struct Explain {
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Explain {
+    pub fn run(self) -> Result<()> {
+        /// The layout, and what a generator's other keys change about it.
+        #[derive(Deserialize)]
+        struct Served {
+            layout: String,
+            epoch: String,
+            tick: String,
+            last_time: String,
+            workers: u64,
+            javascript_safe: bool,
+            javascript_safe_until: Option<String>,
+        }
+        let explanation = match self.subject.offline.parse()? {
+            Some(layout) => layout.explain(),
+            None => {
+                let served: Served = self.subject.ask("explain")?.parse()?;
+                let mut all =
+                    Layout::parse(&served.layout, Some(&served.epoch), Some(&served.tick))?.explain();
+                (all.last_time, all.workers) = (served.last_time, served.workers);
+                all.javascript_safe = served.javascript_safe;
+                all.javascript_safe_until = served.javascript_safe_until;
+                all
+            }
+        };
+        if self.subject.json { say(to_string(&explanation)?) } else { say(explanation) }
+    }
+}
+
+/// Give the lowest and highest ID of a span of time, for a query or a partition
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fahao range default --from 2026-03-01 --to 2026-03-31T23:59:59.999Z
+  fahao range --layout twitter --from 1700000000000 --to 1700000060000 --json")]
+pub struct Range {
+    /// The first instant: RFC 3339, Unix milliseconds, or a date for its midnight in UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    from: i64,
+    /// The last instant, which is included
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    to: i64,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Range {
+    pub fn run(self) -> Result<()> {
+        #[derive(Serialize, Deserialize)]
+        struct Bounds {
+            min: String,
+            max: String,
+        }
+        let Self { from, to, subject } = self;
+        let bounds = match subject.offline.parse()? {
+            Some(layout) => {
+                let ids = layout.range(from, to)?;
+                Bounds { min: ids.start().to_string(), max: ids.end().to_string() }
+            }
+            None => subject.ask(&format!("range?from={from}&to={to}"))?.parse()?,
+        };
+        say(if subject.json {
+            to_string(&bounds)?
+        } else {
+            format!("min  {}\nmax  {}", bounds.min, bounds.max)
+        })
+    }
+}
+
+/// Build an ID from a time and fields, without issuing it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Worker and sequence are 0 unless given.
+
+Examples:
+  fahao compose default --time 2026-03-01T08:00:00+08:00
+  fahao compose --layout twitter --time 1700000000999 --field worker=21 --field sequence=99")]
+pub struct Compose {
+    /// RFC 3339, Unix milliseconds, or a date for its midnight in UTC
+    #[arg(long, value_parser = parse_time)]
+    time: i64,
+    #[command(flatten)]
+    fields: Fields,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Compose {
+    pub fn run(self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Composed {
+            id: String,
+        }
+        let Self { time, fields, subject } = self;
+        let id = match subject.offline.parse()? {
+            Some(layout) => {
+                let values: Vec<_> = fields.fields.iter().map(|(name, value)| (&**name, *value)).collect();
+                layout.compose(time, &values)?.to_string()
+            }
+            None => subject.ask(&format!("compose?time={time}{}", fields.query()))?.parse::<Composed>()?.id,
+        };
+        if subject.json {
+            return say(json!({ "id": id, "issued": false }));
+        }
+        say(id)?;
+        note("not issued: a generator may issue this ID too, so do not store it as a new one");
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+//! The commands that read and change generators and the cluster.
+
+mod advance;
+mod create;
+mod recover;
+mod status;
+
+use std::collections::BTreeMap;
+
+pub use advance::Advance;
+use anyhow::Result;
+pub use create::Create;
+use fahao::Definition;
+use hyper::Method;
+pub use recover::Recover;
+use serde::Deserialize;
+use serde_json::json;
+pub use status::Status;
+
+use crate::client::{Remote, generator_path};
+use crate::exit::say;
+use crate::table::table;
+
+#[derive(Deserialize)]
+struct Described {
+    name: String,
+    definition: Definition,
+}
+
+/// List the generators
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fahao list\n  fahao list --json")]
+pub struct List {
+    /// Print JSON, as the HTTP route does
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl List {
+    pub fn run(self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Listed {
+            generators: Vec<Described>,
+        }
+        let reply = self.remote.client()?.get("/v1/generators")?;
+        if self.json {
+            return say(reply.body);
+        }
+        let rows = reply.parse::<Listed>()?.generators.into_iter().map(|Described { name, definition }| {
+            let Definition { kind, layout, order, version, format, .. } = definition;
+            let version = version.map(|version| format!("version {version}"));
+            let details = layout.or(order.map(|order| order.to_string())).or(version);
+            [name, kind.to_string(), details.unwrap_or_default(), format.unwrap_or_default()]
+        });
+        say(table(["NAME", "KIND", "DETAILS", "FORMAT"], rows))
+    }
+}
+
+/// Print a generator's definition, as the TOML file would hold it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fahao show default\n  fahao show default --json")]
+pub struct Show {
+    /// The generator
+    name: String,
+    /// Print JSON, as the HTTP route does
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Show {
+    pub fn run(self) -> Result<()> {
+        let reply = self.remote.client()?.get(&generator_path(&self.name))?;
+        if self.json {
+            return say(reply.body);
+        }
+        let Described { name, definition } = reply.parse()?;
+        let file = BTreeMap::from([("generators", BTreeMap::from([(name, definition)]))]);
+        say(toml::to_string(&file)?.trim_end())
+    }
+}
+
+/// Delete a generator
+#[derive(clap::Args)]
+#[command(after_help = "\
+The store keeps its marks. The name can come back only with the same frozen keys, and then goes on above them.
+
+Examples:
+  fahao delete orders")]
+pub struct Delete {
+    /// The generator
+    name: String,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Delete {
+    pub fn run(self) -> Result<()> {
+        self.remote.client()?.call(Method::DELETE, &generator_path(&self.name), &[], None)?;
+        say(format!("deleted {}", self.name))
+    }
+}
+
+/// Stop taking ranges from another system's counter, and go on above it
+#[derive(clap::Args)]
+#[command(after_help = "\
+This cannot be undone: the old counter is fenced, so the old system can take no more from it.
+
+Examples:
+  fahao detach orders")]
+pub struct Detach {
+    /// A sequence that has a source
+    name: String,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Detach {
+    pub fn run(self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Detached {
+            first: String,
+        }
+        let path = format!("{}/detach", generator_path(&self.name));
+        let Detached { first } = self.remote.client()?.post(&path, &json!({}))?.parse()?;
+        say(format!("detached {}: its own counter starts at {first}", self.name))
+    }
+}
