@@ -1,0 +1,2 @@
+/** Programs that use the client. */
+package fahao.tools;
