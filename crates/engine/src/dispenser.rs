@@ -52,10 +52,7 @@ impl Dispenser {
     /// One number, if the run is open and `is_fresh` accepts the time at which it goes stale.
     #[inline]
     pub(crate) fn draw_one(&self, is_fresh: impl FnOnce(u64) -> bool) -> Option<Run> {
-        let span = self.span();
-        if !is_fresh(span.stale_at_us) {
-            return None;
-        }
+        let span = self.span().filter(|span| is_fresh(span.stale_at_us))?;
         let ticket = self.tickets.0.fetch_add(1, AcqRel);
         let rest = span.from(ticket);
         if rest.count > 0 { Some(Run { count: 1, ..rest }) } else { self.redeem_late(ticket) }
@@ -64,7 +61,7 @@ impl Dispenser {
     /// A ticket past one span may lie in the next, which would have a gap if it were thrown away.
     #[cold]
     fn redeem_late(&self, ticket: u64) -> Option<Run> {
-        let rest = self.span().from(ticket);
+        let rest = self.settled_span().from(ticket);
         (rest.count > 0).then_some(Run { count: 1, ..rest })
     }
 
@@ -72,7 +69,7 @@ impl Dispenser {
     #[inline]
     pub(crate) fn draw(&self, least: u64, most: u64, is_fresh: impl Fn(u64) -> bool) -> Option<(Run, u64)> {
         loop {
-            let span = self.span();
+            let span = self.span()?;
             let ticket = self.tickets.0.load(Acquire);
             let rest = span.from(ticket);
             if rest.count < least || !is_fresh(span.stale_at_us) {
@@ -87,7 +84,7 @@ impl Dispenser {
 
     /// How many numbers are open.
     pub(crate) fn left(&self) -> u64 {
-        self.span().from(self.tickets.0.load(Acquire)).count
+        self.settled_span().from(self.tickets.0.load(Acquire)).count
     }
 
     /// Opens `run`, after [`close`](Self::close).
@@ -107,7 +104,7 @@ impl Dispenser {
 
     /// Stops all drawing, and returns the numbers that nobody drew.
     pub(crate) fn close(&self) -> Run {
-        let span = self.span();
+        let span = self.settled_span();
         span.from(self.tickets.0.fetch_max(span.first_ticket + span.run.count, AcqRel))
     }
 
@@ -121,25 +118,30 @@ impl Dispenser {
         self.revocations.load(Acquire)
     }
 
+    /// The open span, or `None` while it is being replaced.
     #[inline]
-    fn span(&self) -> Span {
+    fn span(&self) -> Option<Span> {
+        let version = self.version.load(Acquire);
+        let span = Span {
+            first_ticket: self.first_ticket.load(Relaxed),
+            run: Run {
+                first: self.first.load(Relaxed),
+                count: self.count.load(Relaxed),
+                step: self.step.load(Relaxed),
+                period: self.period.load(Relaxed) as u32,
+            },
+            stale_at_us: self.stale_at_us.load(Relaxed),
+        };
+        fence(Acquire);
+        (version & 1 == 0 && version == self.version.load(Relaxed)).then_some(span)
+    }
+
+    fn settled_span(&self) -> Span {
         loop {
-            let version = self.version.load(Acquire);
-            let span = Span {
-                first_ticket: self.first_ticket.load(Relaxed),
-                run: Run {
-                    first: self.first.load(Relaxed),
-                    count: self.count.load(Relaxed),
-                    step: self.step.load(Relaxed),
-                    period: self.period.load(Relaxed) as u32,
-                },
-                stale_at_us: self.stale_at_us.load(Relaxed),
-            };
-            fence(Acquire);
-            if version & 1 == 0 && version == self.version.load(Relaxed) {
-                return span;
+            match self.span() {
+                Some(span) => return span,
+                None => yield_now(),
             }
-            yield_now();
         }
     }
 }

@@ -1,0 +1,94 @@
+use std::collections::BTreeSet;
+
+use fahao_core::{Definition, Order, Scramble};
+use fahao_engine::{Generator, Options, Request};
+use tokio::time::sleep;
+
+use crate::world::{World, batch, issue, next, seconds};
+
+fn kinds() -> [Definition; 5] {
+    let sequence = Definition::sequence;
+    [
+        Definition::snowflake().workers("0-1"),
+        sequence(),
+        sequence().order(Order::Strict),
+        sequence().order(Order::Dense),
+        sequence().scramble(Scramble::Whole),
+    ]
+}
+
+async fn issue_new(generators: &[Generator], seen: &mut BTreeSet<u64>) {
+    for generator in generators {
+        assert!(batch(generator, 5000).await.into_iter().all(|id| seen.insert(id)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_or_a_flush_stops_every_node_until_a_recovery() {
+    for (definition, flush) in kinds().into_iter().flat_map(|kind| [(kind.clone(), false), (kind, true)]) {
+        let world = World::new();
+        let (engine, first) = world.machine().start(&definition).await;
+        let generators = [first, world.machine().start(&definition).await.1];
+        let (backup, mut seen) = (world.records.backup(), BTreeSet::new());
+        issue_new(&generators, &mut seen).await;
+        sleep(seconds(2)).await;
+        world.records.restore(if flush { Default::default() } else { backup });
+        sleep(seconds(4)).await;
+
+        for generator in &generators {
+            let refusal = generator.next_u64_async().await.unwrap_err();
+            assert!(refusal.detail().contains("fahao recover"), "{refusal}");
+        }
+        assert!(world.machine().open_with(Options::new()).await.is_err());
+        // With no margin, only the survivors' marks stand between old and new.
+        engine.recover(Some(0)).await.unwrap();
+        issue_new(&generators, &mut seen).await;
+        sleep(seconds(30)).await;
+        assert_eq!((engine.status().halted, engine.status().losses), (None, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restart_notices_a_restore_and_an_unattended_recovery_skips_the_margin() {
+    let (world, definition) = (World::new(), Definition::sequence());
+    let machine = world.machine();
+    let (engine, generator) = machine.start(&definition).await;
+    let backup = world.records.backup();
+    batch(&generator, 500).await;
+    engine.close().await.unwrap();
+    world.records.restore(backup);
+
+    assert!(machine.open_with(Options::new()).await.unwrap_err().detail().contains("lost writes"));
+    let engine = machine.open_with(Options::new().auto_recover(1000)).await.unwrap();
+    assert_eq!(next(&engine.generator("g").await.unwrap()).await, 1501);
+    assert_eq!(next(&engine.ensure("newer", definition).await.unwrap()).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn dense_counters_that_memory_has_let_go_are_still_covered() {
+    let world = World::new();
+    let (engine, generator) = world.machine().start(&Definition::sequence().order(Order::Dense)).await;
+    issue(&generator, Request::new(700).key(b"early")).await.unwrap();
+    let raise = |key: u32| fahao_engine::CounterOp {
+        key: Some(key.to_be_bytes().into()),
+        action: fahao_engine::CounterAction::Raise(1),
+    };
+    assert!(generator.counters((0..33_000).map(raise).collect()).await.iter().all(Result::is_ok));
+    world.records.restore(Default::default());
+    sleep(seconds(4)).await;
+    engine.recover(Some(0)).await.unwrap();
+    assert_eq!(issue(&generator, Request::new(1).key(b"early")).await.unwrap().strings(), ["701"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_data_folder_of_another_cluster_is_refused_and_stops_nobody() {
+    let (world, other_world) = (World::new(), World::new());
+    let machine = world.machine();
+    machine.open().await.close().await.unwrap();
+    // A spare machine first, so that the two clusters draw different identities.
+    other_world.machine();
+    other_world.machine().open().await.close().await.unwrap();
+    world.records.restore(other_world.records.backup());
+    assert!(machine.open_with(Options::new()).await.unwrap_err().detail().contains("another cluster"));
+    assert_eq!(world.records.backup(), other_world.records.backup());
+}

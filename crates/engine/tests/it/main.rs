@@ -1,0 +1,13 @@
+//! The engine on simulated machines, over an in-memory store that can be slowed, cut off and rolled back.
+
+mod definitions;
+mod dense;
+mod interleavings;
+mod loss;
+mod snowflake;
+mod strict;
+mod trend;
+mod world;
+
+// The dispenser, compiled again under `interleavings`, names this.
+use fahao_engine::Run;

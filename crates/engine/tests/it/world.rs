@@ -1,0 +1,213 @@
+//! Machines that share a store, on tokio's paused clock.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use fahao_core::{Definition, Result};
+use fahao_engine::host::{Clock, Folder, Host};
+use fahao_engine::link::{self, Dial, Stream};
+use fahao_engine::{Engine, Generator, Ids, Options, Request};
+use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep};
+
+/// 2026-01-01 15:00 UTC, an hour before midnight in Shanghai.
+pub const START_MS: i64 = 1_767_279_600_000;
+
+pub fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+pub struct World {
+    pub records: MemoryStore,
+    pub is_down: AtomicBool,
+    pub delay_ms: AtomicU64,
+    /// How many of the next commits are applied and then reported as failed.
+    pub replies_to_lose: AtomicU64,
+    start: Instant,
+    seeds: AtomicU64,
+    engines: Mutex<BTreeMap<String, Engine>>,
+}
+
+pub struct Machine {
+    world: Arc<World>,
+    address: String,
+    pub clock_error_ms: AtomicI64,
+    pub boots: AtomicU64,
+    files: Mutex<BTreeMap<String, Vec<u8>>>,
+    jobs: Mutex<Vec<AbortHandle>>,
+}
+
+impl World {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self {
+            records: MemoryStore::new(),
+            is_down: false.into(),
+            delay_ms: 1.into(),
+            replies_to_lose: 0.into(),
+            start: Instant::now(),
+            seeds: 0.into(),
+            engines: Mutex::default(),
+        })
+    }
+
+    pub fn now_ms(&self) -> i64 {
+        START_MS + self.start.elapsed().as_millis() as i64
+    }
+
+    pub fn machine(self: &Arc<Self>) -> Arc<Machine> {
+        Arc::new(Machine {
+            world: self.clone(),
+            address: format!("machine-{}", self.seeds.fetch_add(1, Relaxed)),
+            clock_error_ms: 0.into(),
+            boots: 0.into(),
+            files: Mutex::default(),
+            jobs: Mutex::default(),
+        })
+    }
+
+    async fn reach(&self) -> Result<(), StoreError> {
+        sleep(Duration::from_millis(self.delay_ms.load(Relaxed))).await;
+        if self.is_down.load(Relaxed) { Err(StoreError::transient("the store is down")) } else { Ok(()) }
+    }
+}
+
+impl Machine {
+    pub async fn open_with(self: &Arc<Self>, options: Options) -> Result<Engine> {
+        let (machine, world) = (self.clone(), self.world.clone());
+        let host = Host {
+            clock: self.clone(),
+            seed: world.seeds.fetch_add(1, Relaxed),
+            spawn: Arc::new(move |job| machine.jobs.lock().push(tokio::spawn(job).abort_handle())),
+            folder: Some(self.clone()),
+        };
+        let options = options.host(host).dial(world.clone());
+        let engine = Engine::open(options, move || Ok(world as Arc<dyn Store>)).await?;
+        self.world.engines.lock().insert(self.address.clone(), engine.clone());
+        Ok(engine)
+    }
+
+    pub async fn open(self: &Arc<Self>) -> Engine {
+        self.open_with(Options::new().advertise(&self.address)).await.unwrap()
+    }
+
+    /// Starts a node, and gets from it the generator `g`.
+    pub async fn start(self: &Arc<Self>, definition: &Definition) -> (Engine, Generator) {
+        let engine = self.open().await;
+        let generator = engine.ensure("g", definition.clone()).await.unwrap();
+        (engine, generator)
+    }
+
+    pub fn crash(&self) {
+        self.world.engines.lock().remove(&self.address);
+        self.jobs.lock().drain(..).for_each(|job| job.abort());
+    }
+}
+
+pub async fn issue(generator: &Generator, request: Request<'_>) -> Result<Ids> {
+    let mut ids = Ids::default();
+    generator.issue_into(&request, &mut ids).await.map(|()| ids)
+}
+
+pub async fn next(generator: &Generator) -> u64 {
+    generator.next_u64_async().await.unwrap()
+}
+
+pub async fn batch(generator: &Generator, count: u32) -> Vec<u64> {
+    issue(generator, Request::new(count)).await.unwrap().integers().collect()
+}
+
+/// Makes `count` calls at once, spread over `generators`, and returns their IDs in order of value.
+pub async fn burst(generators: &[Generator], count: usize) -> Vec<u64> {
+    let calls = generators.iter().cycle().take(count).cloned();
+    let calls: Vec<_> = calls.map(|generator| tokio::spawn(async move { next(&generator).await })).collect();
+    let mut ids = Vec::new();
+    for call in calls {
+        ids.push(call.await.unwrap());
+    }
+    ids.sort_unstable();
+    ids
+}
+
+impl Clock for Machine {
+    fn wall_us(&self) -> i64 {
+        (START_MS + self.clock_error_ms.load(Relaxed)) * 1000 + self.world.start.elapsed().as_micros() as i64
+    }
+
+    fn elapsed_us(&self) -> u64 {
+        1_000_000 + self.world.start.elapsed().as_micros() as u64
+    }
+}
+
+impl Folder for Machine {
+    fn read(&self, name: &str) -> Option<Vec<u8>> {
+        self.files.lock().get(name).cloned()
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.files.lock().insert(name.into(), bytes.into());
+        Ok(())
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.files.lock().remove(name);
+        Ok(())
+    }
+
+    fn list(&self) -> Vec<String> {
+        self.files.lock().keys().cloned().collect()
+    }
+
+    fn lock_identity(&self) -> Option<String> {
+        Some(format!("{} {}", self.address, self.boots.load(Relaxed)))
+    }
+}
+
+#[async_trait]
+impl Dial for World {
+    async fn dial(&self, address: &str) -> io::Result<Box<dyn Stream>> {
+        let engine = self.engines.lock().get(address).cloned().ok_or(io::ErrorKind::ConnectionRefused)?;
+        let (near, far) = tokio::io::duplex(4096);
+        tokio::spawn(link::serve(engine, far));
+        Ok(Box::new(near))
+    }
+}
+
+#[async_trait]
+impl Store for World {
+    async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
+        self.reach().await?;
+        self.records.read(keys).await
+    }
+
+    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        self.reach().await?;
+        self.records.scan(folder, cursor).await
+    }
+
+    async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
+        assert!(ops.len() <= self.max_ops());
+        self.reach().await?;
+        let outcome = self.records.commit(ops).await;
+        match self.replies_to_lose.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
+            Ok(_) => Err(StoreError::transient("the reply was lost")),
+            Err(_) => outcome,
+        }
+    }
+
+    fn max_ops(&self) -> usize {
+        64
+    }
+
+    async fn probe(&self) -> Result<Probe, StoreError> {
+        self.reach().await.map(|()| Probe::default())
+    }
+
+    async fn risks(&self) -> Result<Vec<String>, StoreError> {
+        Ok(Vec::new())
+    }
+}
