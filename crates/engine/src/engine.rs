@@ -191,6 +191,12 @@ impl Engine {
         self.node.registry.usable(name).map(|issuer| self.handle(issuer))
     }
 
+    /// [`ensure`](Self::ensure) without loading the generator. A deleted name is left alone, and is no error.
+    pub fn declare(&self, name: &str, definition: Definition) -> Task<()> {
+        let name = name.to_owned();
+        self.run(|node| async move { node.declare(&name, &definition).await })
+    }
+
     /// Where `INCR key` goes.
     pub fn route(&self, key: &[u8]) -> Task<Route> {
         let (engine, key) = (self.clone(), key.to_vec());

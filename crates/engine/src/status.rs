@@ -35,6 +35,8 @@ pub struct GeneratorStatus {
     pub has_stock: bool,
     /// How long it would go on without the store, at recent demand.
     pub seconds_left: Option<f64>,
+    /// A trend sequence's next number on this node, and one above the highest that the node holds.
+    pub stock: Option<(u64, u64)>,
     /// The worker numbers that it holds.
     pub workers: Vec<u64>,
     /// The share of the counter, or of its present period, that is gone.

@@ -166,7 +166,9 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let source = pinned.source.clone();
     if let Some(source) = &source {
         source.check().map_err(about("source"))?;
-        if !is_plain || order != Order::Trend || start != 1 || increment != 1 {
+        // tinyid alone divides its numbers, by a row's delta and remainder.
+        let divides = source.system != crate::System::Tinyid && (start != 1 || increment != 1);
+        if !is_plain || order != Order::Trend || divides {
             return Err(Error::invalid(
                 "`source` needs a plain trend sequence, since the other system decides the numbers: \
                  remove `order`, `start`, `increment`, `reset`, `format` and `scramble`",

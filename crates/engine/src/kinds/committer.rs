@@ -208,7 +208,7 @@ impl Committer {
         let mut fresh = (batch.jobs.iter().flat_map(|job| &job.works)).any(|work| {
             !matches!(work, Work::Counter(CounterOp { action: CounterAction::Next { .. }, .. }, None))
         });
-        let mut lost_races = 0;
+        let (mut lost_races, mut has_yielded) = (0, false);
         loop {
             let (began_us, doubts) = (ledger.context.elapsed_us(), ledger.doubts());
             let view = match book.view(&batch.keys, fresh).await {
@@ -217,10 +217,15 @@ impl Committer {
                 view => view?,
             };
             let known_turn = std::mem::replace(turn, view.token());
-            if known_turn.is_some() && known_turn != *turn {
+            // Never twice running, or a node could yield for ever.
+            has_yielded = !has_yielded && known_turn.is_some() && known_turn != *turn;
+            if has_yielded {
                 let asked: Option<Turn> = records::decode_some(view.records[0].as_ref())?;
                 let pause_us = asked.map_or(0, |asked| asked.pause_us).min(LONGEST_TURN_US);
-                ledger.context.sleep(Duration::from_micros(pause_us)).await;
+                ledger
+                    .context
+                    .sleep(Duration::from_micros(pause_us + ledger.context.random_below(pause_us)))
+                    .await;
                 fresh = true;
                 continue;
             }
@@ -240,13 +245,13 @@ impl Committer {
             }
             fresh = true;
             if lost_races >= PATIENCE {
-                let pause_us = 2 * (ledger.context.elapsed_us() - began_us) + 500;
+                let pause_us = (ledger.context.elapsed_us() - began_us) + 500;
                 let ask = ledger.write(batch.keys[0].clone(), view.records[0].as_ref(), &Turn { pause_us });
                 let token = ask.record().map(|record| record.token);
                 if book.commit(&view, vec![ask]).await? {
                     *turn = token;
                 }
-                ledger.back_off(lost_races - PATIENCE).await;
+                lost_races = 0;
             }
         }
     }

@@ -271,6 +271,8 @@ impl Trend {
     pub(crate) fn report(&self, status: &mut GeneratorStatus) {
         let state = &mut *self.state.lock();
         let now = self.close_dispenser(state);
+        let runs = state.stocks.get(&state.period).map(|stock| &stock.runs);
+        status.stock = runs.and_then(|runs| Some((runs.front()?.first, runs.back()?.end())));
         self.open_dispenser(state, now);
         let Some(grant) = state.stocks.get(&state.period).and_then(|stock| stock.last_grant.as_ref()) else {
             return;

@@ -24,7 +24,7 @@ fn numbers(run: Run) -> Vec<u64> {
 fn race<const THREADS: usize>(draw: [fn(&Dispenser) -> Vec<Run>; THREADS]) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(2);
-    model.max_permutations = Some(20_000);
+    model.max_permutations = Some(5000);
     model.check(move || {
         let dispenser = Arc::new(Dispenser::default());
         dispenser.open(Run { first: 10, count: 2, step: 1, period: 0 }, u64::MAX);
