@@ -2,6 +2,7 @@
 
 mod admin;
 mod browser;
+mod console;
 mod headers;
 mod ids;
 mod query;
@@ -123,6 +124,7 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
             call.session.authenticate()?;
             Ok(Reply::ok(reply::JSON, include_bytes!("openapi.json").as_slice()))
         }
+        Route::Console(file) => Ok(file.reply()),
         Route::Health => Ok(Reply::ok(reply::TEXT, b"ok\n".as_slice())),
         Route::Ready => {
             let [generator] = call.query.texts(["generator"])?;

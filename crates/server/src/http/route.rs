@@ -3,6 +3,8 @@ use std::borrow::Cow;
 use hyper::Method;
 use percent_encoding::percent_decode_str;
 
+use super::console::File;
+
 type Name<'a> = Cow<'a, str>;
 
 pub(super) enum Route<'a> {
@@ -27,6 +29,7 @@ pub(super) enum Route<'a> {
     OpenApi,
     Health,
     Ready,
+    Console(&'static File),
 }
 
 /// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
@@ -64,7 +67,7 @@ impl<'a> Route<'a> {
                 "/openapi.json" => (Self::OpenApi, READ),
                 "/healthz" => (Self::Health, READ),
                 "/readyz" => (Self::Ready, READ),
-                _ => return Err(None),
+                _ => (Self::Console(File::at(path).ok_or(None)?), READ),
             }
         };
         let is_allowed = allowed.split(',').any(|one| one.trim_ascii_start() == method.as_str());
@@ -97,7 +100,7 @@ impl<'a> Route<'a> {
     #[inline]
     pub fn audience(&self) -> Audience {
         match self {
-            Self::Health | Self::Ready => Audience::Anyone,
+            Self::Health | Self::Ready | Self::Console(_) => Audience::Anyone,
             Self::Ids(_) | Self::Decode(..) | Self::Current(_) | Self::Range(_) | Self::Compose(_) => {
                 Audience::Programs
             }
