@@ -27,6 +27,7 @@ javac -J-XX:TieredStopAtLevel=1 --release 17 -encoding UTF-8 -Xlint:all,-path -W
 
 status=0
 (cd "$here" && java -cp "$path" -Dfahao.binary="$binary" -Djava.io.tmpdir="$work" \
+    -Djava.util.logging.config.file=/dev/null \
     org.junit.platform.console.ConsoleLauncher --scan-classpath "$work/tests" --fail-if-no-tests \
     --disable-banner --disable-ansi-colors "$@") >"$work/log" 2>&1 || status=$?
 cat "$work/log"

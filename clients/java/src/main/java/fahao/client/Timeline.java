@@ -12,6 +12,7 @@ final class Timeline {
     private long heardGapUs;
     private long gapUs;
     private long nowUs;
+    private long floorUs;
     private long elapsedUs;
 
     Timeline(long toleranceMs, long serverMs, Clock clock) {
@@ -34,13 +35,13 @@ final class Timeline {
         gapUs = wallMs * 1000 - serverUs;
         long believedUs = Math.abs(gapUs) <= toleranceUs ? wallMs * 1000 : serverUs;
         // Half speed lets a clock that went back catch up, while IDs keep rising.
-        nowUs = Math.max(believedUs, nowUs + passedUs / 2);
+        nowUs = Math.max(Math.max(believedUs, floorUs), nowUs + passedUs / 2);
         return nowUs / 1000;
     }
 
-    /** Moves on to a time that the server has reached. */
+    /** Makes the next reading at least a time that the server has reached. */
     void reach(long unixMs) {
-        nowUs = Math.max(nowUs, unixMs * 1000);
+        floorUs = unixMs * 1000;
     }
 
     /** Whether the wall clock has leapt since the server was heard. It may be right: the machine may have slept. */

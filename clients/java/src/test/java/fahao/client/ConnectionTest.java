@@ -168,7 +168,7 @@ class ConnectionTest {
         char[] password = "password".toCharArray();
         Path file = folder.resolve("keys.p12");
         assertEquals(0, new ProcessBuilder(Path.of(System.getProperty("java.home"), "bin", "keytool").toString(),
-                "-genkeypair", "-keyalg", "EC", "-alias", "node", "-dname", "CN=node", "-ext", "san=ip:127.0.0.1",
+                "-genkeypair", "-keyalg", "RSA", "-alias", "node", "-dname", "CN=node", "-ext", "san=ip:127.0.0.1",
                 "-keystore", file.toString(), "-storepass", "password").start().waitFor());
         KeyStore store = KeyStore.getInstance(file.toFile(), password);
         String certificate = pem(folder.resolve("cert"), "CERTIFICATE", store.getCertificate("node").getEncoded());

@@ -37,6 +37,13 @@ class TimelineTest {
     }
 
     @Test
+    void aWindowAheadOfTheClockIsReachedAndNotOvershot() {
+        assertEquals(0, at(0, 0));
+        timeline.reach(T0 + 8000);
+        assertEquals(List.of(8L, 9L, 20L), List.of(at(6, 6), at(8, 8), at(20, 20)));
+    }
+
+    @Test
     void aLeapIsIgnoredWhileTheServerDisagrees() {
         for (long leap : new long[] {86_400, -86_400}) {
             long second = elapsedS + 1;
