@@ -1,7 +1,7 @@
-//! The fahao server: the engine behind HTTP and the Redis protocol.
+//! The fahao server: the engine behind HTTP, the Redis protocol and gRPC.
 //!
 //! A request passes three layers. `net` accepts a connection and gives it to a serving thread. A protocol
-//! (`http`, `resp`) parses and prints. `service` does all the rest, once for every protocol: it
+//! (`http`, `resp`, `grpc`) parses and prints. `service` does all the rest, once for every protocol: it
 //! authenticates, authorizes, limits, calls the engine, counts and audits.
 //!
 //! ```no_run
@@ -14,6 +14,7 @@
 //! ```
 
 mod config;
+mod grpc;
 mod http;
 mod net;
 mod resp;

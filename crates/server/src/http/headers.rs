@@ -37,10 +37,7 @@ impl<'a> Headers<'a> {
     /// The bearer token's secret; empty if there is none.
     #[inline]
     pub fn bearer(&self) -> &'a [u8] {
-        match self.authorization.split_at_checked(7) {
-            Some((scheme, secret)) if scheme.eq_ignore_ascii_case(b"bearer ") => secret.trim_ascii(),
-            _ => &[],
-        }
+        bearer(self.authorization)
     }
 
     /// Whether `Accept` names plain text, and not JSON. Java and axios name both by default.
@@ -48,5 +45,14 @@ impl<'a> Headers<'a> {
     pub fn wants_text(&self) -> bool {
         let names = |kind: &[u8]| self.accept.windows(kind.len()).any(|part| part.eq_ignore_ascii_case(kind));
         names(b"text/plain") && !names(b"application/json")
+    }
+}
+
+/// The secret in an `Authorization` header; empty if there is none.
+#[inline]
+pub(crate) fn bearer(authorization: &[u8]) -> &[u8] {
+    match authorization.split_at_checked(7) {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case(b"bearer ") => secret.trim_ascii(),
+        _ => &[],
     }
 }

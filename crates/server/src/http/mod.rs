@@ -15,6 +15,7 @@ use std::convert::Infallible;
 use fahao::{Error, ErrorKind, Result};
 use futures_util::lock::Mutex;
 use headers::Headers;
+pub(crate) use headers::bearer;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONNECTION, HeaderValue};

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 pub(crate) use watch::{Phase, Watch};
 
 use crate::service::{Service, Session};
-use crate::{Protocol, http, resp};
+use crate::{Protocol, grpc, http, resp};
 
 /// How long a connection over the limit has to show that it is another node's.
 const OVER_LIMIT_WAIT: Duration = Duration::from_millis(250);
@@ -77,7 +77,10 @@ async fn serve(
         _ if first_byte.is_none() => return,
         Protocol::Http => Box::pin(http::serve(&mut socket, session())).await,
         Protocol::Resp => Box::pin(resp::serve(&mut socket, session())).await,
-        Protocol::Grpc => {}
+        Protocol::Grpc if first_byte == Some(grpc::FIRST_BYTE) => {
+            Box::pin(grpc::serve(&mut socket, session)).await
+        }
+        Protocol::Grpc => _ = socket.write_all(&grpc::wrong_protocol()).await,
     }
     Box::pin(socket.close()).await;
 }
@@ -91,6 +94,6 @@ fn refusal(protocol: Protocol, service: &Service) -> Vec<u8> {
     match protocol {
         Protocol::Http => http::refusal(&error),
         Protocol::Resp => resp::refusal(&error),
-        Protocol::Grpc => Vec::new(),
+        Protocol::Grpc => grpc::refusal(&error),
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod clients;
 mod cluster;
 mod config;
+mod grpc;
 mod http;
 mod limits;
 mod openapi;

@@ -20,7 +20,9 @@ fn number(value: &Value) -> u64 {
 
 #[test]
 fn a_range_is_the_clients_alone_until_it_gives_back_the_tail() {
-    let node = Node::with("");
+    let node = Node::start("");
+    // Not in the config, or the node would reserve from it too.
+    node.send("PUT /v1/generators/seq", r#"{"kind":"sequence"}"#).json();
     let first = reserve(&node, "seq", json!({ "count": 5000 })).json();
     assert_eq!(
         (&first["first"], &first["count"], &first["increment"]),

@@ -1,0 +1,249 @@
+//! One call's messages, in and out.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fahao::{Error, ErrorKind};
+use h2::server::SendResponse;
+use h2::{RecvStream, SendStream};
+use hyper::Response;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use prost::Message;
+
+use super::{MAX_REQUEST_BYTES, Shared, Status};
+use crate::config::Limits;
+
+/// A message follows a flag for compression and its length.
+const PREFIX: usize = 5;
+
+/// A last reply up to this size is queued without asking whether the client has room.
+const SMALL_REPLY: usize = 1024;
+
+/// Replies that are ready are sent together, up to about this size.
+const BATCH_BYTES: usize = 32 << 10;
+
+pub(super) struct Call<'a> {
+    shared: &'a Shared,
+    most_in: usize,
+    most_unsent: usize,
+    body: RecvStream,
+    /// What has come, and how much of it has been read.
+    input: Vec<u8>,
+    read: usize,
+    output: Vec<u8>,
+    respond: SendResponse<Bytes>,
+    /// The request's header table, whose memory serves again.
+    headers: HeaderMap,
+    /// Set once the response's headers have been sent.
+    stream: Option<SendStream<Bytes>>,
+}
+
+/// Adds to a count until it is dropped.
+struct Counted<'a>(&'a Cell<usize>, usize);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a Cell<usize>, amount: usize) -> Self {
+        count.set(count.get() + amount);
+        Self(count, amount)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.0.get() - self.1);
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        limits: &Limits,
+        body: RecvStream,
+        respond: SendResponse<Bytes>,
+        headers: HeaderMap,
+    ) -> Self {
+        Self {
+            shared,
+            most_in: limits.request_bytes.min(MAX_REQUEST_BYTES),
+            most_unsent: limits.output_bytes,
+            body,
+            input: Vec::new(),
+            read: 0,
+            output: Vec::new(),
+            respond,
+            headers,
+            stream: None,
+        }
+    }
+
+    /// The one message of a unary call.
+    pub async fn request<M: Message + Default>(&mut self) -> Result<M, Status> {
+        let (mut message, mut seen) = (M::default(), 0);
+        loop {
+            while self.take(&mut message)? {
+                seen += 1;
+            }
+            if seen > 1 || !self.receive(&self.shared.stalled).await? {
+                let wrong = || Error::invalid("this method takes exactly one message").into();
+                return if seen == 1 { Ok(message) } else { Err(wrong()) };
+            }
+        }
+    }
+
+    /// Reads a stream's next message into `message`, or gives false at its end. Sends the replies so far
+    /// before it waits.
+    #[inline]
+    pub async fn next(&mut self, message: &mut impl Message) -> Result<bool, Status> {
+        if self.output.len() >= BATCH_BYTES {
+            self.flush().await?;
+        }
+        while !self.take(message)? {
+            self.flush().await?;
+            let is_between = self.read == self.input.len();
+            if !self.receive(if is_between { &self.shared.quiet } else { &self.shared.stalled }).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads the next message if all of it has come.
+    #[inline]
+    fn take(&mut self, message: &mut impl Message) -> Result<bool, Status> {
+        let Some(([compressed, length @ ..], rest)) = self.input[self.read..].split_first_chunk::<PREFIX>()
+        else {
+            return Ok(false);
+        };
+        if *compressed != 0 {
+            return Err(Status::Unimplemented(Error::invalid(
+                "the message is compressed: turn compression off",
+            )));
+        }
+        let length = u32::from_be_bytes(*length) as usize;
+        if length > self.most_in {
+            let detail = format!("the message is over {} bytes: send a smaller one", self.most_in);
+            return Err(Error::new(ErrorKind::TooLarge, detail).into());
+        }
+        let Some(bytes) = rest.get(..length) else { return Ok(false) };
+        message.clear();
+        message.merge(bytes)?;
+        self.read += PREFIX + length;
+        Ok(true)
+    }
+
+    /// Waits for more input, counted among `waiting`. False at its end.
+    async fn receive(&mut self, waiting: &Cell<usize>) -> Result<bool, Status> {
+        let _waiting = Counted::new(waiting, 1);
+        self.input.drain(..std::mem::take(&mut self.read));
+        match self.body.data().await.transpose()? {
+            Some(data) => {
+                self.input.extend_from_slice(&data);
+                self.body.flow_control().release_capacity(data.len())?;
+                Ok(true)
+            }
+            None if self.input.is_empty() => Ok(false),
+            None => Err(Error::invalid("the last message was cut short").into()),
+        }
+    }
+
+    /// Waits while the connection holds its limit of replies that the client has not read.
+    #[inline]
+    pub async fn room(&self) {
+        while self.shared.unsent.get() > self.most_unsent {
+            let _stalled = Counted::new(&self.shared.stalled, 1);
+            self.shared.sent.notified().await;
+        }
+    }
+
+    pub fn reply(&mut self, message: &impl Message) {
+        self.reply_with(message.encoded_len(), |output| message.encode_raw(output));
+    }
+
+    /// Adds a reply of about `size` bytes, which `write` appends.
+    #[inline]
+    pub fn reply_with(&mut self, size: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        self.output.reserve(PREFIX + size);
+        self.output.extend_from_slice(&[0; PREFIX]);
+        let start = self.output.len();
+        write(&mut self.output);
+        let length = (self.output.len() - start) as u32;
+        self.output[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    }
+
+    fn response(&mut self) -> Response<()> {
+        let mut response = Response::new(());
+        self.headers.clear();
+        self.headers.insert(CONTENT_TYPE, const { HeaderValue::from_static("application/grpc") });
+        *response.headers_mut() = std::mem::take(&mut self.headers);
+        response
+    }
+
+    /// The response's body. The first call sends the headers.
+    fn stream(&mut self) -> Result<&mut SendStream<Bytes>, Status> {
+        let stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => {
+                let response = self.response();
+                self.respond.send_response(response, false)?
+            }
+        };
+        Ok(self.stream.insert(stream))
+    }
+
+    /// Sends the replies so far, as fast as the client reads them.
+    pub async fn flush(&mut self) -> Result<(), Status> {
+        let (shared, mut output) = (self.shared, Bytes::from(std::mem::take(&mut self.output)));
+        let waiting = (Counted::new(&shared.stalled, 1), Counted::new(&shared.unsent, output.len()));
+        let sending = async {
+            let stream = self.stream()?;
+            while !output.is_empty() {
+                stream.reserve_capacity(output.len());
+                let room = match stream.capacity() {
+                    0 => poll_fn(|context| stream.poll_capacity(context)).await.ok_or(Status::Gone)??,
+                    room => room,
+                };
+                stream.send_data(output.split_to(room.min(output.len())), false)?;
+            }
+            Ok(())
+        };
+        let outcome = sending.await;
+        drop(waiting);
+        shared.sent.notify_waiters();
+        outcome
+    }
+
+    /// Rests, unless the client cancels first.
+    pub async fn pause(&mut self, duration: Duration) -> Result<(), Status> {
+        let _quiet = Counted::new(&self.shared.quiet, 1);
+        let stream = self.stream()?;
+        let cancelled = tokio::time::timeout(duration, poll_fn(|context| stream.poll_reset(context)));
+        if cancelled.await.is_ok() { Err(Status::Gone) } else { Ok(()) }
+    }
+
+    /// Sends the last replies, which are good even if the call then failed, and the status.
+    pub async fn end(&mut self, outcome: Result<(), Status>) {
+        _ = self.try_end(outcome).await;
+    }
+
+    async fn try_end(&mut self, outcome: Result<(), Status>) -> Result<(), Status> {
+        if self.stream.is_none() && self.output.is_empty() {
+            let mut response = self.response();
+            Status::write(&outcome, response.headers_mut());
+            self.respond.send_response(response, true)?;
+            return Ok(());
+        }
+        if self.output.len() > SMALL_REPLY {
+            Box::pin(self.flush()).await?;
+        }
+        let output = std::mem::take(&mut self.output);
+        let stream = self.stream()?;
+        if !output.is_empty() {
+            stream.send_data(output.into(), false)?;
+        }
+        let mut trailers = HeaderMap::with_capacity(1);
+        Status::write(&outcome, &mut trailers);
+        Ok(stream.send_trailers(trailers)?)
+    }
+}

@@ -1,0 +1,124 @@
+//! The service `fahao.v1.Ids`.
+
+use fahao::grants::RangeGrant;
+use fahao::{Error, Ids, MAX_COUNT};
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use super::messages::{
+    DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest, Range, ReserveRequest, ReserveResponse,
+    Text, Window,
+};
+use super::{Call, Status};
+use crate::service::{Action, Reservation, Reserved, Session};
+
+pub(super) async fn next(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    session.authenticate()?;
+    let request = call.request().await?;
+    issue(call, session, &request, &mut Vec::new()).await
+}
+
+pub(super) async fn next_stream(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let (mut request, mut text) = (NextRequest::default(), Vec::new());
+    while call.next(&mut request).await? {
+        if session.is_closing() {
+            return Err(Error::unavailable("this node is shutting down: use another").into());
+        }
+        issue(call, session, &request, &mut text).await?;
+        session.release_ids();
+        text.clear();
+        text.shrink_to(4096);
+    }
+    Ok(())
+}
+
+/// `text` is empty, and there to be printed into.
+#[inline]
+async fn issue(
+    call: &mut Call<'_>,
+    session: &mut Session,
+    request: &NextRequest,
+    text: &mut Vec<u8>,
+) -> Result<(), Status> {
+    let target = session.target(&request.name).await?;
+    let count = request.count.unwrap_or(1);
+    if !(1..=MAX_COUNT).contains(&count) {
+        return Err(Error::invalid(format!("`count` must be from 1 to {MAX_COUNT}, not {count}")).into());
+    }
+    if request.as_integers && session.require_integers(target).is_err() {
+        return Err(Error::invalid("this generator's IDs are text: leave `as_integers` out").into());
+    }
+    let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
+    let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
+    let ids = session.issue(target, count, key, &fields, idempotency_key).await?;
+    call.room().await;
+    if request.as_integers {
+        call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids, output));
+    } else {
+        text.reserve(24 * ids.len());
+        ids.write(text, b"", b"\n");
+        call.reply_with(text.len() + ids.len(), |output| write_lines(text, output));
+    }
+    Ok(())
+}
+
+fn write_integers(ids: &Ids, output: &mut Vec<u8>) {
+    encode_key(INTEGERS, WireType::LengthDelimited, output);
+    encode_varint(8 * ids.len() as u64, output);
+    ids.integers().for_each(|id| output.extend_from_slice(&id.to_le_bytes()));
+}
+
+fn write_lines(text: &[u8], output: &mut Vec<u8>) {
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        let id = &line[..line.len() - 1];
+        encode_key(IDS, WireType::LengthDelimited, output);
+        encode_varint(id.len() as u64, output);
+        output.extend_from_slice(id);
+    }
+}
+
+pub(super) async fn decode(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let DecodeRequest { name, id } = call.request().await?;
+    let decoded = session.decode(&name, &id).await?;
+    call.reply(&DecodeResponse {
+        id: decoded.id(),
+        unix_ms: decoded.unix_ms(),
+        fields: decoded.fields().map(|(name, value)| Field { name: name.into(), value }).collect(),
+        n: decoded.number(),
+        period: decoded.period().map(String::from),
+    });
+    Ok(())
+}
+
+pub(super) async fn terms(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let Text { text: name } = call.request().await?;
+    call.reply(&Text { text: session.terms(&name).await?.to_string() });
+    Ok(())
+}
+
+pub(super) async fn reserve(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let ReserveRequest { name, action, count, period, after, length_ms, worker, receipt, unused } =
+        call.request().await?;
+    let action = match action {
+        0 => Ok(Action::Claim),
+        1 => Ok(Action::Extend),
+        2 => Ok(Action::GiveBack),
+        _ => Err(Error::invalid(format!("there is no action {action}: claim, extend or give back"))),
+    };
+    let request =
+        action.map(|action| Reservation { action, count, period, after, length_ms, worker, receipt, unused });
+    let mut response = ReserveResponse::default();
+    match session.reserve(&name, request).await? {
+        Reserved::Range(RangeGrant { run, receipt, left }) => {
+            let (first, count, increment, period) = (run.first, run.count, run.step, run.period);
+            response.range = Some(Range { first, count, increment, period, receipt, left });
+        }
+        Reserved::Window(fahao::grants::Window { worker, from, until, receipt }) => {
+            response.window = Some(Window { worker, from_tick: from, until_tick: until, receipt });
+        }
+        Reserved::Lost => response.lost = true,
+        Reserved::GivenBack => {}
+    }
+    response.now_ms = session.now_ms();
+    call.reply(&response);
+    Ok(())
+}

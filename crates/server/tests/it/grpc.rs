@@ -1,0 +1,144 @@
+//! gRPC from a stock client in another language, and from bare HTTP/2 for what no stock client would do.
+
+use std::process::Command;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fahao::{Definition, Reset};
+use fahao_testkit::Certificates;
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{RecvStream, SendStream};
+use hyper::Request;
+use tempfile::TempDir;
+use tokio::task::JoinHandle;
+
+use crate::support::{Node, Wire, assert_has};
+
+const LISTEN: &str = "grpc = '127.0.0.1:0'\n";
+const NEXT_SEQ: &[u8] = b"\0\0\0\0\x05\x0a\x03seq";
+
+#[test]
+#[ignore = "needs openssl, protoc, and Debian's python3-grpcio and python3-protobuf"]
+fn python_calls_every_method_over_tls() {
+    let folder = TempDir::new().unwrap();
+    let Certificates { ca, cert, key } = Certificates::create(folder.path());
+    let node = Node::with(&format!(
+        "{LISTEN}admin_token = 'sesame'\ntls_cert = {cert:?}\ntls_key = {key:?}
+         [tokens.slow]\nsecret = 'slow'\nallow = ['issue']\ngenerators = ['seq']\nrate = 10"
+    ));
+    // Not in the config, or the node would reserve from it too.
+    let daily = Definition::sequence().reset(Reset::Daily).format("{date:%Y%m%d}-{n:4}");
+    node.server.engine().define("daily", daily).wait().unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/grpc_client.py");
+    let address = node.server.grpc_addr().unwrap().to_string();
+    let output = Command::new("/usr/bin/python3").args([script, &address]).arg(ca).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+struct Client {
+    requests: SendRequest<Bytes>,
+    connection: JoinHandle<Result<(), h2::Error>>,
+}
+
+impl Client {
+    async fn connect(node: &Node) -> Self {
+        let socket = tokio::net::TcpStream::connect(node.server.grpc_addr().unwrap()).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        let (requests, connection) = h2::client::handshake(socket).await.unwrap();
+        Self { requests, connection: tokio::spawn(connection) }
+    }
+
+    async fn open(&self, method: &str) -> (ResponseFuture, SendStream<Bytes>) {
+        let request = Request::post(format!("http://node/fahao.v1.Ids/{method}"));
+        let request = request.header("content-type", "application/grpc").body(()).unwrap();
+        self.requests.clone().ready().await.unwrap().send_request(request, false).unwrap()
+    }
+
+    /// The reply's bytes and its status, when each of `frames` is sent on its own.
+    async fn call(&self, method: &str, frames: impl IntoIterator<Item = &[u8]>) -> (Vec<u8>, String) {
+        let (response, mut body) = self.open(method).await;
+        frames.into_iter().for_each(|frame| body.send_data(Bytes::copy_from_slice(frame), false).unwrap());
+        body.send_data(Bytes::new(), true).unwrap();
+        let (head, mut body) = response.await.unwrap().into_parts();
+        let bytes = read(&mut body).await;
+        let trailers = body.trailers().await.unwrap().unwrap_or(head.headers);
+        (bytes, trailers["grpc-status"].to_str().unwrap().into())
+    }
+
+    async fn closed(self) -> Result<(), h2::Error> {
+        tokio::time::timeout(Duration::from_secs(60), self.connection).await.expect("still open").unwrap()
+    }
+}
+
+async fn read(body: &mut RecvStream) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while let Some(data) = body.data().await.transpose().unwrap() {
+        body.flow_control().release_capacity(data.len()).unwrap();
+        bytes.extend_from_slice(&data);
+    }
+    bytes
+}
+
+fn reply(id: u32) -> Vec<u8> {
+    let id = id.to_string();
+    [&[0, 0, 0, 0, id.len() as u8 + 2, 10, id.len() as u8], id.as_bytes()].concat()
+}
+
+#[tokio::test]
+async fn messages_may_be_cut_anywhere_and_bad_ones_spend_nothing() {
+    let node = Node::with(LISTEN);
+    let client = Client::connect(&node).await;
+    let twice = NEXT_SEQ.repeat(2);
+    for (body, status) in [
+        (&b""[..], "3"),
+        (&NEXT_SEQ[..7], "3"),
+        (&twice, "3"),
+        (b"\0\0\0\0\x02\x0a\x7f", "3"),
+        (b"\x01\0\0\0\0", "12"),
+        (b"\0\xff\xff\xff\xff", "8"),
+    ] {
+        assert_eq!(client.call("Next", [body]).await, (Vec::new(), status.into()), "{body:?}");
+    }
+    assert_eq!(client.call("Next", NEXT_SEQ.chunks(1)).await, (reply(1), "0".into()));
+    let (replies, status) = client.call("NextStream", NEXT_SEQ.repeat(50_000).chunks(9999)).await;
+    assert!(status == "0" && replies == (2..50_002).flat_map(reply).collect::<Vec<_>>());
+
+    let answer = Wire::to(node.server.grpc_addr().unwrap()).request("GET /healthz", &[], "");
+    assert_has(&answer.problem(400, "invalid_request"), "HTTP port");
+}
+
+#[tokio::test]
+async fn large_replies_wait_their_turn() {
+    let node = Node::with(&format!("{LISTEN}limits.output_bytes = 1024"));
+    let client = Client::connect(&node).await;
+    let batch = b"\0\0\0\0\x0b\x0a\x03seq\x10\xa0\x8d\x06\x30\x01";
+    let replies = futures_util::future::join_all((0..4).map(|_| client.call("Next", [&batch[..]]))).await;
+    assert!(replies.iter().all(|(bytes, status)| bytes.len() == 800_009 && status == "0"));
+}
+
+#[tokio::test]
+async fn a_stalled_call_is_cut_off_and_a_quiet_stream_is_not() {
+    let node = Node::with(&format!("{LISTEN}limits.stall_timeout = '1s'"));
+    let quiet = Client::connect(&node).await;
+    let (response, mut requests) = quiet.open("NextStream").await;
+    let mut replies = response.await.unwrap().into_body();
+
+    let (unfinished, unread) = (Client::connect(&node).await, Client::connect(&node).await);
+    let mut half = unfinished.open("Next").await;
+    half.1.send_data(Bytes::from(&NEXT_SEQ[..7]), false).unwrap();
+    let mut large = unread.open("Next").await;
+    large.1.send_data(Bytes::from(&b"\0\0\0\0\x0d\x0a\x07invoice\x10\xa0\x8d\x06"[..]), true).unwrap();
+    _ = (unfinished.closed().await, unread.closed().await);
+
+    requests.send_data(NEXT_SEQ.into(), true).unwrap();
+    assert_eq!(read(&mut replies).await, reply(1));
+}
+
+#[tokio::test]
+async fn a_connection_over_the_limit_is_told_why() {
+    let node = Node::with(&format!("{LISTEN}limits.connections = 1"));
+    let first = Client::connect(&node).await;
+    assert_eq!(first.call("Next", [NEXT_SEQ]).await.0, reply(1));
+    let refused = Client::connect(&node).await.closed().await.unwrap_err();
+    assert_has(&refused.to_string(), "limits.connections");
+}
