@@ -27,9 +27,9 @@ def compile_files() -> Any:
         subprocess.run([*protoc, output.name, *FILES], cwd=CRATE, check=True)
         compiled = descriptor_pb2.FileDescriptorSet.FromString(output.read())
     kept = "src/grpc/descriptors.bin"
-    assert compiled == descriptor_pb2.FileDescriptorSet.FromString((CRATE / kept).read_bytes()), (
-        f"in {CRATE}, run: {' '.join([*protoc, kept, *FILES])}"
-    )
+    assert compiled == descriptor_pb2.FileDescriptorSet.FromString(
+        (CRATE / kept).read_bytes()
+    ), f"in {CRATE}, run: {' '.join([*protoc, kept, *FILES])}"
     return compiled
 
 
@@ -41,7 +41,7 @@ METHODS = {
     for service in file.service
     for method in service.method
 }
-CHANNEL = grpc.secure_channel(
+CHANNEL: Any = grpc.secure_channel(
     sys.argv[1],
     grpc.ssl_channel_credentials(Path(sys.argv[2]).read_bytes()),
     [("grpc.enable_http_proxy", 0)],
@@ -63,7 +63,8 @@ def call(method: str, token: Any = TOKEN, **fields: Any) -> Any:
 def assert_fails(responses: Iterator[Any], status: Any, code: str, cause: str) -> None:
     try:
         next(responses)
-    except grpc.RpcError as error:
+    except grpc.RpcError as failure:
+        error: Any = failure
         found = (error.code(), dict(error.trailing_metadata())["fahao-code"])
         assert found == (status, code) and cause in error.details(), error
     else:
@@ -73,19 +74,36 @@ def assert_fails(responses: Iterator[Any], status: Any, code: str, cause: str) -
 def check_next() -> None:
     assert call("Next", name="seq").ids == ["1"]
     assert call("Next", name="seq", count=2, as_integers=True).integers == [2, 3]
-    assert call("Next", name="seq", count=100_000).ids == [str(n) for n in range(4, 100_004)]
+    assert call("Next", name="seq", count=100_000).ids == [
+        str(n) for n in range(4, 100_004)
+    ]
     assert call("Next", name="invoice").ids == ["INV-000001"]
-    for key, once, expected in [(b"a", b"x", "1"), (b"a", b"x", "1"), (b"a", b"y", "2"), (b"\xff", b"z", "1")]:
-        assert call("Next", name="dense", key=key, idempotency_key=once).ids == [expected]
+    for key, once, expected in [
+        (b"a", b"x", "1"),
+        (b"a", b"x", "1"),
+        (b"a", b"y", "2"),
+        (b"\xff", b"z", "1"),
+    ]:
+        assert call("Next", name="dense", key=key, idempotency_key=once).ids == [
+            expected
+        ]
     calls = [start("Next", [{"name": "dense"}]) for _ in range(50)]
     assert sorted(int(next(one).ids[0]) for one in calls) == list(range(1, 51))
 
 
 def check_stream() -> None:
-    requests: list[dict[str, Any]] = [{"name": "dense", "key": b"s"}, {"name": "seq", "as_integers": True}] * 100
-    responses = start("NextStream", [*requests, {"name": "nothing"}, {"name": "dense", "key": b"s"}])
+    requests: list[dict[str, Any]] = [
+        {"name": "dense", "key": b"s"},
+        {"name": "seq", "as_integers": True},
+    ] * 100
+    responses = start(
+        "NextStream", [*requests, {"name": "nothing"}, {"name": "dense", "key": b"s"}]
+    )
     for n in range(100):
-        assert (next(responses).ids, next(responses).integers) == ([str(n + 1)], [100_004 + n])
+        assert (next(responses).ids, next(responses).integers) == (
+            [str(n + 1)],
+            [100_004 + n],
+        )
     assert_fails(responses, Code.NOT_FOUND, "not_found", "nothing")
     assert call("Next", name="dense", key=b"s").ids == ["101"]
 
@@ -96,7 +114,11 @@ def check_decode() -> None:
     assert (decoded.id, decoded.fields["gene"]) == (issued, 9)
     assert abs(decoded.unix_ms / 1000 - time.time()) < 60
     decoded = call("Decode", name="daily", id="20300102-0042")
-    assert (decoded.n, decoded.period, decoded.HasField("unix_ms")) == (42, "2030-01-02", False)
+    assert (decoded.n, decoded.period, decoded.HasField("unix_ms")) == (
+        42,
+        "2030-01-02",
+        False,
+    )
 
 
 def check_reserve() -> None:
@@ -105,14 +127,26 @@ def check_reserve() -> None:
     first = granted.range
     assert (first.first, first.count, first.increment, first.left) == (1, 5, 1, 9994)
     assert abs(first.period - granted.now_ms / 86_400_000) < 2
-    second = call("Reserve", name="daily", count=5, period=first.period, after=first.receipt).range
-    call("Reserve", name="daily", action="ACTION_GIVE_BACK", period=first.period, receipt=second.receipt, unused=3)
+    second = call(
+        "Reserve", name="daily", count=5, period=first.period, after=first.receipt
+    ).range
+    call(
+        "Reserve",
+        name="daily",
+        action="ACTION_GIVE_BACK",
+        period=first.period,
+        receipt=second.receipt,
+        unused=3,
+    )
     assert call("Reserve", name="daily", count=5, period=first.period).range.first == 3
 
     window = call("Reserve", name="gene", length_ms=5000).window
     assert window.until_tick - window.from_tick == 5001
     held = {"name": "gene", "worker": window.worker, "receipt": window.receipt}
-    assert call("Reserve", action="ACTION_EXTEND", **held).window.until_tick > window.until_tick
+    assert (
+        call("Reserve", action="ACTION_EXTEND", **held).window.until_tick
+        > window.until_tick
+    )
     call("Reserve", action="ACTION_GIVE_BACK", unused=window.from_tick, **held)
     assert call("Reserve", action="ACTION_EXTEND", **held).lost
 
@@ -122,10 +156,34 @@ def check_errors() -> None:
     cases: list[tuple[Any, dict[str, Any], Any, str, str]] = [
         ([], {"name": "seq"}, Code.UNAUTHENTICATED, "unauthenticated", "Bearer"),
         (slow, {"name": "dense"}, Code.PERMISSION_DENIED, "forbidden", "dense"),
-        (slow, {"name": "seq", "count": 11}, Code.RESOURCE_EXHAUSTED, "rate_limited", "10 IDs"),
-        (TOKEN, {"name": "seq", "count": 0}, Code.INVALID_ARGUMENT, "invalid_request", "count"),
-        (TOKEN, {"name": "invoice", "as_integers": True}, Code.INVALID_ARGUMENT, "invalid_request", "text"),
-        (TOKEN, {"name": "gene", "fields": {"号%20": 1}}, Code.INVALID_ARGUMENT, "invalid_request", "号%20"),
+        (
+            slow,
+            {"name": "seq", "count": 11},
+            Code.RESOURCE_EXHAUSTED,
+            "rate_limited",
+            "10 IDs",
+        ),
+        (
+            TOKEN,
+            {"name": "seq", "count": 0},
+            Code.INVALID_ARGUMENT,
+            "invalid_request",
+            "count",
+        ),
+        (
+            TOKEN,
+            {"name": "invoice", "as_integers": True},
+            Code.INVALID_ARGUMENT,
+            "invalid_request",
+            "text",
+        ),
+        (
+            TOKEN,
+            {"name": "gene", "fields": {"号%20": 1}},
+            Code.INVALID_ARGUMENT,
+            "invalid_request",
+            "号%20",
+        ),
         (TOKEN, {"name": "tiny", "count": 4}, Code.OUT_OF_RANGE, "exhausted", "tiny"),
         (TOKEN, {"name": "x" * 40_000}, Code.RESOURCE_EXHAUSTED, "too_large", "32768"),
     ]
@@ -138,15 +196,27 @@ def check_errors() -> None:
 def check_health_and_reflection() -> None:
     assert call("Check", token=[]).status == 1
     assert next(start("Watch", [{"service": "fahao.v1.Ids"}], [])).status == 1
-    assert_fails(start("Check", [{"service": "other"}], []), Code.NOT_FOUND, "not_found", "service")
+    assert_fails(
+        start("Check", [{"service": "other"}], []),
+        Code.NOT_FOUND,
+        "not_found",
+        "service",
+    )
     for version in ["v1", "v1alpha"]:
-        ask = CHANNEL.stream_stream(f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo")
+        ask = CHANNEL.stream_stream(
+            f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
+        )
         # list_services, then file_containing_symbol twice.
         requests = [b"\x3a\x00", b"\x22\x11fahao.v1.Ids.Next", b"\x22\x0dfahao.v1.Idsx"]
         services, found, missing = ask(iter(requests), metadata=TOKEN)
         assert b"fahao.v1.Ids" in services and b"grpc.health.v1.Health" in services
-        assert found.endswith(COMPILED.file[0].SerializeToString()) and b"no such" in missing
-        assert_fails(ask(iter(requests)), Code.UNAUTHENTICATED, "unauthenticated", "token")
+        assert (
+            found.endswith(COMPILED.file[0].SerializeToString())
+            and b"no such" in missing
+        )
+        assert_fails(
+            ask(iter(requests)), Code.UNAUTHENTICATED, "unauthenticated", "token"
+        )
 
 
 check_next()

@@ -1,0 +1,151 @@
+//! Calls to the cluster: failover, back-off and deadlines. Every call is safe to send twice.
+
+mod node;
+#[cfg(feature = "tls")]
+mod tls;
+
+use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use fahao_core::{Error, ErrorKind, Result};
+use hyper::Method;
+use hyper::header::HeaderValue;
+use node::Node;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use crate::Builder;
+
+/// The pause after every node has failed once, and the longest that it grows to.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
+
+/// Ends before the engine's own wait of 5 s does, so that a caller is told the cause.
+const REFILL_WITHIN: Duration = Duration::from_millis(4500);
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
+
+pub(crate) struct Call {
+    pub method: Method,
+    pub path: String,
+    pub body: String,
+    pub idempotency_key: Option<String>,
+}
+
+impl Call {
+    pub fn get(path: String) -> Self {
+        Self { method: Method::GET, ..Self::post(path, String::new()) }
+    }
+
+    pub fn post(path: String, body: String) -> Self {
+        Self { method: Method::POST, path, body, idempotency_key: None }
+    }
+}
+
+/// A caller's text as part of a URL.
+pub(crate) fn escape(text: &[u8]) -> impl Display {
+    percent_encode(text, NON_ALPHANUMERIC)
+}
+
+/// How long to keep trying.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    OneRound,
+    Caller,
+    Refill,
+}
+
+pub(crate) struct Cluster {
+    nodes: Vec<Node>,
+    /// The node to try first. It stays until it fails.
+    current: AtomicUsize,
+    authorization: Option<HeaderValue>,
+    timeout: Duration,
+    node_timeout: Duration,
+}
+
+impl Cluster {
+    pub fn new(settings: &Builder) -> Result<Self> {
+        let Builder { timeout, node_timeout, .. } = *settings;
+        if [timeout, node_timeout].iter().any(|limit| limit.is_zero() || *limit > LONGEST_TIMEOUT) {
+            return Err(Error::invalid("a timeout must be above zero and at most a day"));
+        }
+        let nodes = Node::parse_all(settings)?;
+        let authorization = settings.token.as_deref().map(bearer).transpose()?;
+        // Clients start at different nodes, so that they share the load.
+        Ok(Self {
+            current: (random() as usize % nodes.len()).into(),
+            nodes,
+            authorization,
+            timeout,
+            node_timeout,
+        })
+    }
+
+    /// Tries the nodes in turn, until `read` accepts a reply or an error comes that no retry can cure.
+    pub async fn call<T>(
+        &self,
+        call: &Call,
+        patience: Patience,
+        read: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let within =
+            if patience == Patience::Refill { self.timeout.min(REFILL_WITHIN) } else { self.timeout };
+        let deadline = Instant::now() + within;
+        let (mut pause, mut node_timeout) = (PAUSES.0, self.node_timeout);
+        let mut failures = vec![None; self.nodes.len()];
+        loop {
+            let first = self.current.load(Relaxed);
+            for index in (first..self.nodes.len()).chain(0..first) {
+                let limit = deadline.min(Instant::now() + node_timeout);
+                let sent = timeout_at(limit, self.nodes[index].send(call, self.authorization.as_ref())).await;
+                let timed_out = sent.is_err();
+                let reply = sent.unwrap_or_else(|_| Err(Error::unavailable("no answer in time")));
+                let error = match reply.and_then(|reply| read(&reply)) {
+                    Err(error) if error.is_retryable() => error,
+                    outcome => return outcome,
+                };
+                let is_over_rate = error.kind() == ErrorKind::RateLimited;
+                // An attempt that the deadline cut short says less than the one before it.
+                if !(timed_out && limit == deadline && failures[index].is_some()) {
+                    failures[index] = Some(error);
+                }
+                if is_over_rate {
+                    break;
+                }
+                _ = self.current.compare_exchange(index, (index + 1) % self.nodes.len(), Relaxed, Relaxed);
+                if Instant::now() >= deadline {
+                    break;
+                }
+            }
+            let resume = Instant::now() + pause / 2 + pause * (random() % 512) as u32 / 1024;
+            if patience == Patience::OneRound || resume >= deadline {
+                return Err(self.summary(failures));
+            }
+            sleep_until(resume).await;
+            (pause, node_timeout) = ((pause * 2).min(PAUSES.1), (node_timeout * 2).min(within));
+        }
+    }
+
+    fn summary(&self, failures: Vec<Option<Error>>) -> Error {
+        if let Some(error) = failures.iter().flatten().find(|error| error.kind() == ErrorKind::RateLimited) {
+            return error.clone();
+        }
+        let causes =
+            self.nodes.iter().zip(failures).filter_map(|(node, error)| Some(format!("{node}: {}", error?)));
+        Error::unavailable(format!("no node could serve. {}", causes.collect::<Vec<_>>().join(". ")))
+    }
+}
+
+fn bearer(secret: &str) -> Result<HeaderValue> {
+    let secret = secret.trim_start_matches('\u{feff}').trim();
+    let value = HeaderValue::try_from(format!("Bearer {secret}")).ok().filter(|_| !secret.is_empty());
+    let mut value = value.ok_or_else(|| Error::invalid("the token is empty or holds a control character"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one(())
+}

@@ -1,0 +1,6 @@
+//! The client against real nodes in this process, and against one that lies.
+
+mod failures;
+mod grants;
+mod issuing;
+mod support;
