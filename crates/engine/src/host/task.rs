@@ -1,6 +1,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
 
 use fahao_core::{Error, Result};
@@ -60,7 +60,12 @@ impl<T> Future for Task<T> {
 
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     // Inside a tokio task, a spent budget would defer the wake-up to the scheduler that this call blocks.
-    pollster::block_on(tokio::task::unconstrained(future))
+    let mut future = std::pin::pin!(tokio::task::unconstrained(future));
+    // Most calls are ready at once, and need no waker allocated.
+    match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => output,
+        Poll::Pending => pollster::block_on(future),
+    }
 }
 
 /// The thread that background work runs on. It lasts as long as the user holds a handle.

@@ -2,6 +2,7 @@
 
 mod definitions;
 mod dense;
+mod fixtures;
 mod interleavings;
 mod loss;
 mod snowflake;

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Every check: formatting, linters, and the tests against real databases, clients and a browser.
+# Usage: scripts/test.sh [STEP...]    Steps: packages lint rust java console deploy
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+binary=$PWD/target/debug/fahao
+export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-${CI:+0}}
+[[ -n $CARGO_INCREMENTAL ]] || unset CARGO_INCREMENTAL
+
+packages() {
+    local wanted
+    mapfile -t wanted < <(grep -v '^#' scripts/packages.txt)
+    scripts/install.sh "${wanted[@]}"
+}
+
+lint() {
+    cargo fmt --all --check
+    cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+    RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --all-features --no-deps
+    git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+    git ls-files -z '*.py' | xargs -0 -r /usr/bin/python3 -m flake8 --max-line-length 120
+    git ls-files -z '*.py' | xargs -0 -r /usr/bin/python3 -m mypy --cache-dir target/mypy --disallow-untyped-defs --ignore-missing-imports
+}
+
+rust() {
+    # The tests that need another program are marked as ignored, so that plain `cargo test` passes without.
+    cargo test --locked --workspace --no-fail-fast -- --include-ignored
+}
+
+java() { clients/java/test.sh "$binary"; }
+
+console() { tests/console/run.sh "$binary"; }
+
+deploy() { deploy/check.sh "$binary"; }
+
+steps=("$@")
+((${#steps[@]})) || steps=(packages lint rust java console deploy)
+for step in "${steps[@]}"; do
+    echo "== $step, at ${SECONDS}s"
+    case $step in
+        packages | lint | rust | java | console | deploy) "$step" ;;
+        *) echo "no such step: $step" >&2 && exit 2 ;;
+    esac
+done
+echo "== all passed in ${SECONDS}s"
