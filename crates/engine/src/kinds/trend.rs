@@ -130,19 +130,20 @@ impl Trend {
 
     /// Adds `count` numbers to `out`, waiting for a refill if it must. A failure spends nothing.
     pub(crate) async fn take(self: &Arc<Self>, count: u64, consecutive: bool, out: &mut Drawn) -> Result<()> {
-        let mut attempt = || self.take_from_stock(count, consecutive, out);
-        if attempt()?.is_some() {
+        if self.take_from_stock(count, consecutive, out, 0)?.is_some() {
             return Ok(());
         }
+        let attempt = || self.take_from_stock(count, consecutive, out, count.max(1));
         self.context.within_deadline(self.keeper.wait_for(attempt)).await
     }
 
-    /// With a `count` of 0, succeeds if there is any stock.
+    /// With a `count` of 0, succeeds if there is any stock. On failure it asks the keeper for `need` numbers.
     fn take_from_stock(
         self: &Arc<Self>,
         count: u64,
         consecutive: bool,
         out: &mut Drawn,
+        need: u64,
     ) -> Result<Option<()>> {
         let state = &mut *self.state.lock();
         state.terms.check()?;
@@ -158,12 +159,13 @@ impl Trend {
             }
             state.demand.record(count, now.elapsed_us);
         } else {
-            state.need = state.need.saturating_add(count.max(1));
+            state.need = state.need.saturating_add(need);
         }
         self.open_dispenser(state, now);
         // After a failure the keeper sets its own pace, unless a caller is waiting.
         let is_low = state.held(state.period) < state.low_water(state.period, now.elapsed_us);
-        if !is_ready || (is_low && !self.keeper.has_failed()) {
+        let wakes = if is_ready { is_low && !self.keeper.has_failed() } else { need > 0 };
+        if wakes {
             self.keeper.wake(|| self.context.run(self.clone().keep()));
         }
         Ok(is_ready.then_some(()))
