@@ -125,7 +125,7 @@ class SnowflakeTest {
     @Test
     void nothingIsStampedOutsideTheWindow() throws IOException {
         String name = node.create(NARROW + ",'max_drift':'1h'");
-        try (Relay relay = new Relay(); Fahao fahao = relay.client().timeout(Duration.ofSeconds(2)).build()) {
+        try (Relay relay = new Relay(); Fahao fahao = relay.client().timeout(Duration.ofSeconds(3)).build()) {
             relay.onPost = (request, reply) -> relay.delivered.isEmpty() ? reply : null;
             long[] ids = takeUntil(Kind.UNAVAILABLE, fahao.generator(name));
             Json window = Json.parse(relay.delivered.get(0));

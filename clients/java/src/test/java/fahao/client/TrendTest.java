@@ -85,7 +85,7 @@ class TrendTest {
     @Test
     void anOutageIsServedFromStockAndThenFailsUntilItEnds() throws IOException {
         String name = node.create("'kind':'sequence'");
-        try (Relay relay = new Relay(); Fahao fahao = relay.client().timeout(Duration.ofSeconds(2)).build()) {
+        try (Relay relay = new Relay(); Fahao fahao = relay.client().timeout(Duration.ofSeconds(3)).build()) {
             relay.onPost = (request, reply) -> relay.delivered.isEmpty() ? reply : null;
             IdGenerator ids = fahao.generator(name);
             assertArrayEquals(LongStream.rangeClosed(1, 1000).toArray(), takeUntil(Kind.UNAVAILABLE, ids));
