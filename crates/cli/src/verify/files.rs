@@ -1,26 +1,17 @@
 //! The input, which reads the same in every pass.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
-use fahao_core::{clean_id, parse_id};
-use serde::Deserialize;
-use serde_json::{Number, Value};
+use anyhow::{Context, Result, ensure};
 
-use super::entry::{Id, Place, Span};
+use super::entry::Place;
+use super::record::{Reader, Record};
+use crate::exit::note;
 use crate::input::{self, Lines};
-
-/// One line: a bare ID, or a call.
-pub struct Record<'a> {
-    pub ids: &'a [Id<&'a str>],
-    pub span: Option<Span>,
-    pub place: Place,
-}
 
 pub struct Files(Vec<Source>);
 
@@ -49,9 +40,13 @@ impl Files {
             let (name, before) = (input::name_of(&source.path), progress.done.get());
             let counted = Counted(source.reopen()?.take(source.length), progress.clone());
             let mut lines = Lines::new(name.clone(), counted)?;
+            let mut reader = Reader { needs_times, holds_calls: None };
             while let Some(line) = lines.next()? {
                 let place = Place::new(index, line.number);
-                read_line(line.text, place, needs_times, &mut visit).map_err(|error| line.error(error))?;
+                reader.read(line.text, place, &mut visit).map_err(|error| line.error(error))?;
+            }
+            if pass == 1 && reader.holds_calls.is_none() {
+                note(format!("warning: {name} is empty"));
             }
             ensure!(progress.done.get() - before == source.length, "{name} shrank while it was being read");
         }
@@ -78,60 +73,6 @@ impl Source {
         copy.rewind()?;
         Ok(Box::new(copy.try_clone()?))
     }
-}
-
-#[derive(Deserialize)]
-struct Call {
-    began_us: Option<Number>,
-    ended_us: Option<Number>,
-    ids: Vec<Value>,
-}
-
-fn read_line(text: &str, place: Place, needs_times: bool, visit: &mut impl FnMut(&Record)) -> Result<()> {
-    if let id @ Id::Number(_) = Id::new(text) {
-        visit(&Record { ids: &[id], span: None, place });
-        return Ok(());
-    }
-    let text = clean_id(text);
-    // A UUID may be written in braces too.
-    if !(text.starts_with('{') && text.contains(['"', ':'])) {
-        if !text.is_empty() {
-            visit(&Record { ids: &[read_id(text)?], span: None, place });
-        }
-        return Ok(());
-    }
-    let call: Call = serde_json::from_str(text).or_else(|error| {
-        let why = error.to_string().replace(" at line 1 ", " at ");
-        bail!(r#"{why}; a call is {{"began_us":1,"ended_us":2,"ids":["7"]}}, on one line"#)
-    })?;
-    let micros = |time: Option<Number>| time.and_then(|time| time.as_i64().or(Some(time.as_f64()? as i64)));
-    let span = match (micros(call.began_us), micros(call.ended_us)) {
-        _ if !needs_times || call.ids.is_empty() => None,
-        (Some(began_us), Some(ended_us)) if began_us <= ended_us => Some(Span { began_us, ended_us }),
-        (Some(_), Some(_)) => bail!("the call ends before it begins: time calls with a monotonic clock"),
-        _ => bail!("--strict needs each call's began_us and ended_us"),
-    };
-    let texts = call.ids.iter().map(|id| match id {
-        Value::String(text) if !clean_id(text).is_empty() => Ok(Cow::from(clean_id(text))),
-        Value::Number(number) if !number.is_f64() => Ok(number.to_string().into()),
-        _ => bail!("each of `ids` must be a string, or an integer of at most 64 bits"),
-    });
-    let texts = texts.collect::<Result<Vec<_>>>()?;
-    let ids = texts.iter().map(|text| read_id(text)).collect::<Result<Vec<_>>>()?;
-    visit(&Record { ids: &ids, span, place });
-    Ok(())
-}
-
-/// A rounded ID would be a false duplicate, or hide a true one.
-fn read_id(text: &str) -> Result<Id<&str>> {
-    if text.contains('+')
-        && text.contains(['E', 'e'])
-        && text.replace(',', ".").parse::<f64>().is_ok()
-        && let Err(rounded) = parse_id(text)
-    {
-        bail!(rounded);
-    }
-    Ok(Id::new(text))
 }
 
 /// A line on the terminal, which goes when the pass ends.

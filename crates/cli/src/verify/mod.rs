@@ -3,15 +3,17 @@
 
 mod entry;
 mod files;
+mod record;
 mod window;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::exit::{Reported, say};
+use crate::exit::{Reported, note, say};
 use entry::{Entry, Id, Place, Span, Timing};
-use files::{Files, Record};
+use files::Files;
+use record::Record;
 use window::Window;
 
 const EXAMPLES: &str = r#"A line is an ID (any text), or a call: {"began_us":1,"ended_us":2,"ids":["7","8"]}.
@@ -80,12 +82,17 @@ impl Findings<'_> {
         let (mut from, mut sweep) = (None, Sweep::<T> { previous: None, latest: None });
         for pass in 1.. {
             let mut window = Window::new(from, budget);
-            let mut last_bare = None;
+            let (mut last_bare, mut has_warned) = (None, pass > 1);
             self.files.read(pass, T::IS_STRICT, |record| {
                 if T::IS_STRICT && pass == 1 {
                     self.check_rising(record, &mut last_bare);
                 }
                 for id in record.ids {
+                    if !has_warned && matches!(id, Id::Text(text) if text.contains([',', ';', '\t', ' '])) {
+                        has_warned = true;
+                        let place = self.files.name(record.place);
+                        note(format!("warning: {place} looks like several columns, but is taken as one ID"));
+                    }
                     window.offer(id, record.place, T::of(record.span));
                 }
             })?;

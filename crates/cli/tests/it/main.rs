@@ -1,6 +1,12 @@
 //! Tests of the real binary.
 #![cfg(target_os = "linux")]
 
+mod clocks;
+mod commands;
+mod decode;
+mod docs;
 mod rolling;
+mod safety;
 mod serve;
 pub mod support;
+mod verify;

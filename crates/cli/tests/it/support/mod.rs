@@ -82,3 +82,14 @@ fn read_text(stream: &mut impl BufRead, length: usize) -> io::Result<String> {
     stream.read_exact(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
+
+/// Random numbers that a seed replays.
+pub struct Seeded(pub u64);
+
+impl Seeded {
+    /// A number from 0 up to, but not including, `bound`.
+    pub fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 32) % bound
+    }
+}
