@@ -1,9 +1,10 @@
-// Drives the console in Chromium: node browser.js PATH_TO_FAHAO_BINARY
+// Drives the console in Chromium: node browser.js PATH_TO_FAHAO_BINARY [PART_OF_A_TEST_NAME]
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync, readdirSync } from "node:fs";
 import { createServer } from "node:http";
+import { resolve } from "node:path";
 import { launchBrowser, sendCommand, startNode, startRedis } from "./support.js";
 
 const SOURCE = new URL("../../crates/server/console/", import.meta.url);
@@ -27,10 +28,10 @@ watcher = { secret = "watch", allow = ["monitor"], generators = ["trend"] }
 reader = { secret = "read", allow = ["decode"] }
 `;
 
-const binary = process.argv[2];
+const [binary, only = ""] = [resolve(process.argv[2]), process.argv[3]];
 const [browser, node, guarded] = await Promise.all([launchBrowser(), startNode(binary, GENERATORS), startNode(binary, TOKENS + GENERATORS)]);
 const tests = [];
-const test = (name, body, options = {}) => tests.push({ name, body, options });
+const test = (name, body, options = {}) => name.includes(only) && tests.push({ name, body, options });
 
 const see = (scope, text) => scope.getByText(text).first().waitFor();
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -278,7 +279,7 @@ async function run({ name, body, options }) {
 
 // This one mostly waits, on servers of its own, so it runs beside the rest.
 const outages = tests.find(({ name }) => name.startsWith("banners"));
-const waiting = run(outages);
+const waiting = outages && run(outages);
 for (const each of tests) if (each !== outages) await run(each);
 await waiting;
 await browser.close();

@@ -11,11 +11,11 @@ const GENERATORS = `
 default = { kind = "snowflake" }
 invoices = { kind = "sequence", order = "dense", reset = "yearly", format = "INV-{date:%Y}-{n:8}" }
 messages = { kind = "sequence" }
-payments = { kind = "sequence", reset = "daily", format = "PAY{date:%Y%m%d}{n:8}{luhn}" }
+payments = { kind = "sequence", reset = "daily", format = "PAY{date:%Y%m%d}{n:10}{luhn}" }
 versions = { kind = "sequence", order = "strict" }
 `;
 const RATES = { default: 90_000, invoices: 2_000, messages: 52_000, payments: 9_000, versions: 24_000 };
-const CALLS_A_SECOND = 8;
+const CALLS_A_SECOND = 4;
 
 const store = await startRedis();
 const nodes = [];
@@ -41,7 +41,8 @@ setInterval(() => {
 const browser = await launchBrowser();
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, deviceScaleFactor: 1.5, locale: "en-US" });
 await page.goto(`http://127.0.0.1:${balancer.address().port}/`);
-await sleep(70_000);
+// The chart needs a minute, and reserves grow with uptime.
+await sleep(180_000);
 await page.screenshot({ path: resolve(import.meta.dirname, "../../docs/images/console.png"), fullPage: true });
 await browser.close();
 process.exit();

@@ -36,9 +36,9 @@ export const en = {
   overview: {
     rate: "IDs a second",
     /** @type {(seen: number, all: number) => string} */
-    onSome: (seen, all) => `on ${seen} of ${all} nodes`,
-    onAll: "on every node",
-    onAnswering: "on the nodes that answer",
+    onSome: (seen, all) => `${seen} of ${all} nodes counted`,
+    onAll: "all nodes together",
+    onAnswering: "counting the nodes that answer",
     quiet: "No IDs are being issued.",
     liveNodes: "Live nodes",
     /** @type {Phrase} */
