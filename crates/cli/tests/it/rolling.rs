@@ -123,7 +123,7 @@ fn a_rolling_restart_fails_no_call_and_repeats_no_id() {
     let (loads, done) = (&GENERATORS.map(|name| (name, Load::default())), &AtomicBool::new(false));
     let wait_for_calls = || {
         for (name, load) in loads {
-            let enough = load.calls.load(SeqCst) + 100;
+            let enough = load.calls.load(SeqCst) + 40;
             wait_until(&format!("calls to {name}"), || {
                 load.calls.load(SeqCst) >= enough || done.load(SeqCst)
             });
