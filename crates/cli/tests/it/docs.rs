@@ -17,6 +17,8 @@ fn shell(node: &Node, line: &str) -> Ran {
     }
     if line.starts_with("curl") || line.starts_with("redis-cli") {
         assert!(ports.iter().any(|(_, port)| line.contains(&port.to_string())), "not for this node: {line}");
+        // So that an error from the node is an exit code.
+        line = line.replacen("curl", "curl --fail", 1).replacen("redis-cli", "redis-cli -e", 1);
     }
     // The node is running already, and an example may name a store that is not here.
     if !line.contains("--check") {
@@ -59,12 +61,12 @@ fn run_page(path: &str) -> (Node, usize) {
             "console" => {
                 block[2..].split("\n$ ").map(|step| step.split_once('\n').unwrap_or((step, ""))).collect()
             }
-            "sh" => block.lines().map(|line| (line, "…")).collect(),
+            "sh" => block.lines().filter(|line| !line.is_empty()).map(|line| (line, "…")).collect(),
             _ => continue,
         };
         // Building and testing are what this test is part of.
         let is_run =
-            |line: &str| !["cargo ", "git ", "docker ", ".ci/", "#"].iter().any(|s| line.starts_with(s));
+            |line: &str| !["cargo ", "git ", "docker ", "scripts/", "#"].iter().any(|s| line.starts_with(s));
         for (line, expected) in steps.into_iter().filter(|(line, _)| is_run(line)) {
             let ran = shell(&node, line);
             assert_eq!(ran.code, i32::from(line.ends_with("# exits with 1")), "{line}\n{}", ran.stdout);
@@ -82,6 +84,12 @@ fn run_page(path: &str) -> (Node, usize) {
 #[test]
 fn the_command_line_page_is_true() {
     assert!(run_page("docs/cli.md").1 >= 20);
+}
+
+#[test]
+#[ignore = "needs curl and redis-tools"]
+fn the_readme_commands_work() {
+    assert!(run_page("README.md").1 >= 5);
 }
 
 #[test]
