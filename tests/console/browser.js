@@ -232,6 +232,8 @@ test("banners tell of a store that is down, a cluster that has stopped, and a no
 test("a page on another origin can neither call the API, nor reach the Redis port, nor frame the console", async (page) => {
   const site = createServer((_, response) => response.setHeader("content-type", "text/html").end("<body>")).listen(0, "127.0.0.1");
   await once(site, "listening");
+  // This drops Chromium's client hints. Other browsers send none, and their quotes alone would end a Redis connection.
+  await (await page.context().newCDPSession(page)).send("Emulation.setUserAgentOverride", { userAgent: "Mozilla/5.0" });
   const failures = new Map();
   page.on("requestfailed", (request) => failures.set(request.url(), request.failure().errorText));
   await page.goto(`http://127.0.0.1:${site.address().port}/`);
