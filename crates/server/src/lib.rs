@@ -23,7 +23,7 @@ mod service;
 
 use fahao::MAX_COUNT;
 
-pub use config::{Compat, Config, Limits, LogFormat, Scope, Secret, TokenConfig};
+pub use config::{Compat, Config, Limits, LogFormat, Scope, Secret, SharedTable, TokenConfig};
 #[doc(hidden)]
 pub use resp::parser as resp_parser;
 pub use server::Server;

@@ -65,7 +65,7 @@ impl Server {
 
         let engine = fahao::open_with(&config.store_url(), options)?;
         let count = config.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
-        let service = Arc::new(Service::new(engine.clone(), access, limits, count));
+        let service = Arc::new(Service::new(engine.clone(), access, limits, config.compat.clone(), count));
         // From here on, a failure drops `server`, which closes the engine.
         let mut server =
             Self { service, certificates, addresses, drain_delay: config.drain_delay, threads: None };
@@ -75,6 +75,7 @@ impl Server {
         let cannot_start = |error| Error::unavailable(format!("cannot start a thread: {error}"));
         let threads = Threads::start(&server.service, listeners, server.certificates.clone());
         server.threads = Some(threads.map_err(cannot_start)?);
+        server.service.watch_shared_tables(config.compat.tables()?).map_err(cannot_start)?;
         if !config.generators.is_empty() {
             let (service, names) = (server.service.clone(), config.generators.into_keys());
             let builder = thread::Builder::new().name("fahao-prepare".into());

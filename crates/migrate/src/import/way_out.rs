@@ -1,6 +1,6 @@
 //! A snowflake whose every ID lies outside a span of old ones: the way out of a layout that has ended.
 
-use fahao_core::{Definition, Error, Kind, MAX_ID, Result, Spec, format_time};
+use fahao_core::{Definition, Error, Explanation, Kind, MAX_ID, Result, Spec, format_time};
 
 use super::{Plan, Step, Target};
 
@@ -64,18 +64,26 @@ impl OldIds {
         })
     }
 
-    /// Why no ID of `spec` can be an old one, if that is so.
-    fn proof(self, spec: &Spec) -> Option<String> {
+    /// A snowflake's definition, how long it lasts and why it cannot meet these IDs. `None` if it could.
+    pub fn describe(self, spec: &Spec, now_ms: i64) -> Option<String> {
         let Kind::Snowflake(snowflake) = &spec.kind else { return None };
         let (least, most) = (snowflake.layout.constants(), spec.definition().max.unwrap_or(MAX_ID));
-        if most < self.lowest {
-            return Some(format!(
-                "Every new ID is at most {most}, below the oldest. New IDs sort before old ones."
-            ));
-        }
-        (least > self.highest).then(|| {
-            format!("Every new ID is at least {least}, above the newest. The old generator must have stopped for good.")
-        })
+        let proof = if most < self.lowest {
+            format!("Every new ID is at most {most}, below the oldest, and so sorts before the old ones.")
+        } else if least > self.highest {
+            format!(
+                "Every new ID is at least {least}, above the newest. The old generator must have stopped for good."
+            )
+        } else {
+            return None;
+        };
+        let Explanation { layout, epoch, tick, last_time, workers, ids_per_second, .. } = snowflake.explain();
+        let years = (end_ms(spec) - now_ms) as f64 / YEAR_MS as f64;
+        Some(format!(
+            "layout = \"{layout}\"\nepoch = \"{epoch}\"\ntick = \"{tick}\"\nmax = {most}\n\
+             # It lasts {years:.1} years, until {last_time}, with {workers} workers of {ids_per_second} IDs a second.\n\
+             # {proof}"
+        ))
     }
 }
 
@@ -92,25 +100,12 @@ impl<T: Target> Plan<'_, T> {
         let existing = self.existing(name).await?;
         let is_new = existing.is_none();
         let spec = existing.map_or_else(|| old.way_out(self.now_ms), Ok)?;
-        let (Some(proof), Kind::Snowflake(snowflake)) = (old.proof(&spec), &spec.kind) else {
-            return Err(Error::conflict(format!(
-                "\"{name}\" exists and could meet the old IDs: use another name"
-            )));
-        };
-        let (explained, definition) = (snowflake.explain(), spec.definition());
-        let summary = format!(
-            "{}\n    layout = \"{}\"\n    epoch = \"{}\"\n    max = {}\n    \
-             It lasts {:.1} years, until {}, with {} workers of {} IDs a second each.\n    {proof}",
-            if is_new { "create a snowflake" } else { "avoids the old IDs already" },
-            explained.layout,
-            explained.epoch,
-            definition.max.unwrap_or(MAX_ID),
-            (end_ms(&spec) - self.now_ms) as f64 / YEAR_MS as f64,
-            explained.last_time,
-            explained.workers,
-            explained.ids_per_second,
-        );
-        self.steps.push(Step::new(name, summary).creating(is_new.then(|| definition.clone())));
+        let description = old.describe(&spec, self.now_ms).ok_or_else(|| {
+            Error::conflict(format!("\"{name}\" exists and could meet the old IDs: use another name"))
+        })?;
+        let heading = if is_new { "create a snowflake" } else { "avoids the old IDs already" };
+        let summary = format!("{heading}\n{description}").replace('\n', "\n    ");
+        self.steps.push(Step::new(name, summary).creating(is_new.then(|| spec.definition().clone())));
         Ok(())
     }
 }

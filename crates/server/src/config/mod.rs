@@ -1,5 +1,6 @@
 //! The server's settings.
 
+mod compat;
 mod file;
 mod limits;
 mod tokens;
@@ -7,9 +8,12 @@ mod tokens;
 use std::collections::BTreeMap;
 use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use compat::{Compat, SharedTable};
 use fahao::{Definition, Error, Options, Result};
+use fahao_migrate::ForeignCounters;
 pub use limits::Limits;
 use serde::Deserialize;
 pub use tokens::{Scope, Secret, TokenConfig};
@@ -83,21 +87,6 @@ pub enum LogFormat {
     Json,
 }
 
-/// Settings of other systems' routes.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Compat {
-    /// The generator behind their snowflake routes.
-    pub snowflake: String,
-}
-
-impl Default for Compat {
-    fn default() -> Self {
-        Self { snowflake: "default".into() }
-    }
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -146,6 +135,7 @@ impl Config {
             return Err(Error::invalid(format!("`threads` must be from 1 to {MAX_THREADS}")));
         }
         self.limits.check()?;
+        self.compat.check()?;
         for (name, definition) in &self.generators {
             check_generator(name, definition)?;
         }
@@ -184,6 +174,7 @@ impl Config {
     pub fn engine_options(&self) -> Options {
         let mut options = Options::new()
             .data_dir(self.data_dir.clone())
+            .sources(Arc::new(ForeignCounters::default()))
             .offline_start(self.offline_start)
             .trust_store(self.trust_store);
         if let Some(worker) = self.worker {

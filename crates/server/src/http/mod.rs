@@ -2,6 +2,7 @@
 
 mod admin;
 mod browser;
+mod compat;
 mod console;
 mod headers;
 mod ids;
@@ -82,7 +83,8 @@ async fn respond(session: &mut Session, watch: &Watch, request: Request<Incoming
 async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &Watch) -> Result<Reply> {
     let audience = route.audience();
     if audience != Audience::Anyone {
-        call.session.present(call.headers.bearer());
+        let in_query = if let Route::Compat(route) = route { route.secret(call.query) } else { None };
+        call.session.present(in_query.as_deref().unwrap_or(call.headers.bearer()));
         // The service refuses a caller who fails here, and audits the attempt.
         if call.session.authenticate().is_ok_and(|caller| caller.is_anonymous()) {
             browser::check(&call.headers, audience, &call.session.peer())?;
@@ -96,6 +98,7 @@ async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &
     watch.enter(Phase::Working);
     match route {
         Route::Ids(name) => ids::issue(call, name).await,
+        Route::Compat(route) => route.answer(call).await,
         // Boxed, so that the future which hyper moves for every request stays small.
         _ => Box::pin(dispatch(call, route)).await,
     }
@@ -104,6 +107,7 @@ async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &
 async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
     match route {
         Route::Ids(name) => ids::issue(call, name).await,
+        Route::Compat(route) => route.answer(call).await,
         Route::Decode(name, id) => Reply::json(&call.session.decode(name, id).await?),
         Route::Current(name) => ids::current(call, name).await,
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),

@@ -31,6 +31,10 @@ impl<'a> Query<'a> {
         Self(query.unwrap_or_default())
     }
 
+    pub fn text(self) -> &'a str {
+        self.0
+    }
+
     /// The value of each of `names`.
     pub fn values<const N: usize>(self, names: [&str; N]) -> Result<Values<'a, N>> {
         self.read(names, None)
@@ -85,7 +89,7 @@ impl<'a> Query<'a> {
     }
 }
 
-fn decode(text: &str) -> Cow<'_, [u8]> {
+pub(super) fn decode(text: &str) -> Cow<'_, [u8]> {
     if text.contains('+') {
         return percent_decode(text.replace('+', " ").as_bytes()).collect();
     }

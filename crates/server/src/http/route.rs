@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use hyper::Method;
 use percent_encoding::percent_decode_str;
 
+use super::compat;
 use super::console::File;
 
 type Name<'a> = Cow<'a, str>;
@@ -30,6 +31,7 @@ pub(super) enum Route<'a> {
     Health,
     Ready,
     Console(&'static File),
+    Compat(compat::Route<'a>),
 }
 
 /// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
@@ -57,6 +59,8 @@ impl<'a> Route<'a> {
             }
         } else if let Some(rest) = path.strip_prefix("/v1/generators/") {
             Self::of_generator(method, rest).ok_or(None)?
+        } else if let Some(route) = compat::Route::find(path) {
+            return Ok(Self::Compat(route));
         } else {
             match path {
                 "/v1/generators" => (Self::List, READ),
@@ -106,12 +110,13 @@ impl<'a> Route<'a> {
             }
             Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
             Self::Terms(_) | Self::Reserve(_) => Audience::Programs,
+            Self::Compat(route) => route.audience(),
             _ => Audience::Operators,
         }
     }
 }
 
 #[inline]
-fn text(segment: &str) -> Cow<'_, str> {
+pub(super) fn text(segment: &str) -> Cow<'_, str> {
     if segment.contains('%') { percent_decode_str(segment).decode_utf8_lossy() } else { segment.into() }
 }

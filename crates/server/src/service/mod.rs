@@ -4,6 +4,7 @@
 
 mod access;
 mod admin;
+mod compat;
 mod inspect;
 mod issue;
 mod metrics;
@@ -18,20 +19,25 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 pub(crate) use access::Access;
 use access::Caller;
 pub(crate) use admin::Advance;
+pub(crate) use compat::Segment;
 use fahao::{Engine, Error, ErrorKind, Ids, Result};
 pub(crate) use issue::{CounterBatch, Target};
+use jiff::tz::TimeZone;
 use parking_lot::RwLock;
 pub(crate) use reserve::{Action, Reservation, Reserved};
 use subtle::ConstantTimeEq;
 pub(crate) use tally::Tally;
 
-use crate::config::{Config, Limits, Scope, Secret};
+use crate::config::{Compat, Config, Limits, Scope, Secret};
 use crate::{Protocol, quoted};
 
 /// The state that all connections share.
 pub(crate) struct Service {
     pub engine: Engine,
     pub limits: Limits,
+    compat: Compat,
+    /// The zone of `compat`.
+    zone: TimeZone,
     /// One for each serving thread.
     pub tallies: Vec<Arc<Tally>>,
     /// Open connections on each serving thread.
@@ -46,10 +52,12 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub fn new(engine: Engine, access: Access, limits: Limits, threads: usize) -> Self {
+    pub fn new(engine: Engine, access: Access, limits: Limits, compat: Compat, threads: usize) -> Self {
         Self {
             engine,
             limits,
+            zone: compat.zone().unwrap_or(TimeZone::UTC),
+            compat,
             tallies: (0..threads).map(|_| Arc::default()).collect(),
             connections: (0..threads).map(|_| AtomicUsize::new(0)).collect(),
             draining: AtomicBool::new(false),
@@ -89,6 +97,8 @@ pub(crate) struct Session {
     access_version: u64,
     /// Generators on which `caller` may issue.
     recent: Vec<issue::Known>,
+    /// The session's own copy of `compat.snowflake`, so that cloning it contends with no other thread.
+    snowflake: Arc<str>,
     ids: Ids,
     issued_this_turn: u32,
 }
@@ -97,6 +107,7 @@ impl Session {
     pub fn new(service: Arc<Service>, thread: usize, protocol: Protocol, peer: SocketAddr) -> Self {
         Self {
             tally: service.tallies[thread].clone(),
+            snowflake: service.compat.snowflake.as_str().into(),
             service,
             protocol,
             peer,
