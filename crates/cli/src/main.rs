@@ -3,6 +3,7 @@
 mod client;
 mod decode;
 mod exit;
+mod import;
 mod input;
 mod layout;
 mod manage;
@@ -49,6 +50,7 @@ enum Command {
     Advance(manage::Advance),
     Delete(manage::Delete),
     Status(manage::Status),
+    Import(import::Import),
     Detach(manage::Detach),
     Recover(manage::Recover),
     /// Print a shell's completion script
@@ -74,6 +76,7 @@ fn main() -> ExitCode {
         Command::Advance(command) => command.run(),
         Command::Delete(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Detach(command) => command.run(),
         Command::Recover(command) => command.run(),
         Command::Completions { shell } => complete(shell),

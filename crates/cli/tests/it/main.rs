@@ -5,6 +5,7 @@ mod clocks;
 mod commands;
 mod decode;
 mod docs;
+mod migration;
 mod rolling;
 mod safety;
 mod serve;

@@ -227,6 +227,8 @@ impl Table {
                 *counter = fenced(&counter.tag, record);
             }
         }
+        // A record whose tag was cut short no longer says whose it is.
+        records.retain(|tag, _| tag.chars().count() < self.convention.tag_chars);
         counters.extend(records.into_iter().map(|(tag, record)| fenced(&tag[FENCE.len()..], record)));
         Ok(counters)
     }

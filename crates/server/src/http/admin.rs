@@ -40,23 +40,34 @@ pub(super) async fn advance(call: &mut Call<'_>, name: &str) -> Result<Reply> {
         above: Option<Number>,
         key: Option<String>,
         keys: Option<BTreeMap<String, Number>>,
+        keys_hex: Option<BTreeMap<String, Number>>,
     }
     let advance = call.query.texts(["key"]).and_then(|[in_query]| {
-        let Body { above, key, keys } = parse(&call.body)?;
+        let Body { above, key, keys, keys_hex } = parse(&call.body)?;
+        let is_keyed = keys.is_some() || keys_hex.is_some();
+        let text = keys.into_iter().flatten().map(|(key, above)| Ok((key.into_bytes(), above.0)));
+        let hex = keys_hex.into_iter().flatten().map(|(key, above)| Ok((from_hex(&key)?, above.0)));
+        let keys = is_keyed.then(|| text.chain(hex).collect::<Result<_>>()).transpose()?;
         match (above, (key, in_query.map(String::from)), keys) {
             (Some(above), (None, None), None) => Ok(Advance::Own(above.0)),
             (Some(above), (Some(key), None) | (None, Some(key)), None) => {
-                Ok(Advance::Keys(vec![(key, above.0)]))
+                Ok(Advance::Keys(vec![(key.into_bytes(), above.0)]))
             }
-            (None, (None, None), Some(keys)) => {
-                Ok(Advance::Keys(keys.into_iter().map(|(key, above)| (key, above.0)).collect()))
-            }
+            (None, (None, None), Some(keys)) => Ok(Advance::Keys(keys)),
             _ => Err(Error::invalid(
                 r#"send {"above":"100"}, {"key":"k","above":"100"} or {"keys":{"k":"100"}}"#,
             )),
         }
     });
     Reply::json(&call.session.advance(name, advance).await?)
+}
+
+/// A key that is not text, such as one that Java serialized.
+fn from_hex(text: &str) -> Result<Vec<u8>> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let byte = |pair: &[u8]| Some((digit(&pair[0])? << 4 | digit(pair.get(1)?)?) as u8);
+    let bytes: Option<_> = text.as_bytes().chunks(2).map(byte).collect();
+    bytes.ok_or_else(|| Error::invalid("each key of `keys_hex` must be pairs of hex digits"))
 }
 
 pub(super) async fn detach(call: &mut Call<'_>, name: &str) -> Result<Reply> {

@@ -19,7 +19,7 @@ const KEYS_PER_CALL: usize = 1000;
 /// Which counters to raise, and above what.
 pub(crate) enum Advance {
     Own(u64),
-    Keys(Vec<(String, u64)>),
+    Keys(Vec<(Vec<u8>, u64)>),
 }
 
 #[derive(Serialize)]
@@ -129,8 +129,8 @@ impl Session {
                         quoted(key)
                     )));
                 }
-                let op = |(key, above): &(String, u64)| CounterOp {
-                    key: Some(key.clone().into_bytes()),
+                let op = |(key, above): &(Vec<u8>, u64)| CounterOp {
+                    key: Some(key.clone()),
                     action: CounterAction::Raise(*above),
                 };
                 let mut raised = 0;

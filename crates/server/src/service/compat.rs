@@ -18,7 +18,8 @@ use crate::quoted;
 /// A sequence, as Leaf's pages list it.
 pub(crate) struct Segment {
     pub tag: String,
-    pub has_stock: bool,
+    /// This node's next number, and one above the highest that it holds.
+    pub stock: Option<(u64, u64)>,
     /// The row that it shares, if that was asked for.
     pub row: Option<Counter>,
 }
@@ -90,14 +91,13 @@ impl Session {
     /// The sequences that the caller's token covers.
     pub async fn segments(&mut self, with_rows: bool) -> Result<Vec<Segment>> {
         let statuses = self.service.engine.status().generators;
-        let stocked: HashSet<_> =
-            statuses.iter().filter(|status| status.has_stock).map(|status| &status.name).collect();
+        let stocks: HashMap<_, _> = statuses.into_iter().map(|status| (status.name, status.stock)).collect();
         let (mut tables, mut segments) = (HashMap::new(), Vec::new());
         for info in self.list().await? {
             if info.definition.kind != fahao_core::KindName::Sequence {
                 continue;
             }
-            let (has_stock, mut row) = (stocked.contains(&info.name), None);
+            let (stock, mut row) = (stocks.get(&info.name).copied().flatten(), None);
             // The listed definition has no password.
             if with_rows
                 && info.definition.source.is_some()
@@ -115,7 +115,7 @@ impl Session {
             }
             segments.push(Segment {
                 tag: info.definition.source.map_or(info.name, |source| source.key),
-                has_stock,
+                stock,
                 row,
             });
         }
@@ -187,9 +187,10 @@ async fn share(engine: &Engine, table: &Counters, counter: &Counter) -> Result<(
             Err(Error::conflict(format!("{} counts elsewhere, so both may issue one number", quoted(&*name))))
         }
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            engine.define(&name, definition).await?;
+            // Unlike `define`, it leaves a deleted name deleted.
+            engine.declare(&name, definition).await?;
             let (generator, tag) = (&*name, &counter.tag);
-            tracing::info!(target: "fahao::audit", action = "define", generator, ?tag, outcome = "ok", "picked up a shared tag");
+            tracing::info!(generator, ?tag, "picked up a shared tag");
             Ok(())
         }
         Err(error) => Err(error),

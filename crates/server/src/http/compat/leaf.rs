@@ -110,19 +110,27 @@ async fn decode(call: &mut Call<'_>) -> Result<Reply> {
     Ok(Reply::ok(JSON, body.into_bytes()))
 }
 
-/// fahao keeps no pair of buffers, so their columns are empty.
+/// fahao keeps one stock, not a pair of buffers, so the spare is always empty.
 async fn cache(call: &mut Call<'_>) -> Result<Reply> {
     let columns = ["name", "init", "next", "pos", "value0", "max0", "step0", "value1", "max1", "step1"];
-    let cells = |Segment { tag, has_stock, .. }| vec![Some(tag), Some(format!("{has_stock}"))];
+    let cells = |Segment { tag, stock, .. }| {
+        let (next, end) = stock.unwrap_or_default();
+        let flags = [tag, stock.is_some().to_string(), false.to_string()];
+        flags
+            .into_iter()
+            .chain([0, next, end, end - next, 0, 0, 0].map(|cell| cell.to_string()))
+            .map(Some)
+            .collect()
+    };
     Ok(page(&columns, call.session.segments(false).await?.into_iter().map(cells)))
 }
 
 async fn db(call: &mut Call<'_>) -> Result<Reply> {
-    let cells = |Segment { tag, row, .. }| match row {
+    let cells = |Segment { tag, stock, row }| match row {
         Some(row) => {
             vec![Some(tag), Some(row.stored.to_string()), row.step.map(|step| step.to_string()), row.updated]
         }
-        None => vec![Some(tag)],
+        None => vec![Some(tag), stock.map(|(_, end)| end.to_string())],
     };
     Ok(page(&["tag", "max", "step", "update"], call.session.segments(true).await?.into_iter().map(cells)))
 }
