@@ -124,6 +124,9 @@ struct Share {
     /// The old system's epoch, if it is not the layout's
     #[arg(long)]
     epoch: Option<String>,
+    /// The old system's unit of time, if it is not the layout's
+    #[arg(long)]
+    tick: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -239,8 +242,8 @@ impl Choice {
 
 impl Share {
     fn workers(self, system: WorkerSystem, url: String, table: Option<String>) -> Workers {
-        let Self { name, count, label, layout, epoch } = self;
-        Workers { system, url, table, count, label, name, layout, epoch }
+        let Self { name, count, label, layout, epoch, tick } = self;
+        Workers { system, url, table, count, label, name, layout, epoch, tick }
     }
 }
 

@@ -38,7 +38,11 @@ impl<'a, T: Target> Plan<'a, T> {
         let (link, table, from) = (Link::<Conn>::new(&from.url)?, &TableName::parse(&from.table)?, &from);
         let read =
             |mut conn| async move { read_column(&mut conn, table, from).await.map(|column| (conn, column)) };
-        self.add_column(name, link.call(read).await?, margin).await
+        self.add_column(name, link.call(read).await?, margin).await?;
+        self.notes.push(
+            "Move all the table's writers at once: inserting a new ID moves MySQL's counter above it.".into(),
+        );
+        Ok(())
     }
 
     /// Adds a sequence that carries on a PostgreSQL sequence.
@@ -51,10 +55,15 @@ impl<'a, T: Target> Plan<'a, T> {
     ) -> Result<()> {
         let address = link::address(url, &["postgres", "postgresql"], postgres::parse)?;
         let read = async { read_sequence(&postgres::connect(&address).await?, sequence.trim()).await };
-        self.add_column(name, link::at(&address, read).await?, margin).await
+        let above = self.add_column(name, link::at(&address, read).await?, margin).await?;
+        self.notes.push(format!(
+            "PostgreSQL can still count: every writer must use fahao before it passes {above}."
+        ));
+        Ok(())
     }
 
-    async fn add_column(&mut self, name: &str, column: Column, margin: u64) -> Result<()> {
+    /// Returns the highest number that is left to the database.
+    async fn add_column(&mut self, name: &str, column: Column, margin: u64) -> Result<u64> {
         let Column { what, last, stride, max } = column;
         let (above, increment) = (with_margin(&what, last, margin, max)?, stride.increment);
         let refusal =
@@ -88,10 +97,7 @@ impl<'a, T: Target> Plan<'a, T> {
             Some(_) => return refusal("is not a sequence"),
         };
         self.steps.push(step);
-        self.notes.push(format!(
-            "The database can still count: every writer must use fahao before it passes {above}."
-        ));
-        Ok(())
+        Ok(above)
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Workers {
     pub layout: Option<String>,
     /// The old system's epoch, if it is not the layout's.
     pub epoch: Option<String>,
+    /// The old system's unit of time, if it is not the layout's.
+    pub tick: Option<String>,
 }
 
 impl Workers {
@@ -55,9 +57,9 @@ impl Workers {
             }
         };
         let mut definition = Definition::snowflake().layout(layout);
-        definition.epoch = self.epoch.clone();
+        (definition.epoch, definition.tick) = (self.epoch.clone(), self.tick.clone());
         // It counts in seconds, and a list of fields would otherwise count in milliseconds.
-        if self.system == WorkerSystem::UidGenerator && layout.contains(':') {
+        if self.system == WorkerSystem::UidGenerator && self.tick.is_none() {
             definition = definition.tick("1s");
         }
         Ok(definition)
