@@ -49,6 +49,10 @@ fn parse_field(text: &str) -> Result<(String, u64)> {
 }
 
 impl Fields {
+    pub fn values(&self) -> &[(String, u64)] {
+        &self.fields
+    }
+
     /// To append to a query string.
     pub fn query(&self) -> String {
         self.fields.iter().map(|(name, value)| format!("&field.{}={value}", escaped(name))).collect()

@@ -1,5 +1,6 @@
 //! The `fahao` command. Each subcommand is a type with its arguments and a `run`.
 
+mod bench;
 mod client;
 mod decode;
 mod exit;
@@ -53,6 +54,7 @@ enum Command {
     Import(import::Import),
     Detach(manage::Detach),
     Recover(manage::Recover),
+    Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
     Completions {
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
         Command::Import(command) => command.run(),
         Command::Detach(command) => command.run(),
         Command::Recover(command) => command.run(),
+        Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })
 }

@@ -1,6 +1,6 @@
 //! A blocking client for a node's HTTP API. It keeps one connection, and never sends a request twice.
 
-mod tls;
+pub mod tls;
 
 use std::fmt;
 use std::time::Duration;

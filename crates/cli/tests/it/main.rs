@@ -1,6 +1,7 @@
 //! Tests of the real binary.
 #![cfg(target_os = "linux")]
 
+mod bench;
 mod clocks;
 mod commands;
 mod decode;

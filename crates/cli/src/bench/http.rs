@@ -1,0 +1,56 @@
+//! Load over HTTP/1.1.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow};
+use http_body_util::{BodyExt, Empty, Limited};
+use hyper::body::Bytes;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::{Request, header};
+use hyper_util::rt::TokioIo;
+
+use super::load::{Connection, Run};
+use crate::client::escaped;
+
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+pub struct Http {
+    sender: SendRequest<Empty<Bytes>>,
+    path: String,
+}
+
+impl Connection for Http {
+    async fn open(run: &Run) -> Result<Self> {
+        let (sender, connection) = http1::handshake(TokioIo::new(run.endpoint.connect().await?)).await?;
+        tokio::task::spawn_local(connection);
+        let plan = &run.plan;
+        Ok(Self {
+            sender,
+            path: format!("/v1/ids/{}?count={}{}", escaped(&plan.name), plan.count, plan.fields.query()),
+        })
+    }
+
+    async fn exchange(&mut self, run: &Run, calls: Range<u64>) -> Result<()> {
+        // A proxy, or a node that drains, may close a connection between calls.
+        if self.sender.ready().await.is_err() {
+            *self = Self::open(run).await?;
+        }
+        let key = run.plan.key(calls.start).map(|key| format!("&key={}", escaped(&key))).unwrap_or_default();
+        let mut request = Request::post(format!("{}{key}", self.path))
+            .header(header::HOST, &run.endpoint.authority)
+            .header(header::ACCEPT, "text/plain");
+        if let Some(bearer) = &run.endpoint.bearer {
+            request = request.header(header::AUTHORIZATION, bearer);
+        }
+        let response = self.sender.send_request(request.body(Empty::new())?).await;
+        let (head, body) = response.context("no HTTP response (check --protocol and the port)")?.into_parts();
+        let body =
+            Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?.to_bytes();
+        if !head.status.is_success() {
+            let problem: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+            return run.refused(problem["detail"].as_str().unwrap_or(&head.status.to_string()));
+        }
+        body.trim_ascii().split(|&byte| byte == b'\n').for_each(|id| run.issued(calls.start, id));
+        Ok(())
+    }
+}
