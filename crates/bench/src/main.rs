@@ -2,12 +2,14 @@
 
 mod groups;
 mod report;
+#[cfg(feature = "full")]
+mod rig;
 mod timing;
 
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use groups::GROUPS;
 use report::Table;
 
@@ -15,6 +17,8 @@ fn main() -> Result<()> {
     let (mut chosen, mut record) = (Vec::new(), true);
     for argument in std::env::args().skip(1) {
         match argument.as_str() {
+            #[cfg(feature = "full")]
+            rig::tonic::FLAG => return rig::tonic::serve(),
             "--no-record" => record = false,
             "--cpu-time" => {
                 timing::use_cpu_time();
@@ -36,7 +40,8 @@ fn main() -> Result<()> {
             continue;
         }
         let began = Instant::now();
-        match run() {
+        // The test kit panics when a server is missing, which must not lose the other groups' results.
+        match std::panic::catch_unwind(run).unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
             Ok(rows) => table.add(name, &rows),
             Err(error) => {
                 eprintln!("{name} failed: {error:#}");
@@ -46,7 +51,8 @@ fn main() -> Result<()> {
         eprintln!("{name}: {:.0} s", began.elapsed().as_secs_f64());
     }
     print!("{}", table.text());
-    if record {
+    // A partial build would drop the groups that it does not know.
+    if record && cfg!(feature = "full") {
         let order: Vec<_> = GROUPS.iter().map(|group| group.0).collect();
         report::record(&repository().join("docs"), table, &order)?;
     }

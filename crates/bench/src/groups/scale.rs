@@ -1,0 +1,106 @@
+//! The load that nodes put on their store, in simulated time.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use fahao::{Definition, Generator, Ids, Order, Request};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::report::Row;
+use crate::rig::world::simulate;
+
+const SETTLE: Duration = Duration::from_secs(60);
+
+pub fn run() -> Result<Vec<Row>> {
+    let mut rows = vec![];
+    let alone = idle_calls(1, false)?;
+    for (case, is_used) in [("never used", false), ("each used once", true)] {
+        let row =
+            Row::new(format!("10,000 idle generators, {case}"), idle_calls(10_000, is_used)?, "calls/s");
+        rows.push(row.under((2.0 * alone).ceil()));
+    }
+    rows.insert(0, Row::new("1 idle generator", alone, "calls/s"));
+    let strict = Definition::sequence().order(Order::Strict);
+    for (kind, definition) in
+        [("snowflake", Definition::snowflake()), ("trend", Definition::sequence()), ("strict", strict)]
+    {
+        let case = format!("{kind} at 100,000 a second, per million IDs");
+        rows.push(Row::new(case, commits_per_million(definition)?, "commits"));
+    }
+    rows.extend(many_nodes()?);
+    Ok(rows)
+}
+
+fn kinds() -> [Definition; 2] {
+    [Definition::sequence(), Definition::snowflake()]
+}
+
+/// Store calls a second, over an hour in which no ID is asked for.
+fn idle_calls(generators: usize, is_used: bool) -> Result<f64> {
+    const HOUR: Duration = Duration::from_secs(3600);
+    simulate(async |world| {
+        let node = world.node().await?;
+        for (index, definition) in kinds().into_iter().cycle().take(generators).enumerate() {
+            let name = format!("g{index}");
+            node.define(&name, definition).await?;
+            if is_used {
+                node.generator(&name).await?.next_u64_async().await?;
+            }
+        }
+        sleep(SETTLE).await;
+        world.take_traffic();
+        sleep(HOUR).await;
+        Ok(world.take_traffic().calls / HOUR.as_secs_f64())
+    })
+}
+
+/// Draws `count` IDs each second.
+async fn draw(generator: &Generator, count: u32, seconds: u32) -> Result<()> {
+    let (mut ticks, mut ids) = (tokio::time::interval(Duration::from_secs(1)), Ids::default());
+    for _ in 0..seconds {
+        ticks.tick().await;
+        generator.issue_into(&Request::new(count), &mut ids).await?;
+    }
+    Ok(())
+}
+
+/// Every commit of a node's first hour, its reports of its own health included.
+fn commits_per_million(definition: Definition) -> Result<f64> {
+    simulate(async |world| {
+        let generator = world.node().await?.ensure("g", definition).await?;
+        draw(&generator, 100_000, 3600).await?;
+        Ok(world.take_traffic().commits / 360.0)
+    })
+}
+
+/// All start at once. Each draws a thousand IDs a second from one sequence and from one snowflake.
+fn many_nodes() -> Result<[Row; 3]> {
+    const SECONDS: u32 = 120;
+    let traffic = simulate(async |world| {
+        let mut nodes = JoinSet::new();
+        for _ in 0..1000 {
+            let world = world.clone();
+            nodes.spawn(async move {
+                let (node, [sequence, snowflake]) = (world.node().await?, kinds());
+                let (a, b) = (node.ensure("a", sequence).await?, node.ensure("b", snowflake).await?);
+                let seconds = SETTLE.as_secs() as u32 + SECONDS + 1;
+                tokio::try_join!(draw(&a, 1000, seconds), draw(&b, 1000, seconds))
+            });
+        }
+        sleep(SETTLE).await;
+        world.take_traffic();
+        sleep(Duration::from_secs(SECONDS.into())).await;
+        let traffic = world.take_traffic();
+        nodes.join_all().await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        Ok(traffic)
+    })?;
+    let row = |what, count: f64, unit| {
+        Row::new(format!("1,000 busy nodes, {what}"), count / f64::from(SECONDS), unit)
+    };
+    Ok([
+        row("all store calls", traffic.calls, "calls/s"),
+        row("commits", traffic.commits, "calls/s"),
+        row("reading", traffic.records_read, "records/s"),
+    ])
+}

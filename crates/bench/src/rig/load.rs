@@ -1,0 +1,123 @@
+//! Load from `fahao bench` and wrk, and single calls.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{Core, Process, SECRET, fahao};
+
+/// What `fahao bench` reports. It fails on a duplicate or a refused call.
+#[derive(Deserialize)]
+pub struct Load {
+    pub seconds: f64,
+    pub ids: u64,
+    pub p50_us: f64,
+    pub p999_us: f64,
+}
+
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+impl Load {
+    /// Runs `fahao bench ARGUMENTS`, which are split at spaces.
+    pub fn run(port: u16, arguments: &str) -> Result<Self> {
+        let mut command = fahao(Core::Load)?;
+        command
+            .args(["bench", "--json", "--server", &format!("127.0.0.1:{port}")])
+            .args(arguments.split(' '));
+        Ok(serde_json::from_str(&output_of(&mut command)?)?)
+    }
+
+    /// A short run.
+    pub fn trial(port: u16, arguments: &str) -> Result<Self> {
+        Self::run(port, &format!("{arguments} --seconds 0.3"))
+    }
+
+    /// Microseconds of the server's CPU time for each ID of a short run.
+    pub fn cpu(server: &Process, port: u16, arguments: &str) -> Result<f64> {
+        server.micros_each(|| Ok(Self::trial(port, arguments)?.ids))
+    }
+
+    pub fn micros_an_id(self) -> f64 {
+        self.seconds * 1e6 / self.ids as f64
+    }
+}
+
+/// Microseconds of the server's CPU time for each request of a one-second run.
+pub fn wrk(server: &Process, port: u16, path: &str, secret: Option<&str>) -> Result<f64> {
+    let mut command = Core::Load.command("wrk");
+    command.args(["-t1", "-c50", "-d1s", &format!("http://127.0.0.1:{port}{path}")]);
+    command.args(secret.map(|secret| format!("--header=Authorization: Bearer {secret}")));
+    server.micros_each(|| {
+        let report = output_of(&mut command)?;
+        ensure!(
+            !report.contains("Non-2xx") && !report.contains("Socket errors"),
+            "requests failed: {report}"
+        );
+        let line = report.lines().find_map(|line| line.split_once(" requests in"));
+        Ok(line.context("wrk gave no count")?.0.trim().parse()?)
+    })
+}
+
+/// Runs `work` while a node's metrics are read ten times a second.
+pub fn scraping(http_port: u16, work: impl FnOnce() -> Result<f64>) -> Result<f64> {
+    let ((done, until_done), mut line) = (mpsc::channel::<()>(), Line::connect(http_port)?);
+    let scraper = thread::spawn(move || {
+        while until_done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+            line.get("/metrics")?;
+        }
+        anyhow::Ok(())
+    });
+    let outcome = work();
+    drop(done);
+    scraper.join().expect("the scraper failed").and(outcome)
+}
+
+/// A connection for one call at a time.
+pub struct Line(BufReader<TcpStream>);
+
+impl Line {
+    pub fn connect(port: u16) -> Result<Self> {
+        let stream = TcpStream::connect(("127.0.0.1", port))?;
+        stream.set_read_timeout(Some(Duration::from_secs(120)))?;
+        Ok(Self(BufReader::with_capacity(512, stream)))
+    }
+
+    fn read_line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        ensure!(self.0.read_line(&mut line)? > 0, "the server closed the connection");
+        Ok(line.trim_end().into())
+    }
+
+    /// `INCR`; `None` if it is refused.
+    pub fn incr(&mut self, name: &str) -> Result<Option<u64>> {
+        self.0.get_mut().write_all(format!("INCR {name}\r\n").as_bytes())?;
+        Ok(self.read_line()?.strip_prefix(':').map(str::parse).transpose()?)
+    }
+
+    /// An HTTP `GET`, which must succeed.
+    pub fn get(&mut self, path: &str) -> Result<()> {
+        let request =
+            format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {SECRET}\r\n\r\n");
+        self.0.get_mut().write_all(request.as_bytes())?;
+        let (status, mut length) = (self.read_line()?, 0);
+        while let Some((name, value)) = self.read_line()?.split_once(": ") {
+            if name == "content-length" {
+                length = value.parse()?;
+            }
+        }
+        let mut body = String::new();
+        self.0.by_ref().take(length).read_to_string(&mut body)?;
+        ensure!(status.ends_with("200 OK"), "GET {path}: {body}");
+        Ok(())
+    }
+}
