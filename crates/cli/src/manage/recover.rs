@@ -75,7 +75,12 @@ impl Recover {
                 "there is no store at {file}: give the node's --config, --store or --data-dir"
             );
         }
-        let options = if has_folder { config.engine_options() } else { Options::new() };
+        let options = match has_folder {
+            true => config.engine_options(),
+            false => (config.generators.iter()).fold(Options::new(), |options, (name, definition)| {
+                options.declare(name, definition.clone())
+            }),
+        };
         fahao::recover(&url, options, self.margin)?;
         say(format!("recovered {}; nodes can start on it again", file.unwrap_or("the store")))
     }
