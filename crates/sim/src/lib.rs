@@ -1,0 +1,61 @@
+//! A deterministic simulation of fahao's real engine.
+//!
+//! A seed picks a `scenario`. The director in `run` plays it in a `world` of simulated machines and keeps a
+//! `history` of what callers were told, which `check` then judges.
+
+mod check;
+mod dice;
+mod history;
+mod run;
+mod scenario;
+mod world;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use history::{Rule, Violation};
+
+/// How one seed went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// The first promise that it broke.
+    pub violation: Option<Violation>,
+    /// How many IDs callers got.
+    pub ids: u64,
+    /// How many faults struck.
+    pub faults: u64,
+    /// Whether the store went back.
+    pub lost_writes: bool,
+    /// How much time it simulated, in milliseconds.
+    pub simulated_ms: u64,
+    /// How often the engine was polled or read a clock.
+    pub steps: u64,
+    /// A hash of every call and answer, and of the state that chance was left in.
+    pub digest: u64,
+}
+
+/// Runs one seed on this thread. With `is_traced`, prints every event.
+pub fn simulate(seed: u64, is_traced: bool) -> Report {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime without I/O needs nothing of the system").block_on(async {
+        let world = world::World::new(seed, is_traced);
+        let director = run::Director::new(world.clone());
+        director.run().await;
+        let history = world.history.lock();
+        let mut digest = DefaultHasher::new();
+        history
+            .calls
+            .iter()
+            .for_each(|call| (call.process, call.began, call.ended, call.ids.last()).hash(&mut digest));
+        world.dice.any().hash(&mut digest);
+        Report {
+            violation: check::check(&world.scenario, &director.specs, &history).err(),
+            ids: history.calls.iter().map(|call| call.ids.len() as u64).sum(),
+            faults: world.faults.load(Relaxed),
+            lost_writes: history.loss.is_some(),
+            simulated_ms: world.now(),
+            steps: world.steps.load(Relaxed),
+            digest: digest.finish(),
+        }
+    })
+}

@@ -1,0 +1,108 @@
+//! The operator: edits, deletes and advances generators while they are in use.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fahao_core::{Definition, Result};
+use fahao_engine::{Defined, Engine};
+
+use super::Director;
+use crate::history::{Floor, Freed};
+use crate::scenario::{Fault, Kind, retune};
+use crate::world::{note, sleep};
+
+impl Director {
+    pub(super) fn administer(self: &Arc<Self>, fault: Fault) {
+        let Some((engine, process)) = self.some_node().and_then(|node| Some((node.engine()?, node))) else {
+            return;
+        };
+        let (director, subject) = (self.clone(), self.dice.index(self.scenario.subjects.len()));
+        process.clone().spawn(async move {
+            let done = match fault {
+                Fault::Narrow => director.narrow(&engine, subject, process.id).await,
+                Fault::Advance => director.advance(&engine, subject).await,
+                Fault::Delete => director.delete(&engine, subject).await,
+                _ => {
+                    retune(
+                        &director.dice,
+                        director.scenario.subjects[subject].kind,
+                        &mut director.wanted.lock()[subject],
+                    );
+                    director.define(&engine, subject).await.map(drop)
+                }
+            };
+            note!(director, "{process} ends {fault:?}: {done:?}");
+            director.call_somewhere();
+        });
+    }
+
+    async fn define(&self, engine: &Engine, subject: usize) -> Result<Defined> {
+        let wanted = self.wanted.lock()[subject].clone();
+        self.open_edits.fetch_add(1, Relaxed);
+        let defined = engine.define(self.scenario.subjects[subject].name, wanted).await?;
+        self.open_edits.fetch_sub(1, Relaxed);
+        Ok(defined)
+    }
+
+    async fn delete(&self, engine: &Engine, subject: usize) -> Result<()> {
+        engine.delete(self.scenario.subjects[subject].name).await?;
+        sleep(self.dice.spread(1, 1500)).await;
+        self.define(engine, subject).await.map(drop)
+    }
+
+    /// Gives half the numbers, or worker 0, to another site.
+    async fn narrow(&self, engine: &Engine, subject: usize, editor: u64) -> Result<()> {
+        let about = &self.scenario.subjects[subject];
+        let increment = {
+            let wanted = &mut self.wanted.lock()[subject];
+            wanted.workers = wanted.workers.take().map(|workers| workers.replace("0-", "1-"));
+            wanted.increment =
+                about.definition.increment.filter(|_| !about.resets()).map(|it| 2 * it).or(wanted.increment);
+            wanted.increment.unwrap_or(1)
+        };
+        self.history.lock().skipping.push(subject);
+        // An edit that is still under way would widen `workers` again.
+        let is_alone = self.open_edits.load(Relaxed) == 0;
+        let Defined { mark, ceiling_ms, .. } = self.define(engine, subject).await?;
+        let numbers = mark.map(|above| Freed::Numbers { above, increment });
+        let worker = ceiling_ms.filter(|_| is_alone).map(|from_ms| Freed::Worker { worker: 0, from_ms });
+        self.history.lock().freed.extend(numbers.or(worker).map(|freed| (subject, editor, freed)));
+        Ok(())
+    }
+
+    async fn advance(&self, engine: &Engine, subject: usize) -> Result<()> {
+        let about = &self.scenario.subjects[subject];
+        let (began_at, began, highest) = {
+            let history = &mut *self.history.lock();
+            history.skipping.push(subject);
+            let of_subject =
+                history.calls.iter().filter(|call| call.ask.subject == subject && !about.resets());
+            let highest = of_subject.filter_map(|call| Some(call.ids.last()?.raw as u64)).max();
+            (self.now(), history.moment(), highest.unwrap_or(0))
+        };
+        let above = (highest + self.dice.spread(1, 3000)).saturating_sub(10);
+        engine.advance(about.name, above).await?;
+        if about.resets() {
+            return Ok(());
+        }
+        let troubled =
+            self.machines[..self.scenario.nodes].iter().filter(|it| it.state().troubled_until >= began_at);
+        let exempt = troubled.filter_map(|machine| Some(machine.process()?.id)).collect();
+        let history = &mut *self.history.lock();
+        let floor = Floor { subject, above, began, ended: history.moment(), exempt };
+        history.floors.push(floor);
+        Ok(())
+    }
+
+    /// Does what the errors tell an operator to: brings a deleted generator back, and widens a full pool.
+    pub(super) async fn revive(self: &Arc<Self>, subject: usize) {
+        if self.scenario.subjects[subject].kind == Kind::Snowflake {
+            let Definition { workers, .. } = &mut self.wanted.lock()[subject];
+            *workers = workers.take().map(|workers| format!("{}-63", &workers[..1]));
+        }
+        if let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) {
+            let director = self.clone();
+            node.ask(async move { director.define(&engine, subject).await }).await;
+        }
+    }
+}

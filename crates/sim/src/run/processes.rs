@@ -1,0 +1,110 @@
+//! Starting and stopping nodes and clients.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fahao_core::Result;
+use fahao_engine::{Borrower, Engine, Options};
+
+use super::Director;
+use super::loss::MARGIN;
+use crate::scenario::Subject;
+use crate::world::{Process, Remote, Role, note};
+
+impl Director {
+    /// Starts a process on `machine`, unless one runs there.
+    pub(super) fn start(self: &Arc<Self>, machine: usize) {
+        if self.machines[machine].process().is_some() || self.bars_starts.load(Relaxed) {
+            return;
+        }
+        let (director, process) = (self.clone(), Process::new(self, machine));
+        note!(self, "{process} starts");
+        process.clone().spawn(async move {
+            let role = match machine < director.scenario.nodes {
+                true => director.open_node(&process).await,
+                false => director.open_client(&process),
+            };
+            match role {
+                Ok(_) if process.is_dead() => {}
+                Ok(role) => {
+                    *process.role.lock() = Some(role);
+                    // At once, while what the last process here stamped is still in the present.
+                    director.call_on(&process);
+                }
+                Err(error) => {
+                    director.note_error(&error);
+                    process.kill(&format!("at its start: {error}"));
+                }
+            }
+        });
+    }
+
+    /// What every node's configuration says.
+    pub(super) fn options(&self, process: &Arc<Process>) -> Options {
+        let declare =
+            |options: Options, subject: &Subject| options.declare(subject.name, subject.definition.clone());
+        self.scenario.subjects.iter().fold(Options::new().host(process.host()), declare)
+    }
+
+    async fn open_node(&self, process: &Arc<Process>) -> Result<Role> {
+        let dial = Arc::new(Remote { process: process.clone(), generator: "" });
+        let mut options = self.options(process).dial(dial);
+        options = options.offline_start(self.scenario.offline_start);
+        if process.machine().listens {
+            options = options.advertise(process.machine.to_string());
+        }
+        if self.scenario.auto_recover {
+            options = options.auto_recover(MARGIN);
+        }
+        if self.specs.iter().any(|spec| spec.definition().workers.is_some()) && process.is_struck(12) {
+            process.is_leaving.store(true, Relaxed);
+            options = options.worker(self.dice.between(0, 1));
+        }
+
+        let store = process.store();
+        Engine::open(options, || Ok(store)).await.map(Role::Node)
+    }
+
+    fn open_client(&self, process: &Arc<Process>) -> Result<Role> {
+        self.history.lock().clients.push(process.id);
+        let borrower = Borrower::new(Some(process.host()))?;
+        borrower.hear((self.scenario.start_ms + self.now()) as i64);
+        let generators = self.scenario.subjects.iter().zip(&self.specs).map(|(subject, spec)| {
+            let grants = Arc::new(Remote { process: process.clone(), generator: subject.name });
+            subject.is_lendable().then(|| borrower.generator(subject.name, spec.clone(), grants)).transpose()
+        });
+        let generators = generators.collect::<Result<_>>()?;
+        Ok(Role::Client(borrower, generators))
+    }
+
+    /// Stops a process cleanly, with calls still coming in, and starts its successor.
+    pub(super) fn shut_down(self: &Arc<Self>, process: Arc<Process>) {
+        let Some(role) = process.role.lock().clone() else { return };
+        process.is_leaving.store(true, Relaxed);
+        let director = self.clone();
+        process.clone().spawn(async move {
+            director.call_on(&process);
+            let _ = match role {
+                Role::Node(engine) => engine.close().await,
+                Role::Client(borrower, _) => borrower.close().await,
+            };
+            if process.awake().await {
+                process.kill("cleanly");
+                director.call_somewhere();
+                if director.dice.one_in(2) {
+                    director.start(process.machine);
+                }
+            }
+        });
+    }
+
+    /// Puts a process that is there to stay on every machine.
+    pub(super) fn replace_leavers(self: &Arc<Self>) {
+        for (index, machine) in self.machines.iter().enumerate() {
+            if let Some(process) = machine.process().filter(|process| process.is_leaving.load(Relaxed)) {
+                process.kill("to make way");
+            }
+            self.start(index);
+        }
+    }
+}

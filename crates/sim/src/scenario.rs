@@ -1,0 +1,254 @@
+//! What one seed is about: its generators, its machines and its kinds of fault.
+//!
+//! Each seed enables only some kinds, so that one fault does not always mask another.
+
+use std::time::Duration;
+
+use fahao_core::{Definition, Order, Reset, Scramble};
+
+use crate::dice::Dice;
+
+/// 2031-01-01T00:00:00Z. Runs start shortly before it, so that days, months and years turn.
+const NEW_YEAR_MS: u64 = 1_924_992_000_000;
+
+/// A counter with a `reset` prints as its period, then this many digits.
+pub(crate) const PERIOD_DIGITS: u32 = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Snowflake,
+    Trend,
+    Strict,
+    Dense,
+    Uuid,
+    Ulid,
+}
+
+/// What the director may do between calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Crash,
+    Reboot,
+    Shutdown,
+    HandOver,
+    Pause,
+    CutFromStore,
+    CutFromPeers,
+    StoreOutage,
+    ClockStep,
+    ClockLeap,
+    CopyFolder,
+    OldFiles,
+    Edit,
+    Narrow,
+    Delete,
+    Advance,
+    Loss,
+}
+
+#[derive(Debug)]
+pub(crate) struct Subject {
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) definition: Definition,
+}
+
+impl Subject {
+    pub(crate) fn resets(&self) -> bool {
+        self.definition.reset.is_some()
+    }
+
+    pub(crate) fn is_scrambled(&self) -> bool {
+        self.definition.scramble.is_some()
+    }
+
+    pub(crate) fn is_sequence(&self) -> bool {
+        matches!(self.kind, Kind::Trend | Kind::Strict | Kind::Dense)
+    }
+
+    pub(crate) fn is_lendable(&self) -> bool {
+        matches!(self.kind, Kind::Snowflake | Kind::Trend) && !self.is_scrambled()
+    }
+}
+
+/// The odds, as one in so many, of a fault at each opportunity; 0 is never.
+#[derive(Debug)]
+pub(crate) struct Odds {
+    pub(crate) grant: u64,
+    pub(crate) store_call: u64,
+    pub(crate) message: u64,
+    pub(crate) clock_read: u64,
+    pub(crate) file_write: u64,
+    pub(crate) idempotency_key: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scenario {
+    pub(crate) subjects: Vec<Subject>,
+    pub(crate) nodes: usize,
+    pub(crate) clients: usize,
+    pub(crate) start_ms: u64,
+    /// How long faults go on.
+    pub(crate) length_ms: u64,
+    /// The longest pause, partition or delay.
+    pub(crate) longest_ms: u64,
+    pub(crate) steps: u64,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) odds: Odds,
+    /// How far a machine's clocks may run fast or slow, in thousandths.
+    pub(crate) drift: u64,
+    pub(crate) store_has_clock: bool,
+    pub(crate) offline_start: bool,
+    pub(crate) auto_recover: bool,
+}
+
+impl Scenario {
+    pub(crate) fn new(dice: &Dice) -> Self {
+        let is_long = dice.one_in(500);
+        let names = &["default", "second", "third"][..if dice.one_in(12) { 2 + dice.index(2) } else { 1 }];
+        let subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
+        let faults = faults(dice, &subjects);
+        let has = |fault| faults.contains(&fault);
+        let length_ms = match (is_long, has(Fault::Loss)) {
+            (true, _) => dice.spread(70_000, 2_000_000),
+            (_, true) => dice.between(4000, 9000),
+            _ => dice.spread(700, 7000),
+        };
+        let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
+        Self {
+            nodes: dice.pick(&[1, 2, 2, 2, 2, 3, 3, 3, 4]),
+            clients: if subjects.iter().any(Subject::is_lendable) { dice.pick(&[0, 0, 1, 2]) } else { 0 },
+            start_ms: NEW_YEAR_MS - dice.between(0, length_ms),
+            length_ms,
+            longest_ms: if is_long { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
+            steps: dice.between(12, 40),
+            odds: Odds {
+                grant: sometimes(3, 20),
+                store_call: if is_long { sometimes(10, 300) } else { sometimes(30, 300) },
+                message: sometimes(3, 20),
+                clock_read: if is_long { 0 } else { sometimes(60, 600) },
+                file_write: sometimes(5, 40),
+                idempotency_key: sometimes(2, 8),
+            },
+            // Past 4.7% either way, a lease's tenth no longer covers it.
+            drift: if has(Fault::Loss) {
+                dice.pick(&[0, 45])
+            } else {
+                dice.pick(&[0, 0, 1, 45, 45, 45, 400])
+            },
+            store_has_clock: dice.one_in(2),
+            offline_start: !has(Fault::OldFiles) && dice.one_in(2),
+            auto_recover: has(Fault::Loss) && dice.one_in(3),
+            subjects,
+            faults,
+        }
+    }
+
+    pub(crate) fn has(&self, fault: Fault) -> bool {
+        self.faults.contains(&fault)
+    }
+
+    pub(crate) fn keeps_leases(&self) -> bool {
+        self.drift < 47
+    }
+}
+
+fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
+    use Fault::*;
+    let any = |kind| subjects.iter().any(|subject| subject.kind == kind);
+    let (has_files, has_leases) = (any(Kind::Snowflake), any(Kind::Strict));
+    let odds = [
+        (Crash, 2),
+        (Reboot, 5),
+        (Shutdown, 2),
+        (HandOver, if has_leases { 4 } else { 0 }),
+        (Pause, 2),
+        (CutFromStore, 3),
+        (CutFromPeers, if has_leases { 2 } else { 0 }),
+        (StoreOutage, 5),
+        (ClockStep, 3),
+        (ClockLeap, 6),
+        (CopyFolder, if has_files { 3 } else { 20 }),
+        (OldFiles, if has_files { 5 } else { 0 }),
+        (Edit, 3),
+        (Narrow, 5),
+        (Delete, 8),
+        (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
+        (Loss, 10),
+    ];
+    let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
+    // Mixtures that fahao does not claim to survive.
+    if faults.contains(&OldFiles) {
+        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Edit | Loss));
+    }
+    if faults.contains(&Loss) {
+        faults.retain(|fault| *fault != ClockLeap);
+    }
+    faults
+}
+
+fn subject(dice: &Dice, name: &'static str, is_long: bool) -> Subject {
+    let kind = match dice.between(1, 50) {
+        1..=17 => Kind::Snowflake,
+        18..=27 => Kind::Trend,
+        28..=41 => Kind::Strict,
+        42..=49 => Kind::Dense,
+        _ => dice.pick(&[Kind::Uuid, Kind::Ulid]),
+    };
+    let mut definition = match kind {
+        Kind::Snowflake => snowflake(dice),
+        Kind::Trend => sequence(dice, Order::Trend),
+        Kind::Strict => sequence(dice, Order::Strict),
+        Kind::Dense => sequence(dice, Order::Dense),
+        Kind::Uuid => Definition::uuid(),
+        Kind::Ulid => Definition::ulid(),
+    };
+    retune(dice, kind, &mut definition);
+    if is_long {
+        (definition.outage_budget, definition.lease) = (None, None);
+    }
+    // Longer than any leap of a clock.
+    Subject { name, kind, definition: definition.idempotency_ttl(Duration::from_hours(30 * 24)) }
+}
+
+/// Few workers and few IDs a tick, so that numbers change hands and ticks fill up.
+fn snowflake(dice: &Dice) -> Definition {
+    let (layout, tick) = dice.pick(&[
+        ("time:41 worker:6 sequence:2", "10ms"),
+        ("time:41 worker:6 sequence:2", "100ms"),
+        ("time:41 worker:6 sequence:4", "1s"),
+        ("time:41 worker:6 sequence:1", "1ms"),
+        ("twitter", "1ms"),
+    ]);
+    let mut definition = Definition::snowflake().layout(layout).tick(tick);
+    definition.scramble = dice.one_in(30).then_some(Scramble::Whole);
+    definition.workers(dice.pick(&["0-1", "0-2", "0-3", "0-7"]))
+}
+
+fn sequence(dice: &Dice, order: Order) -> Definition {
+    let (start, increment) = dice.pick(&[(1, 1), (1, 1), (0, 1), (2, 3), (1000, 10)]);
+    let mut definition = Definition::sequence().order(order).start(start).increment(increment);
+    // A bounded counter is granted in small ranges.
+    definition.max = dice.one_in(2).then(|| start + increment * dice.spread(50, 50_000));
+    if dice.one_in(4) {
+        let (reset, date) =
+            dice.pick(&[(Reset::Daily, "%Y%m%d"), (Reset::Monthly, "%Y%m"), (Reset::Yearly, "%Y")]);
+        return definition.reset(reset).format(format!("{{date:{date}}}{{n:{PERIOD_DIGITS}}}"));
+    }
+    definition.scramble = (definition.max.is_none() && dice.one_in(15)).then_some(Scramble::Whole);
+    definition
+}
+
+/// Picks new values for the keys that may be edited freely.
+pub(crate) fn retune(dice: &Dice, kind: Kind, definition: &mut Definition) {
+    let millis = |choices: &[u64]| Some(Duration::from_millis(dice.pick(choices)));
+    definition.outage_budget = millis(&[1000, 3000, 10_000, 900_000]);
+    match kind {
+        Kind::Snowflake => {
+            definition.max_drift = millis(&[0, 100, 1000, 1000, 5000]);
+            definition.max_workers = Some(dice.pick(&[1, 1, 1, 3]));
+        }
+        Kind::Strict => definition.lease = millis(&[200, 500, 1000, 2000]),
+        _ => {}
+    }
+}

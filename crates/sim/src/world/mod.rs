@@ -1,0 +1,125 @@
+//! The simulated surroundings of the engine: time, machines, the store and the network.
+
+mod machine;
+mod network;
+mod process;
+mod store;
+
+use std::fmt;
+use std::io::{self, Write as _};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(crate) use machine::{Files, Machine};
+pub(crate) use network::Remote;
+use parking_lot::Mutex;
+pub(crate) use process::{Process, Role};
+pub(crate) use store::{Database, Write};
+use tokio::time::Instant;
+
+use crate::dice::Dice;
+use crate::history::History;
+use crate::scenario::Scenario;
+
+/// More steps than this in one millisecond is a loop that would never end.
+const MOST_STEPS_AT_ONCE: u64 = 100_000;
+
+/// Adds a line to the trace, if one is kept.
+macro_rules! note {
+    ($world:expr, $($line:tt)+) => {
+        if $world.is_traced {
+            $world.print(format_args!($($line)+));
+        }
+    };
+}
+pub(crate) use note;
+
+pub(crate) struct World {
+    pub(crate) dice: Dice,
+    pub(crate) scenario: Scenario,
+    /// The nodes, then the clients.
+    pub(crate) machines: Vec<Machine>,
+    pub(crate) database: Database,
+    pub(crate) history: Mutex<History>,
+    pub(crate) is_traced: bool,
+    pub(crate) processes: AtomicU64,
+    pub(crate) steps: AtomicU64,
+    pub(crate) faults: AtomicU64,
+    /// The time of the last step, and the count of steps when that time was reached.
+    last_move: Mutex<(u64, u64)>,
+    is_calm: AtomicBool,
+    began: Instant,
+}
+
+impl World {
+    pub(crate) fn new(seed: u64, is_traced: bool) -> Arc<Self> {
+        let dice = Dice::new(seed);
+        let scenario = Scenario::new(&dice);
+        let machines = (0..scenario.nodes + scenario.clients).map(|_| Machine::new(&dice, &scenario));
+        Arc::new(Self {
+            machines: machines.collect(),
+            dice,
+            scenario,
+            database: Database::default(),
+            history: Mutex::default(),
+            is_traced,
+            processes: 0.into(),
+            steps: 0.into(),
+            faults: 0.into(),
+            last_move: Mutex::default(),
+            is_calm: false.into(),
+            began: Instant::now(),
+        })
+    }
+
+    /// True time, in milliseconds since the run began.
+    pub(crate) fn now(&self) -> u64 {
+        self.began.elapsed().as_millis() as u64
+    }
+
+    pub(crate) fn instant(&self, at: u64) -> Instant {
+        self.began + Duration::from_millis(at)
+    }
+
+    pub(crate) fn print(&self, line: fmt::Arguments) {
+        // A reader such as `head` may have gone.
+        let _ = writeln!(io::stdout(), "{:>9.3} {line}", self.now() as f64 / 1e3);
+    }
+
+    /// Ends all faults that are left to chance.
+    pub(crate) fn calm_down(&self) {
+        self.is_calm.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_calm(&self) -> bool {
+        self.is_calm.load(Relaxed)
+    }
+
+    /// How long a pause, a partition or a delay lasts.
+    pub(crate) fn some_time(&self) -> u64 {
+        let longest = self.scenario.longest_ms;
+        if self.dice.one_in(2) { self.dice.spread(1, longest) } else { self.dice.between(1, longest) }
+    }
+
+    /// The live process of some node.
+    pub(crate) fn some_node(&self) -> Option<Arc<Process>> {
+        let (nodes, first) = (self.scenario.nodes, self.dice.index(self.scenario.nodes));
+        let mut live = (0..nodes).filter_map(|offset| self.machines[(first + offset) % nodes].process());
+        live.find(|process| process.engine().is_some())
+    }
+
+    /// Counts a step of the engine, and panics if time has stood still for too many.
+    fn step(&self, now: u64) {
+        let steps = self.steps.fetch_add(1, Relaxed);
+        let mut last_move = self.last_move.lock();
+        if last_move.0 != now {
+            *last_move = (now, steps);
+        }
+        assert!(steps - last_move.1 < MOST_STEPS_AT_ONCE, "the engine spins without waiting");
+    }
+}
+
+pub(crate) async fn sleep(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis)).await;
+}

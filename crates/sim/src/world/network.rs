@@ -1,0 +1,120 @@
+//! What passes between processes: forwards to a strict sequence's owner, and grants for clients.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fahao_core::{Error, Result};
+use fahao_engine::Run;
+use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest, async_trait};
+use fahao_engine::link::{self, Dial, Stream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+
+use super::{Process, note, sleep};
+
+const LONGEST_MESSAGE: usize = 512;
+
+/// Takes a message from one process to another. False if it is lost.
+async fn travel(from: &Process, to: &Process) -> bool {
+    let world = &from.world;
+    if !from.awake().await {
+        return false;
+    }
+    let cut_until = [from, to].map(|end| end.machine().state().cut_from_peers_until).into_iter().max();
+    let mut delay = cut_until.unwrap_or(0).saturating_sub(world.now()) + world.dice.between(1, 3);
+    let is_struck = from.is_struck(world.scenario.odds.message);
+    let is_lost = is_struck && world.dice.one_in(2);
+    if is_struck {
+        delay += if is_lost { 0 } else { world.some_time() };
+        note!(world, "a message from {from} to {to} takes {delay} ms, lost: {is_lost}");
+    }
+    sleep(delay).await;
+    !is_lost
+}
+
+/// Passes requests and answers to and fro, until one is lost or either end hangs up.
+async fn relay(mut ends: [(Arc<Process>, DuplexStream); 2]) -> io::Result<()> {
+    let mut message = [0; LONGEST_MESSAGE];
+    loop {
+        let [(from, source), (to, sink)] = &mut ends;
+        let length = source.read(&mut message).await?;
+        if length == 0 || !travel(from, to).await {
+            return Ok(());
+        }
+        sink.write_all(&message[..length]).await?;
+        ends.reverse();
+    }
+}
+
+/// A process's way to the nodes.
+pub(crate) struct Remote {
+    pub(crate) process: Arc<Process>,
+    /// The generator that it borrows from, if it is a client.
+    pub(crate) generator: &'static str,
+}
+
+#[async_trait]
+impl Dial for Remote {
+    async fn dial(&self, address: &str) -> io::Result<Box<dyn Stream>> {
+        let machine: usize = address.parse().map_err(io::Error::other)?;
+        let peer = self.process.world.machines[machine].process();
+        let Some((engine, peer)) = peer.and_then(|peer| Some((peer.engine()?, peer))) else {
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        };
+        let ((own, near), (far, theirs)) = (duplex(LONGEST_MESSAGE), duplex(LONGEST_MESSAGE));
+        peer.spawn(link::serve(engine, theirs));
+        tokio::spawn(relay([(self.process.clone(), near), (peer, far)]));
+        Ok(Box::new(own))
+    }
+}
+
+impl Remote {
+    /// Makes a call on some node's lender. It may be carried out after the client has given up.
+    async fn borrow<T, F>(&self, call: impl FnOnce(Arc<dyn Grants>) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let (client, name) = (self.process.clone(), self.generator);
+        let exchange = tokio::spawn(async move {
+            let node = client.world.some_node()?;
+            let (engine, client_name) = (node.engine()?, client.id.to_string());
+            travel(&client, &node).await.then_some(())?;
+            let lend = async move { call(engine.generator(name).await?.lend(&client_name)?).await };
+            let answer = node.ask(lend).await?;
+            travel(&node, &client).await.then_some(answer)
+        });
+        let answer = tokio::time::timeout(Duration::from_secs(2), exchange).await;
+        answer
+            .ok()
+            .and_then(Result::ok)
+            .flatten()
+            .unwrap_or_else(|| Err(Error::unavailable("no answer came")))
+    }
+}
+
+#[async_trait]
+impl Grants for Remote {
+    async fn range(&self, request: RangeRequest) -> Result<RangeGrant> {
+        self.borrow(|lender| async move { lender.range(request).await }).await
+    }
+
+    async fn give_back_range(&self, receipt: &str, unused: Run) -> Result<()> {
+        let receipt = receipt.to_owned();
+        self.borrow(move |lender| async move { lender.give_back_range(&receipt, unused).await }).await
+    }
+
+    async fn claim(&self, request: WindowRequest) -> Result<Window> {
+        self.borrow(move |lender| async move { lender.claim(request).await }).await
+    }
+
+    async fn extend(&self, window: &Window, request: WindowRequest) -> Result<Option<Window>> {
+        let window = window.clone();
+        self.borrow(move |lender| async move { lender.extend(&window, request).await }).await
+    }
+
+    async fn give_back_window(&self, window: &Window, unused: u64) -> Result<()> {
+        let window = window.clone();
+        self.borrow(move |lender| async move { lender.give_back_window(&window, unused).await }).await
+    }
+}

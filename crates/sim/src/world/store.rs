@@ -1,0 +1,247 @@
+//! The memory store, as a process sees it across a network.
+
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
+use parking_lot::Mutex;
+
+use super::{Process, World, note, sleep};
+
+/// How long the engine waits for an answer.
+const TIMEOUT_MS: u64 = 4000;
+
+type Answer<T> = Result<T, StoreError>;
+
+#[derive(Default)]
+pub(crate) struct Database {
+    pub(crate) records: MemoryStore,
+    /// Every write, in runs where the store may go back.
+    pub(crate) log: Mutex<Vec<Write>>,
+    /// From now on a process may find itself connected to the new server without having noticed.
+    pub(crate) reconnects_unseen: AtomicBool,
+    server: AtomicU64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Write {
+    pub(crate) key: Key,
+    pub(crate) process: u64,
+    /// Its writer was told that it was committed.
+    pub(crate) is_known: bool,
+}
+
+impl Database {
+    pub(super) fn server(&self) -> u64 {
+        self.server.load(Relaxed)
+    }
+
+    /// Puts another server behind the address, which breaks every connection.
+    pub(crate) fn fail_over(&self, records: BTreeMap<Key, Record>) {
+        self.server.fetch_add(1, Relaxed);
+        self.records.restore(records);
+    }
+}
+
+/// What becomes of a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Sound,
+    Refused,
+    Unanswered,
+    SlowRequest,
+    SlowReply,
+    LostReply,
+    /// The reply is lost, and so is the read that would have told.
+    LostReplyThenCut,
+    /// The call fails, and the write lands afterwards.
+    LandsLate,
+    FalseConflict,
+    CrashThenLands,
+    CrashAfter,
+    PauseAfter,
+}
+
+const FATES: [Fate; 11] = {
+    use Fate::*;
+    [
+        Refused,
+        Unanswered,
+        SlowRequest,
+        SlowReply,
+        LostReply,
+        CrashAfter,
+        PauseAfter,
+        LostReplyThenCut,
+        LandsLate,
+        FalseConflict,
+        CrashThenLands,
+    ]
+};
+
+/// How many of [`FATES`] can befall a read.
+const FATES_OF_READS: usize = 7;
+
+fn broken() -> StoreError {
+    StoreError::transient("the connection broke")
+}
+
+impl Process {
+    pub(crate) fn store(self: &Arc<Self>) -> Arc<dyn Store> {
+        Arc::new(Connection(self.clone()))
+    }
+}
+
+struct Connection(Arc<Process>);
+
+impl Connection {
+    /// Decides a call's fate, and how long any delay in it is.
+    async fn fate(&self, odds: u64, fates: &[Fate]) -> (Fate, u64) {
+        let (process, world) = (&self.0, &self.0.world);
+        if !process.awake().await {
+            pending::<()>().await;
+        }
+        if world.database.reconnects_unseen.load(Relaxed) {
+            process.server.store(world.database.server(), Relaxed);
+        }
+        let (now, cut_until) = (world.now(), process.machine().state().cut_from_store_until);
+        let fate = match now < cut_until {
+            // One partition refuses connections, and another swallows packets.
+            true if cut_until % 4 == 0 => Fate::Unanswered,
+            true => Fate::Refused,
+            false if process.is_struck(odds) => world.dice.pick(fates),
+            false => return (Fate::Sound, 0),
+        };
+        let delay = if fate == Fate::Unanswered { TIMEOUT_MS } else { world.some_time() };
+        note!(world, "{process} calls the store: {fate:?}, {delay} ms");
+        let is_slow = matches!(fate, Fate::Unanswered | Fate::SlowRequest | Fate::SlowReply);
+        process.machine().state().trouble(now + 10 + if is_slow { delay.min(TIMEOUT_MS) } else { 0 });
+        (fate, delay)
+    }
+
+    /// Carries a call to the server and its answer back.
+    async fn carry<T>(&self, (fate, delay): (Fate, u64), call: impl Future<Output = Answer<T>>) -> Answer<T> {
+        let (process, world) = (&self.0, &self.0.world);
+        let (server, latency) = (process.server.load(Relaxed), world.dice.between(1, 3));
+        let is_late = world.dice.one_in(2);
+        match fate {
+            Fate::Unanswered => pending().await,
+            Fate::SlowRequest => sleep(delay).await,
+            _ if is_late => sleep(latency).await,
+            _ => {}
+        }
+        let is_heard = server == world.database.server() && fate != Fate::Refused;
+        let answer = if is_heard { call.await } else { Err(broken()) };
+        match fate {
+            Fate::CrashAfter => process.kill("after a store call"),
+            Fate::PauseAfter => process.machine().state().pause(world.now(), delay),
+            Fate::LostReplyThenCut => {
+                let state = &mut *process.machine().state();
+                state.cut_from_store_until = state.cut_from_store_until.max(world.now() + latency + 5);
+            }
+            _ => {}
+        }
+        if !is_late || fate != Fate::Sound {
+            sleep(if fate == Fate::SlowReply { delay } else { latency }).await;
+        }
+        if !is_heard {
+            process.server.store(world.database.server(), Relaxed);
+        }
+        if matches!(fate, Fate::LostReply | Fate::LostReplyThenCut) { Err(broken()) } else { answer }
+    }
+
+    async fn look<T>(&self, call: impl Future<Output = Answer<T>>) -> Answer<T> {
+        let fate = self.fate(self.0.world.scenario.odds.store_call, &FATES[..FATES_OF_READS]).await;
+        self.carry(fate, call).await
+    }
+}
+
+/// Commits `ops`, and returns where in the log their writes are.
+async fn apply(world: &World, process: &Process, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
+    let outcome = world.database.records.commit(ops).await?;
+    let mut log = world.database.log.lock();
+    let from = log.len();
+    for (key, record) in ops.iter().filter_map(|op| Some((op.key(), op.record()?))) {
+        let value = if key.folder == "nodes" { &[][..] } else { &record.value };
+        let (folder, name) = (&key.folder, key.name.escape_ascii());
+        note!(
+            world,
+            "{process} {outcome:?} {folder}/{name} #{} {}",
+            record.writes,
+            String::from_utf8_lossy(value)
+        );
+        if outcome == Outcome::Committed && world.scenario.has(crate::scenario::Fault::Loss) {
+            log.push(Write { key: key.clone(), process: process.id, is_known: false });
+        }
+    }
+    Ok((outcome, from..log.len()))
+}
+
+#[async_trait]
+impl Store for Connection {
+    async fn read(&self, keys: &[Key]) -> Answer<Vec<Option<Record>>> {
+        let world = &self.0.world;
+        let records = &world.database.records;
+        if keys.len() < 3 || !world.dice.one_in(8) {
+            return self.look(records.read(keys)).await;
+        }
+        // A read of several keys need not be one snapshot.
+        let (first, second) = keys.split_at(1 + world.dice.index(keys.len() - 1));
+        let second = self.look(records.read(second)).await?;
+        Ok([self.look(records.read(first)).await?, second].concat())
+    }
+
+    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Answer<Page> {
+        self.look(self.0.world.database.records.scan(folder, cursor)).await
+    }
+
+    async fn commit(&self, ops: &[Op]) -> Answer<Outcome> {
+        let (process, world) = (&self.0, &self.0.world);
+        let odds = &world.scenario.odds;
+        // A node's first report after it was swept away is rare, so it gets a grant's share of faults.
+        let is_routine = matches!(ops, [Op::Replace(key, ..)] if key.folder == "nodes");
+        let (fate, delay) = self.fate(if is_routine { odds.store_call } else { odds.grant }, &FATES).await;
+        if matches!(fate, Fate::LandsLate | Fate::CrashThenLands) {
+            let (sender, ops, server) = (process.clone(), ops.to_vec(), process.server.load(Relaxed));
+            tokio::spawn(async move {
+                sleep(delay).await;
+                if sender.world.database.server() == server {
+                    let _ = apply(&sender.world, &sender, &ops).await;
+                }
+            });
+        }
+        match fate {
+            Fate::CrashThenLands => {
+                process.kill("with a write on its way");
+                pending().await
+            }
+            Fate::LandsLate => self.carry((Fate::Refused, 0), pending()).await,
+            Fate::FalseConflict => self.carry((Fate::Sound, 0), async { Ok(Outcome::Conflict) }).await,
+            _ => {
+                let (outcome, writes) = self.carry((fate, delay), apply(world, process, ops)).await?;
+                world.database.log.lock()[writes].iter_mut().for_each(|write| write.is_known = true);
+                Ok(outcome)
+            }
+        }
+    }
+
+    fn max_ops(&self) -> usize {
+        64
+    }
+
+    async fn probe(&self) -> Answer<Probe> {
+        let world = &self.0.world;
+        (self.look(async {
+            let unix_ms = (world.scenario.start_ms + world.now()) as i64;
+            let unix_ms = world.scenario.store_has_clock.then_some(unix_ms);
+            Ok(Probe { unix_ms, server: world.database.server().to_string(), place: None })
+        }))
+        .await
+    }
+
+    async fn risks(&self) -> Answer<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
