@@ -220,6 +220,11 @@ impl Engine {
         self.run(|node| async move { node.detach(&name).await })
     }
 
+    /// The time that this node stamps, in Unix milliseconds.
+    pub fn now_ms(&self) -> i64 {
+        self.node.context.now_ms()
+    }
+
     /// Whether some generator can issue.
     pub fn can_issue(&self) -> bool {
         self.node.can_issue()

@@ -259,7 +259,9 @@ impl Issuer {
             Supply::Snowflake(snowflake) => ("snowflake", &|status| snowflake.report(status)),
             Supply::Trend(trend) => ("trend", &|status| trend.report(status)),
             Supply::Strict(strict) => ("strict", &|status| strict.report(status)),
-            Supply::Dense => ("dense", &|_| {}),
+            Supply::Dense => {
+                ("dense", &|status| self.stored.iter().for_each(|own| own.committer.report(status)))
+            }
             Supply::Uuids(Uuids::Ulid(_)) => ("ulid", &|status| status.has_stock = self.may_issue()),
             Supply::Uuids(_) => ("uuid", &|status| status.has_stock = self.may_issue()),
         };

@@ -86,8 +86,11 @@ pub(crate) struct GeneratorRecord {
     pub(crate) definition: Definition,
     pub(crate) deleted: bool,
     pub(crate) born_ms: i64,
-    /// How many recoveries came before it, which its counters need not skip.
+    /// How many recoveries came well before it, which its counters need not skip.
     pub(crate) born_after: usize,
+    /// How many recoveries and edits came before this version. Repairs raise the write count, but not this.
+    #[serde(default)]
+    pub(crate) edition: (usize, u64),
     pub(crate) scramble_key: Option<[u8; 32]>,
     pub(crate) key_fingerprint: Option<String>,
     /// The lowest number that may be granted, by period.

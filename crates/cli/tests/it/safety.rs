@@ -179,7 +179,6 @@ fn a_damaged_emptied_or_restored_store_is_refused() {
 }
 
 #[test]
-#[ignore = "fails: a generator that is declared again after a recovery skips no margin"]
 fn a_declared_sequence_lost_with_the_store_skips_the_margin() {
     let mut node = Node::new().config(CONFIG).started();
     Issued::default().draw_all(&node, 100);

@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::Node;
 use super::registry::{is_same_generator, key_from_file, scramble_key};
 use crate::grants::Ticks;
-use crate::ledger::{Entry, QUIET};
+use crate::ledger::{Book, Entry, QUIET};
 use crate::records::{self, COUNTERS, Catalog, DENSE, GENERATORS, GeneratorRecord, Mark, WORKERS};
+
+/// A name that is made this soon after a recovery may be one that the store lost, with its counters.
+const REBIRTH_WITHIN_MS: i64 = 86_400_000;
 
 /// A generator's name and definition.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +86,8 @@ impl Node {
         catalog.check_captures(name, &new_patterns)?;
         self.check_names(&new_patterns, name).await?;
         record.patterns.extend(new);
+        let (identity_token, identity) = ledger.identity()?;
+        record.edition = (identity.recoveries.len(), record.edition.1 + 1);
         catalog.set_claims(name, &record.patterns, &active);
         catalog.note_change(name);
         let [_, catalog_key, key] = keys;
@@ -90,8 +95,7 @@ impl Node {
             ledger.write(catalog_key, stored[1].as_ref(), &catalog),
             ledger.write(key, stored[2].as_ref(), &record),
         ];
-        Ok((ledger.commit(writes, ledger.identity()?.0).await? == Outcome::Committed)
-            .then_some((old, record)))
+        Ok((ledger.commit(writes, identity_token).await? == Outcome::Committed).then_some((old, record)))
     }
 
     pub(super) fn new_record(&self, spec: &Spec, born_after: usize) -> Result<GeneratorRecord> {
@@ -103,6 +107,7 @@ impl Node {
             deleted: false,
             born_ms: self.context.now_ms(),
             born_after,
+            edition: (born_after, 0),
             scramble_key: (spec.scramble != Scramble::Off && file_key.is_none()).then(random_key).flatten(),
             key_fingerprint: file_key.as_ref().map(fingerprint),
             floors: BTreeMap::new(),
@@ -111,7 +116,22 @@ impl Node {
     }
 
     fn born_now(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
-        self.new_record(spec, self.ledger.identity()?.1.recoveries.len()).map(Some)
+        let (identity, old_ms) = (self.ledger.identity()?.1, self.context.now_ms() - REBIRTH_WITHIN_MS);
+        let born_after = identity.recoveries.iter().take_while(|recovery| recovery.at_ms < old_ms).count();
+        if born_after < identity.recoveries.len() && matches!(spec.kind, Kind::Sequence(_)) {
+            tracing::warn!(
+                "a sequence made within a day of a recovery may be one that was lost, so it skips the margin"
+            );
+        }
+        self.new_record(spec, born_after).map(Some)
+    }
+
+    /// Creates a generator unless the store knows the name, as it may not after a loss.
+    pub(super) async fn create_if_missing(&self, name: &str, definition: Definition) -> Result<()> {
+        let create = |old: Option<&Entry>| {
+            if old.is_some() { Ok(None) } else { self.born_now(&definition.compile()?) }
+        };
+        self.edit(name, create).await.map(drop)
     }
 
     pub(crate) async fn define(&self, name: &str, definition: &Definition) -> Result<Defined> {
@@ -139,18 +159,16 @@ impl Node {
         // Read after the edit, on which every later grant is conditional.
         match (old.as_ref().map(|old| &old.spec.kind), &spec.kind) {
             (Some(Kind::Sequence(old)), Kind::Sequence(new)) if old.increment != new.increment => {
-                let family = if new.order == Order::Dense { DENSE } else { COUNTERS };
-                defined.mark =
-                    Some(self.highest_mark(family, name, |_| true).await?.max(new.start).saturating_sub(1));
+                defined.mark = Some(self.highest_frontier(name, new).await?.saturating_sub(1));
             }
             (Some(Kind::Snowflake(old)), Kind::Snowflake(new))
                 if old.workers.to_string() != new.workers.to_string() =>
             {
-                let is_freed = |worker: &[u8]| {
-                    let worker = str::from_utf8(worker).ok().and_then(|digits| digits.parse().ok());
-                    worker.is_some_and(|worker| !new.workers.contains(worker))
+                let if_freed = |worker: &[u8], mark: &Mark| {
+                    let worker = str::from_utf8(worker).ok()?.parse().ok()?;
+                    (!new.workers.contains(worker)).then_some(mark.next)
                 };
-                let ceiling_ms = Ticks::of(new).start_ms(self.highest_mark(WORKERS, name, is_freed).await?);
+                let ceiling_ms = Ticks::of(new).start_ms(self.highest_mark(WORKERS, name, if_freed).await?);
                 defined.ceiling_ms = Some(ceiling_ms.max(self.context.now_ms()));
             }
             _ => {}
@@ -158,12 +176,25 @@ impl Node {
         Ok(defined)
     }
 
-    async fn highest_mark(&self, family: &str, name: &str, counts: impl Fn(&[u8]) -> bool) -> Result<u64> {
+    /// Above all that any counter of a sequence may have issued, what the store lost of them included.
+    async fn highest_frontier(&self, name: &str, spec: &SequenceSpec) -> Result<u64> {
+        let view = Book::new(name, self.ledger.clone(), self.entry(name).await?).view(&[], false).await?;
+        let family = if spec.order == Order::Dense { DENSE } else { COUNTERS };
+        let stored =
+            self.highest_mark(family, name, |_, mark| view.frontier(spec, Some(mark), mark.period)).await?;
+        let unstored = view.frontier(spec, None, spec.calendar.period_at(self.context.now_ms()));
+        Ok(stored.max(unstored.unwrap_or(spec.start)))
+    }
+
+    async fn highest_mark(
+        &self,
+        family: &str,
+        name: &str,
+        height: impl Fn(&[u8], &Mark) -> Option<u64>,
+    ) -> Result<u64> {
         let mut highest = 0;
         (self.ledger.scan(&format!("{family}{name}"), |key, record| {
-            if counts(&key) {
-                highest = records::decode::<Mark>(&record.value)?.next.max(highest);
-            }
+            highest = height(&key, &records::decode(&record.value)?).unwrap_or(0).max(highest);
             Ok(())
         }))
         .await?;

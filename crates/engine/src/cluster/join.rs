@@ -130,6 +130,9 @@ impl Node {
         for (name, definition) in declared {
             self.declare(name, definition).await?;
         }
+        if declared.iter().all(|(name, _)| name != DEFAULT_GENERATOR) {
+            self.create_if_missing(DEFAULT_GENERATOR, Definition::snowflake()).await?;
+        }
         self.read_catalog().await
     }
 

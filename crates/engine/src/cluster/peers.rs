@@ -65,7 +65,7 @@ impl Node {
     /// Writes this node's report if it is due, and stops the node if the store has lost the last one.
     pub(super) async fn report(&self, store_server: &str, at_once: bool) -> Result<()> {
         let (ledger, key, now_us) = (&self.ledger, self.report_key(), self.context.elapsed_us());
-        let own = self.peers.lock().own.clone();
+        let mut own = self.peers.lock().own.clone();
         if !at_once && own.as_ref().is_some_and(|(_, sent_us)| now_us - sent_us < REPORT_EVERY_US) {
             return Ok(());
         }
@@ -85,6 +85,11 @@ impl Node {
                 let mut state = ledger.state.lock();
                 state.halt("the store lost writes that it had acknowledged (a node's report)".into(), true);
                 return state.check_running();
+            }
+            if old.is_none() {
+                // It was swept away. The next one counts from 1, even if its reply is lost.
+                self.peers.lock().forget_own();
+                own = None;
             }
         }
         self.rescan_if_due().await

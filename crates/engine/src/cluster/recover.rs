@@ -79,7 +79,7 @@ impl Node {
             {
                 return Err(Error::invalid(format!(
                     "the default margin of {DEFAULT_MARGIN} would use up much of \"{name}\"; give a margin above the most \
-                     numbers that any one counter may have issued in the lost time"
+                     numbers that any one counter may have reserved in the lost time"
                 )));
             }
         }

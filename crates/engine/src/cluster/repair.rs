@@ -125,7 +125,9 @@ impl Node {
                     )?,
                     folder => merge_marks(seen, stored.as_ref(), folder.starts_with(WORKERS))?,
                 };
-                if stored.as_ref().is_none_or(|stored| stored.value != value || stored.writes < seen.writes) {
+                // What this node holds yields only to a higher count, so another write with the same count will not do.
+                let is_current = |stored: &Record| stored.token == seen.token || stored.writes > seen.writes;
+                if stored.as_ref().is_none_or(|stored| stored.value != value || !is_current(stored)) {
                     ops.push(self.write_above(key.clone(), stored.as_ref(), value));
                 }
             }
@@ -185,7 +187,7 @@ fn merge_generators(
         && is_same_generator(&own.definition.compile()?, &theirs.definition.compile()?);
     // A name that was made anew in an emptied store yields to the original, which issued far more.
     let is_theirs_right = match is_same && own.born_ms == theirs.born_ms {
-        true => stored.is_some_and(|stored| stored.writes >= seen.writes),
+        true => theirs.edition >= own.edition,
         false => theirs.born_ms < own.born_ms,
     };
     let (mut merged, other) = if is_theirs_right { (theirs, own) } else { (own, theirs) };

@@ -10,6 +10,8 @@ use crate::ledger::Book;
 
 const MAX_RANGE: u64 = 1_000_000_000;
 const MIN_WINDOW_MS: u64 = 1000;
+/// How far a client's clock may be ahead before the client itself stops believing it.
+const MAX_SKEW_MS: i64 = 10_000;
 
 pub(crate) struct Lender(StoreGrants);
 
@@ -21,8 +23,9 @@ impl Lender {
     /// The server's time counts, not the client's, so that a wrong clock there spoils no worker number.
     fn bounded(&self, request: WindowRequest) -> WindowRequest {
         let budget_ms = self.0.book.entry().spec.outage_budget.as_millis() as u64;
-        let length_ms = request.length_ms.min(budget_ms).max(MIN_WINDOW_MS);
-        WindowRequest { now_ms: self.0.book.ledger.context.now_ms(), length_ms }
+        let now_ms = self.0.book.ledger.context.now_ms();
+        let skew_ms = request.now_ms.saturating_sub(now_ms).clamp(0, MAX_SKEW_MS) as u64;
+        WindowRequest { now_ms, length_ms: request.length_ms.min(budget_ms).max(MIN_WINDOW_MS) + skew_ms }
     }
 
     /// Store calls belong on the engine's runtime, wherever the server calls from.

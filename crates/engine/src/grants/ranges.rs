@@ -57,7 +57,10 @@ impl StoreGrants {
         let key = self.counter_key(unused.period);
         let view = self.book.view(std::slice::from_ref(&key), true).await?;
         let is_own = view.token().is_some_and(|token| receipt(token) == held);
-        let Some(old) = view.mark()?.filter(|_| is_own) else { return Ok(Some(())) };
+        // A recovery's margin counts from the mark, and lost grants may lie just above it.
+        let Some(old) = view.mark()?.filter(|old| is_own && !view.owes_margin(old)) else {
+            return Ok(Some(()));
+        };
         // Floors need no care here: every grant starts above them, wherever the mark is.
         let next = unused.first.max(old.from).min(old.next);
         Ok(self.book.commit_mark(&view, &key, &Mark { next, ..old }).await?.map(drop))

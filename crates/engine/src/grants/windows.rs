@@ -113,7 +113,8 @@ impl StoreGrants {
         ticks.check(&self.book.name, request.now_ms, from)?;
         let window =
             Window { worker, from, until: ticks.until(from, request).max(ceiling), receipt: holder.into() };
-        self.origin.worker_file.iter().try_for_each(|file| file.intend(&window))?;
+        let max_drift = view.snowflake()?.max_drift;
+        self.origin.worker_file.iter().try_for_each(|file| file.intend(&window, max_drift))?;
         Ok(self.write_window(&view, &window).await?.then_some(window))
     }
 

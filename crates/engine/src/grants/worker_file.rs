@@ -4,6 +4,7 @@
 //! is dead, and the rest of its windows can be used from above anything that it may have stamped.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fahao_core::{Error, Kind, Result};
 use fahao_store::{Record, Token};
@@ -30,6 +31,13 @@ struct Contents {
     reach_ms: i64,
     elapsed_us: u64,
     windows: Vec<Held>,
+}
+
+impl Contents {
+    /// The latest time that its writer can have stamped by `elapsed_us`; `None` if that is before it was written.
+    fn reach_at(&self, elapsed_us: u64) -> Option<i64> {
+        Some(self.reach_ms.saturating_add_unsigned(elapsed_us.checked_sub(self.elapsed_us)?.div_ceil(1000)))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,8 +104,14 @@ impl WorkerFile {
     }
 
     /// Notes a window before it is asked for, so that a crash just after the commit does not orphan it.
-    pub(super) fn intend(&self, window: &Window) -> Result<()> {
+    pub(super) fn intend(&self, window: &Window, max_drift: Duration) -> Result<()> {
+        let now = self.book.ledger.context.now();
+        let reach_ms =
+            (now.unix_us / 1000 + max_drift.as_millis() as i64).max(self.ticks.start_ms(window.from));
         self.change(|contents| {
+            // Every version of the file that names the window must bound its stamps.
+            contents.reach_ms = reach_ms.max(contents.reach_at(now.elapsed_us).unwrap_or(0));
+            contents.elapsed_us = now.elapsed_us;
             contents.windows.retain(|held| held.window.receipt != window.receipt);
             contents.windows.push(Held { window: window.clone(), granted: false, inherited: false });
         })
@@ -153,12 +167,8 @@ fn read(folder: &dyn Folder, generator: &str) -> Option<Contents> {
 /// The windows of a dead process, each cut to start above all that it may have stamped.
 fn inherit(left: Contents, ticks: Ticks, context: &Context) -> Vec<Held> {
     // The mark would do alone, unless an older copy of the file has been put back over it.
-    let Some(since_us) = context.elapsed_us().checked_sub(left.elapsed_us) else { return Vec::new() };
-    let reached = match left.mark {
-        0 => 0,
-        _ => ticks.at(left.reach_ms.saturating_add_unsigned(since_us.div_ceil(1000))) + 1,
-    };
-    let start = left.mark.max(reached);
+    let Some(reach_ms) = left.reach_at(context.elapsed_us()) else { return Vec::new() };
+    let start = left.mark.max(ticks.at(reach_ms) + 1);
     let cut = |held: Held| Held {
         window: Window { from: held.window.from.max(start), ..held.window },
         inherited: true,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Kind, Result};
 use fahao_store::{Key, MAX_COMMIT_BYTES, Op, Token};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,7 @@ use crate::host::CALL_DEADLINE;
 use crate::ids::Drawn;
 use crate::ledger::{Book, View};
 use crate::records::{self, DENSE, Mark, REPLIES, TURNS};
+use crate::{GeneratorStatus, Run};
 
 /// The most commands that may wait on one generator.
 const MAX_QUEUED: usize = 200_000;
@@ -101,6 +102,18 @@ pub(crate) struct Committer {
 impl Committer {
     pub(crate) fn new(book: Arc<Book>) -> Self {
         Self { book, queue: Mutex::default(), keeper: Keeper::default(), sweeping: false.into() }
+    }
+
+    /// Notes how much of a dense sequence's own counter was gone when this node last saw it.
+    pub(crate) fn report(&self, status: &mut GeneratorStatus) {
+        let (ledger, entry) = (&self.book.ledger, self.book.entry());
+        let seen = records::decode_some::<Mark>(
+            ledger.state.lock().seen.get(&Key::new(self.book.folder(DENSE), [])),
+        );
+        if let (Kind::Sequence(spec), Ok(Some(mark))) = (&entry.spec.kind, seen) {
+            let is_current = mark.period >= spec.calendar.period_at(ledger.context.now_ms());
+            status.note_share(spec, Run::rest_of(spec, if is_current { mark.next } else { 0 }, 0).count);
+        }
     }
 
     /// Does `works` in order, and answers each once it is durable.

@@ -12,6 +12,8 @@ pub(super) struct Lane {
     pub(super) window: Window,
     /// False once the number has passed to another node, or left the pool. What was granted stays good.
     pub(super) renewable: bool,
+    /// The tick before which it is not extended again, since a server may grant less than was asked.
+    pub(super) extend_from: u64,
 }
 
 impl Lane {
@@ -73,7 +75,7 @@ impl Lanes {
     pub(super) fn add(&mut self, mut window: Window) {
         window.from = window.from.max(self.next_tick());
         let index = self.held.partition_point(|lane| lane.window.worker <= window.worker);
-        self.held.insert(index, Lane { window, renewable: true });
+        self.held.insert(index, Lane { window, renewable: true, extend_from: 0 });
     }
 
     /// Takes away the lanes that `leaves` picks, each with the first tick that it will never stamp.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao_core::Result;
+use fahao_core::{Error, Result};
 use parking_lot::Mutex;
 
 use super::Terms;
@@ -65,7 +65,8 @@ struct Moment {
 
 enum Step {
     Claim,
-    Extend(Window),
+    /// With the next tick that will be stamped.
+    Extend(Window, u64),
     GiveBack(Window, u64),
     Rest(Duration),
 }
@@ -250,18 +251,28 @@ impl Snowflake {
                 self.grants.give_back_window(&window, unused).await?;
                 self.state.lock().leaving.retain(|(leaving, _)| *leaving != window);
             }
-            Step::Extend(window) => {
-                let longer = self.grants.extend(&window, request).await?;
-                let state = &mut *self.state.lock();
-                if let Some(lane) = state.lanes.held.iter_mut().find(|lane| lane.window == window) {
-                    lane.renewable &= longer.is_some();
-                    lane.window.until = longer.map_or(window.until, |longer| longer.until);
-                }
-            }
+            Step::Extend(window, now) => self.extend(window, now, request).await?,
             Step::Claim => self.add_lane(self.grants.claim(request).await, era)?,
         }
         self.keeper.nudge();
         Ok(Duration::ZERO)
+    }
+
+    async fn extend(&self, window: Window, now: u64, request: WindowRequest) -> Result<()> {
+        let request = WindowRequest { now_ms: request.now_ms.max(self.ticks.start_ms(now)), ..request };
+        let until = self.grants.extend(&window, request).await?.map(|longer| longer.until);
+        if until.is_some_and(|until| until <= now) {
+            let name = &self.name;
+            return Err(Error::unavailable(format!(
+                "the server grants \"{name}\" only time that is past here; check this machine's clock and the server's"
+            )));
+        }
+        if let Some(lane) = self.state.lock().lanes.held.iter_mut().find(|lane| lane.window == window) {
+            lane.renewable &= until.is_some();
+            lane.window.until = until.unwrap_or(window.until);
+            lane.extend_from = now + lane.window.until.saturating_sub(now).div_ceil(10);
+        }
+        Ok(())
     }
 
     fn add_lane(&self, claimed: Result<Window>, era: u64) -> Result<()> {
@@ -316,9 +327,10 @@ impl Snowflake {
         // Renewed with a fifth gone, so that an outage finds most of the window left.
         let due =
             self.ticks.at(request.now_ms + (request.length_ms * 4 / 5) as i64).min(self.ticks.last).max(now);
-        let short = state.lanes.held.iter().find(|lane| lane.renewable && lane.window.until <= due);
+        let short = (state.lanes.held.iter())
+            .find(|lane| lane.renewable && lane.window.until <= due && lane.extend_from <= now);
         match (short, state.leaving.last()) {
-            (Some(lane), _) => Step::Extend(lane.window.clone()),
+            (Some(lane), _) => Step::Extend(lane.window.clone(), now),
             // Before a claim, which may need the very number.
             (None, Some((window, unused))) => Step::GiveBack(window.clone(), *unused),
             (None, None) if renewable < state.wanted_lanes => Step::Claim,

@@ -162,6 +162,11 @@ impl View {
         (known.is_some() || skip > 0).then(|| known.unwrap_or(0).max(spec.start).saturating_add(skip))
     }
 
+    /// Whether there has been a recovery since `mark` was written.
+    pub(crate) fn owes_margin(&self, mark: &Mark) -> bool {
+        mark.recoveries < self.identity.recoveries.len()
+    }
+
     /// Every number of `period` that is still free.
     pub(crate) fn free(&self, spec: &SequenceSpec, mark: Option<&Mark>, period: u32) -> Run {
         Run::rest_of(spec, self.frontier(spec, mark, period).unwrap_or(0), period)

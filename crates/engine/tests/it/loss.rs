@@ -61,7 +61,11 @@ async fn a_restart_notices_a_restore_and_an_unattended_recovery_skips_the_margin
     assert!(machine.open_with(Options::new()).await.unwrap_err().detail().contains("lost writes"));
     let engine = machine.open_with(Options::new().auto_recover(1000)).await.unwrap();
     assert_eq!(next(&engine.generator("g").await.unwrap()).await, 1501);
-    assert_eq!(next(&engine.ensure("newer", definition).await.unwrap()).await, 1);
+    // It may be a name that the store lost.
+    assert_eq!(next(&engine.ensure("reborn", definition.clone()).await.unwrap()).await, 1001);
+    engine.close().await.unwrap();
+    sleep(seconds(86_401)).await;
+    assert_eq!(next(&machine.open().await.ensure("newer", definition).await.unwrap()).await, 1);
 }
 
 #[tokio::test(start_paused = true)]
