@@ -2,11 +2,14 @@
 #![cfg(target_os = "linux")]
 
 mod bench;
+mod chaos;
 mod clocks;
+mod cluster;
 mod commands;
 mod decode;
 mod docs;
 mod migration;
+mod order;
 mod rolling;
 mod safety;
 mod serve;

@@ -4,9 +4,9 @@ use std::process::{Command, Stdio};
 /// The binary under test.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fahao");
 
-/// `fahao ARGS`, without any `FAHAO_*` variable of the caller's.
+/// `fahao ARGS`, without any `FAHAO_*` variable of the caller's. `FAHAO_TEST_BINARY` names another build.
 pub fn fahao(args: &[&str]) -> Command {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(std::env::var_os("FAHAO_TEST_BINARY").unwrap_or(BINARY.into()));
     command.args(args);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("FAHAO_")) {
         command.env_remove(name);
