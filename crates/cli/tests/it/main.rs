@@ -3,6 +3,7 @@
 
 mod bench;
 mod chaos;
+mod clients;
 mod clocks;
 mod cluster;
 mod commands;
