@@ -4,7 +4,7 @@ use std::sync::Arc;
 use fahao_core::{Decoded, Error, Result, Scramble, Spec};
 
 use crate::grants::{Grants, Lender, Origin};
-use crate::host::{EngineThread, Task, block_on};
+use crate::host::{Context, EngineThread, Task, block_on};
 use crate::ids::Drawn;
 use crate::issuer::{Issuer, Supply, not_lendable};
 use crate::kinds::{Answer, Work};
@@ -36,7 +36,7 @@ impl Generator {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn block_for_u64(&self) -> Result<u64> {
         block_on(self.wait_for_u64())
     }
@@ -51,10 +51,13 @@ impl Generator {
 
     #[inline]
     fn draw_plain(&self) -> Option<u64> {
-        let issuer = &*self.issuer;
-        let dispenser =
-            issuer.dispenser().filter(|_| issuer.is_plain && issuer.context.process.is_current())?;
-        dispenser.draw_one(|stale_at_us| issuer.context.is_before(stale_at_us)).map(|run| run.first)
+        let Issuer { plain, context, .. } = &*self.issuer;
+        if !plain.process.is_current() {
+            return None;
+        }
+        plain
+            .dispenser
+            .draw_one(|stale_at_us| plain.beat.is_before(stale_at_us) || is_before(context, stale_at_us))
     }
 
     async fn wait_for_u64(&self) -> Result<u64> {
@@ -187,12 +190,19 @@ impl Generator {
     pub fn lend(&self, client: &str) -> Result<Arc<dyn Grants>> {
         let issuer = &self.issuer;
         issuer.terms.lock().check()?;
-        let stored = issuer.stored.as_ref().filter(|_| issuer.dispenser().is_some() && !self.is_scrambled());
+        let stored =
+            issuer.stored.as_ref().filter(|_| issuer.supply.dispenser().is_some() && !self.is_scrambled());
         let stored = stored.ok_or_else(|| not_lendable(&issuer.name))?;
         let origin =
             Origin { sources: stored.sources.clone(), client: Some(client.into()), ..Origin::default() };
         Ok(Arc::new(Arc::new(Lender::new(stored.book.clone(), origin))))
     }
+}
+
+/// Reads the clock, out of line: a generator that is busy has the pulse.
+#[cold]
+fn is_before(context: &Context, elapsed_us: u64) -> bool {
+    context.is_before(elapsed_us)
 }
 
 impl fmt::Debug for Generator {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::dispenser::Dispenser;
 use crate::grants::{Grants, Sources};
-use crate::host::{Context, Task};
+use crate::host::{Beat, Context, Process, Task, stir};
 use crate::ids::{Drawn, Printer};
 use crate::kinds::{
     Answer, Committer, CounterAction, CounterOp, Memo, Snowflake, Strict, Terms, Trend, Uuids, Work,
@@ -27,12 +27,19 @@ pub(crate) struct Issuer {
     pub(crate) printer: Arc<Printer>,
     /// The definition that it was made with. Only its frozen keys may be relied on.
     pub(crate) frozen: Arc<Spec>,
-    /// An ID is a raw number from the dispenser, as it is.
-    pub(crate) is_plain: bool,
+    pub(crate) plain: Plain,
     /// `None` in a client.
     pub(crate) stored: Option<Stored>,
     pub(crate) terms: Mutex<Terms>,
     may_issue: AtomicBool,
+}
+
+/// All that it takes to draw an ID that is a raw number as it is, within reach of one pointer.
+pub(crate) struct Plain {
+    /// Never opened if the generator's IDs are not plain.
+    pub(crate) dispenser: Arc<Dispenser>,
+    pub(crate) beat: Arc<Beat>,
+    pub(crate) process: Process,
 }
 
 pub(crate) struct Stored {
@@ -47,6 +54,18 @@ pub(crate) enum Supply {
     Strict(Arc<Strict>),
     Dense,
     Uuids(Uuids),
+}
+
+impl Supply {
+    /// The dispenser that may be drawn from with no further check.
+    #[inline]
+    pub(crate) fn dispenser(&self) -> Option<&Arc<Dispenser>> {
+        match self {
+            Self::Snowflake(snowflake) => Some(&snowflake.dispenser),
+            Self::Trend(trend) => Some(&trend.dispenser),
+            _ => None,
+        }
+    }
 }
 
 /// What an issuer is made from.
@@ -84,11 +103,18 @@ impl Issuer {
         let codec = Codec::new(&spec, scramble_key.as_ref())?;
         let has_fields =
             matches!(&spec.kind, Kind::Snowflake(snowflake) if snowflake.layout.has_caller_fields());
+        let dispenser =
+            supply.dispenser().filter(|_| spec.is_integer() && codec.is_identity() && !has_fields);
+        let plain = Plain {
+            dispenser: dispenser.cloned().unwrap_or_default(),
+            beat: context.beat(),
+            process: context.process,
+        };
         Ok(Self {
             name: name.into(),
             context,
             supply,
-            is_plain: spec.is_integer() && codec.is_identity() && !has_fields,
+            plain,
             printer: Arc::new(Printer { codec, is_ulid: matches!(spec.kind, Kind::Ulid) }),
             frozen: spec,
             stored: store.map(|(book, _)| Stored {
@@ -99,16 +125,6 @@ impl Issuer {
             may_issue: terms.refusal.is_none().into(),
             terms: terms.into(),
         })
-    }
-
-    /// The dispenser that may be drawn from with no further check.
-    #[inline]
-    pub(crate) fn dispenser(&self) -> Option<&Dispenser> {
-        match &self.supply {
-            Supply::Snowflake(snowflake) => Some(&snowflake.dispenser),
-            Supply::Trend(trend) => Some(&trend.dispenser),
-            _ => None,
-        }
     }
 
     pub(crate) fn strict(&self) -> Option<&Arc<Strict>> {
@@ -169,8 +185,9 @@ impl Issuer {
                 uuids.take(&self.context, count, &mut out.wide);
                 return true;
             }
-            _ if count == 1 => self.dispenser().and_then(|dispenser| dispenser.draw_one(is_fresh)),
-            _ => self.dispenser().and_then(|dispenser| Some(dispenser.draw(count, count, is_fresh)?.0)),
+            supply => {
+                supply.dispenser().and_then(|dispenser| Some(dispenser.draw(count, count, is_fresh)?.0))
+            }
         };
         run.map(|run| out.push(run)).is_some()
     }
@@ -240,6 +257,7 @@ impl Issuer {
             Supply::Strict(strict) => strict.update(terms.clone()),
             Supply::Dense | Supply::Uuids(_) => {}
         }
+        stir();
     }
 
     /// Stops issuing for good with `refusal`, and starts giving back.

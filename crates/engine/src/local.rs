@@ -1,10 +1,9 @@
 use fahao_core::Result;
 
-use crate::host::block_on;
-use crate::ids::Drawn;
-use crate::{Generator, Request, Run};
+use crate::Generator;
+use crate::host::stirs;
 
-const LARGEST_BLOCK: u64 = 1024;
+const LARGEST_BLOCK: u64 = 4096;
 
 /// One thread's handle on a generator. It takes small blocks, so most calls touch nothing shared.
 ///
@@ -12,61 +11,73 @@ const LARGEST_BLOCK: u64 = 1024;
 /// sequence's block when the handle is dropped is a gap. Strict and dense sequences take no blocks.
 #[derive(Debug)]
 pub struct Local {
+    next: u64,
+    /// What `next` is once the block is used up.
+    end: u64,
+    step: u64,
+    /// The block is known to be good for as long as `stirs` gives this.
+    checked_at: u64,
+    source: Box<Source>,
+}
+
+/// Apart from the block, so that the block can live in registers.
+#[derive(Debug)]
+struct Source {
     generator: Generator,
-    block: Run,
     stale_at_us: u64,
     revocations: u64,
     /// Doubles while blocks are used up, and halves when they go stale.
     block_size: u64,
 }
 
+/// The fields of a [`Local`] that are not its source, with `next` as the ID to return.
+type Block = (u64, u64, u64, u64);
+
+/// A count that `stirs` never reaches.
+const UNCHECKED: u64 = u64::MAX;
+
 impl Local {
     pub(crate) fn new(generator: Generator) -> Self {
-        Self { generator, block: Run::default(), stale_at_us: 0, revocations: 0, block_size: 1 }
+        let source = Box::new(Source { generator, stale_at_us: 0, revocations: 0, block_size: 1 });
+        Self { next: 0, end: 0, step: 0, checked_at: UNCHECKED, source }
     }
 
     /// The next ID, from a generator whose IDs are integers.
     #[inline]
     pub fn next_u64(&mut self) -> Result<u64> {
-        let issuer = &*self.generator.issuer;
-        if self.block.count > 0
-            && issuer.context.process.is_current()
-            && issuer.dispenser().is_some_and(|dispenser| dispenser.revocations() == self.revocations)
-            && issuer.context.is_before(self.stale_at_us)
-        {
-            return Ok(self.pop());
+        if self.next == self.end || stirs() != self.checked_at {
+            (self.next, self.end, self.step, self.checked_at) =
+                self.source.check(self.next, self.end, self.step)?;
         }
-        self.refill()
+        let id = self.next;
+        self.next = id + self.step;
+        Ok(id)
     }
+}
 
-    #[inline]
-    fn pop(&mut self) -> u64 {
-        let id = self.block.first;
-        self.block.first = id.wrapping_add(self.block.step);
-        self.block.count -= 1;
-        id
-    }
-
-    #[inline(never)]
-    fn refill(&mut self) -> Result<u64> {
-        let issuer = &*self.generator.issuer;
-        let Some(dispenser) = issuer.dispenser().filter(|_| issuer.is_plain) else {
-            return self.generator.next_u64();
-        };
-        let size = if self.block.count == 0 { self.block_size * 2 } else { self.block_size / 2 };
-        (self.block_size, self.block.count) = (size.clamp(1, LARGEST_BLOCK), 0);
-        issuer.admit(&Request::new(1))?;
-        self.revocations = dispenser.revocations();
-        match dispenser.draw(1, self.block_size, |stale_at_us| issuer.context.is_before(stale_at_us)) {
-            Some(block) => {
-                (self.block, self.stale_at_us) = block;
-                Ok(self.pop())
-            }
-            None => {
-                let mut drawn = Drawn::default();
-                block_on(issuer.wait_for(1, false, &mut drawn))?;
-                Ok(drawn.first_run().expect("a request that succeeds draws a number").first)
-            }
-        }
+impl Source {
+    /// The same block if it is still good, or else another.
+    #[cold]
+    fn check(&mut self, next: u64, end: u64, step: u64) -> Result<Block> {
+        let (checked_at, issuer) = (stirs(), &*self.generator.issuer);
+        let (plain, is_fresh) = (&issuer.plain, |stale_at_us| issuer.context.is_before(stale_at_us));
+        issuer.context.check_process()?;
+        let revocations = plain.dispenser.revocations();
+        let (next, end, step) =
+            if next != end && revocations == self.revocations && is_fresh(self.stale_at_us) {
+                (next, end, step)
+            } else {
+                let size = if next == end { self.block_size * 2 } else { self.block_size / 2 };
+                self.block_size = size.clamp(1, LARGEST_BLOCK);
+                // A dropped block must not look good again, if this call fails.
+                self.stale_at_us = 0;
+                let Some((block, stale_at_us)) = plain.dispenser.draw(1, self.block_size, is_fresh) else {
+                    return self.generator.next_u64().map(|id| (id, id + 1, 1, UNCHECKED));
+                };
+                (self.stale_at_us, self.revocations) = (stale_at_us, revocations);
+                (block.first, block.first + block.count * block.step, block.step)
+            };
+        // Without the pulse, nothing would stir when the block goes stale.
+        Ok((next, end, step, if plain.beat.is_before(self.stale_at_us) { checked_at } else { UNCHECKED }))
     }
 }

@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Sleep, Timeout};
 
 use super::fork::Process;
-use super::pulse::Pulse;
+use super::pulse::{Beat, Pulse};
 use super::timeline::Timeline;
 use super::{Clock, EngineThread, Host, Job, SystemClock, Task};
 
@@ -96,7 +96,11 @@ impl Context {
     /// Whether `elapsed_us` is still to come, to within a beat of the pulse. Not for leases.
     #[inline]
     pub(crate) fn is_before(&self, elapsed_us: u64) -> bool {
-        elapsed_us == u64::MAX || self.pulse.elapsed_us() < elapsed_us || self.elapsed_us() < elapsed_us
+        self.pulse.beat.is_before(elapsed_us) || self.elapsed_us() < elapsed_us
+    }
+
+    pub(crate) fn beat(&self) -> Arc<Beat> {
+        self.pulse.beat.clone()
     }
 
     /// Makes [`is_before`](Self::is_before) cheap for a while.

@@ -14,9 +14,10 @@ impl Process {
         {
             extern "C" fn count_fork() {
                 FORKS.fetch_add(1, Ordering::Relaxed);
+                super::stir();
             }
             static WATCH: std::sync::Once = std::sync::Once::new();
-            // SAFETY: the handler only touches an atomic, which a child may do straight after `fork`.
+            // SAFETY: the handler only touches atomics, which a child may do straight after `fork`.
             WATCH.call_once(|| unsafe {
                 libc::pthread_atfork(None, None, Some(count_fork));
             });

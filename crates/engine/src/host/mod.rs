@@ -7,6 +7,7 @@ mod context;
 mod folder;
 mod fork;
 mod pulse;
+mod stir;
 mod task;
 mod timeline;
 
@@ -17,6 +18,9 @@ pub use clock::{Clock, SystemClock};
 pub(crate) use context::{CALL_DEADLINE, Context, Now};
 pub(crate) use folder::DiskFolder;
 pub use folder::Folder;
+pub(crate) use fork::Process;
+pub(crate) use pulse::Beat;
+pub(crate) use stir::{stir, stirs};
 pub use task::Task;
 pub(crate) use task::{EngineThread, block_on};
 pub use timeline::ClockStatus;

@@ -5,68 +5,77 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::{Clock, SystemClock};
+use super::{Clock, SystemClock, stir};
 
 const BEAT: Duration = Duration::from_micros(500);
 const BEATS_BEFORE_REST: u32 = 40;
+const AT_REST: u64 = u64::MAX - 1;
 
 /// A thread that publishes the elapsed time, and rests when nobody asks.
 #[derive(Default)]
 pub(crate) struct Pulse {
-    shared: Arc<Shared>,
+    pub(super) beat: Arc<Beat>,
     thread: OnceLock<Option<Thread>>,
 }
 
-struct Shared {
+/// What the pulse publishes.
+pub(crate) struct Beat {
     elapsed_us: AtomicU64,
     wanted: AtomicBool,
     ended: AtomicBool,
 }
 
-impl Default for Shared {
+impl Default for Beat {
     fn default() -> Self {
-        Self { elapsed_us: u64::MAX.into(), wanted: false.into(), ended: false.into() }
+        Self { elapsed_us: AT_REST.into(), wanted: false.into(), ended: false.into() }
+    }
+}
+
+impl Beat {
+    /// True if the pulse shows `elapsed_us` to be still to come. At rest it shows that only of `u64::MAX`.
+    #[inline]
+    pub(crate) fn is_before(&self, elapsed_us: u64) -> bool {
+        self.elapsed_us.load(Ordering::Relaxed) < elapsed_us
+    }
+
+    fn publish(&self, elapsed_us: u64) {
+        self.elapsed_us.store(elapsed_us, Ordering::Relaxed);
+        stir();
     }
 }
 
 impl Pulse {
-    /// The time at the last beat, or `u64::MAX` at rest, so that every deadline looks past.
-    #[inline]
-    pub(crate) fn elapsed_us(&self) -> u64 {
-        self.shared.elapsed_us.load(Ordering::Relaxed)
-    }
-
     /// Keeps the pulse beating for the next few milliseconds.
     pub(crate) fn quicken(&self) {
-        if self.shared.wanted.swap(true, Ordering::Relaxed) {
+        if self.beat.wanted.swap(true, Ordering::Relaxed) {
             return;
         }
         let thread = self.thread.get_or_init(|| {
-            let shared = self.shared.clone();
+            let beat = self.beat.clone();
             // Without the thread, callers read the clock themselves.
-            let spawned = thread::Builder::new().name("fahao-pulse".into()).spawn(move || beat(&shared));
+            let spawned = thread::Builder::new().name("fahao-pulse".into()).spawn(move || run(&beat));
             spawned.ok().map(|handle| handle.thread().clone())
         });
         thread.iter().for_each(Thread::unpark);
     }
 }
 
-fn beat(shared: &Shared) {
-    while !shared.ended.load(Ordering::Relaxed) {
-        while shared.wanted.swap(false, Ordering::Relaxed) {
+fn run(beat: &Beat) {
+    while !beat.ended.load(Ordering::Relaxed) {
+        while beat.wanted.swap(false, Ordering::Relaxed) {
             for _ in 0..BEATS_BEFORE_REST {
-                shared.elapsed_us.store(SystemClock.elapsed_us(), Ordering::Relaxed);
+                beat.publish(SystemClock.elapsed_us());
                 thread::sleep(BEAT);
             }
         }
-        shared.elapsed_us.store(u64::MAX, Ordering::Relaxed);
+        beat.publish(AT_REST);
         thread::park();
     }
 }
 
 impl Drop for Pulse {
     fn drop(&mut self) {
-        self.shared.ended.store(true, Ordering::Relaxed);
+        self.beat.ended.store(true, Ordering::Relaxed);
         self.thread.get().into_iter().flatten().for_each(Thread::unpark);
     }
 }

@@ -28,7 +28,7 @@ const REVIEW_US: u64 = 60_000_000;
 const YEAR_MS: i64 = 365 * 86_400_000;
 
 pub(crate) struct Snowflake {
-    pub(crate) dispenser: Dispenser,
+    pub(crate) dispenser: Arc<Dispenser>,
     name: String,
     context: Arc<Context>,
     grants: Arc<dyn Grants>,

@@ -25,7 +25,7 @@ const SMALLEST_SLICE: u64 = 64;
 const PERIOD_LEAD: Duration = Duration::from_secs(10);
 
 pub(crate) struct Trend {
-    pub(crate) dispenser: Dispenser,
+    pub(crate) dispenser: Arc<Dispenser>,
     name: String,
     context: Arc<Context>,
     grants: Arc<dyn Grants>,
@@ -182,7 +182,6 @@ impl Trend {
         if period > state.period {
             state.period = period;
             state.stocks = state.stocks.split_off(&period);
-            self.dispenser.revoke();
         }
         now
     }

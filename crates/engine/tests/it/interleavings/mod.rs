@@ -19,6 +19,10 @@ fn numbers(run: Run) -> Vec<u64> {
     (0..run.count).map(|index| run.first + index * run.step).collect()
 }
 
+fn one(dispenser: &Dispenser) -> Option<Run> {
+    dispenser.draw_one(|_| true).map(|first| Run { first, count: 1, step: 1, period: 0 })
+}
+
 /// Races `draw` on other threads against the replacement of one run by another, and checks that each number
 /// ends up in exactly one place.
 fn race<const THREADS: usize>(draw: [fn(&Dispenser) -> Vec<Run>; THREADS]) {
@@ -43,13 +47,13 @@ fn race<const THREADS: usize>(draw: [fn(&Dispenser) -> Vec<Run>; THREADS]) {
 
 #[test]
 fn single_draws_neither_repeat_nor_lose_a_number() {
-    race([|dispenser| (0..2).filter_map(|_| dispenser.draw_one(|_| true)).collect()]);
+    race([|dispenser| (0..2).filter_map(|_| one(dispenser)).collect()]);
 }
 
 #[test]
 fn a_batch_beside_a_single_draw_neither_repeats_nor_loses_a_number() {
     race([
-        |dispenser| dispenser.draw_one(|_| true).into_iter().collect(),
+        |dispenser| one(dispenser).into_iter().collect(),
         |dispenser| dispenser.draw(2, 2, |_| true).map(|(run, _)| run).into_iter().collect(),
     ]);
 }
