@@ -32,9 +32,28 @@ pub struct Report {
     pub steps: u64,
     /// A hash of every call and answer, and of the state that chance was left in.
     pub digest: u64,
+    /// Every event, one a line, if that was asked for.
+    pub trace: String,
 }
 
-/// Runs one seed on this thread. With `is_traced`, prints every event.
+/// The kinds of generator and of fault in a seed, such as `Strict` and `Pause`. Far cheaper than running it.
+pub fn topics(seed: u64) -> Vec<String> {
+    let scenario = scenario::Scenario::new(&dice::Dice::new(seed));
+    let kinds = scenario.subjects.iter().map(|subject| format!("{:?}", subject.kind));
+    let faults = scenario.faults.iter().map(|fault| format!("{fault:?}"));
+    let others = [
+        ("Reset", scenario.subjects.iter().any(scenario::Subject::resets)),
+        ("Client", scenario.clients > 0),
+        ("Offline", scenario.offline_start),
+        ("Drift", scenario.drift > 1),
+    ];
+    kinds
+        .chain(faults)
+        .chain(others.iter().filter(|(_, holds)| *holds).map(|(topic, _)| topic.to_string()))
+        .collect()
+}
+
+/// Runs one seed on this thread.
 pub fn simulate(seed: u64, is_traced: bool) -> Report {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     runtime.expect("a runtime without I/O needs nothing of the system").block_on(async {
@@ -56,6 +75,7 @@ pub fn simulate(seed: u64, is_traced: bool) -> Report {
             simulated_ms: world.now(),
             steps: world.steps.load(Relaxed),
             digest: digest.finish(),
+            trace: std::mem::take(&mut world.trace.lock()),
         }
     })
 }

@@ -1,5 +1,6 @@
 //! Runs many seeds, or replays one.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::process::ExitCode;
@@ -7,15 +8,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fahao_sim::{Report, simulate};
+use fahao_sim::{Report, simulate, topics};
 use parking_lot::Mutex;
 
 const USAGE: &str = "\
-usage: fahao-sim [--seeds COUNT] [--from SEED] [--threads COUNT] [--failures COUNT]
+usage: fahao-sim [--seeds COUNT] [--from SEED] [--about TOPICS] [--threads COUNT] [--failures COUNT]
        fahao-sim --replay SEED
 
   --seeds     how many seeds to run (10000)
   --from      the first of them (0)
+  --about     skip the seeds that lack any of these kinds and faults, such as Strict,Pause
   --threads   how many to run at once (one for each core)
   --failures  how many failing seeds to stop after (1)
   --replay    run one seed, and print every event";
@@ -28,17 +30,23 @@ struct Settings {
     from: u64,
     threads: u64,
     failures: u64,
+    about: Vec<String>,
     is_traced: bool,
 }
 
 impl Settings {
     fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Self, String> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get) as u64;
-        let mut settings = Self { seeds: 10_000, from: 0, threads, failures: 1, is_traced: false };
+        let mut settings =
+            Self { seeds: 10_000, from: 0, threads, failures: 1, about: Vec::new(), is_traced: false };
         while let Some(flag) = arguments.next() {
             let (setting, allowed) = match flag.as_str() {
                 "--seeds" => (&mut settings.seeds, 1..=u64::MAX),
                 "--from" | "--replay" => (&mut settings.from, 0..=u64::MAX),
+                "--about" => {
+                    settings.about = parse_topics(&arguments.next().unwrap_or_default())?;
+                    continue;
+                }
                 "--threads" => (&mut settings.threads, 1..=MAX_THREADS),
                 "--failures" => (&mut settings.failures, 1..=u64::MAX),
                 _ => return Err(format!("there is no option {flag}")),
@@ -51,6 +59,12 @@ impl Settings {
         }
         Ok(if settings.is_traced { Self { seeds: 1, ..settings } } else { settings })
     }
+}
+
+fn parse_topics(text: &str) -> Result<Vec<String>, String> {
+    let known: BTreeSet<_> = (0..2000).flat_map(topics).collect();
+    let unknown = |topic| format!("there is no topic \"{topic}\"; choose among {known:?}");
+    text.split(',').map(|topic| known.get(topic.trim()).cloned().ok_or_else(|| unknown(topic))).collect()
 }
 
 #[derive(Default)]
@@ -100,7 +114,13 @@ fn main() -> ExitCode {
     let work = || {
         while let Some(index) = Some(taken.fetch_add(1, Relaxed)).filter(|index| *index < settings.seeds) {
             let seed = settings.from.wrapping_add(index);
+            let has = topics(seed);
+            if !settings.about.iter().all(|topic| has.contains(topic)) {
+                continue;
+            }
             let report = simulate(seed, settings.is_traced);
+            // A reader such as `head` may have gone.
+            let _ = io::stdout().write_all(report.trace.as_bytes());
             let mut totals = totals.lock();
             totals.add(&report);
             if let Some(violation) = report.violation {

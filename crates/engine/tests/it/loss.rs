@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::{Definition, Order, Scramble};
+use fahao_engine::grants::RangeRequest;
 use fahao_engine::{Generator, Options, Request};
 use tokio::time::sleep;
 
@@ -95,4 +97,38 @@ async fn a_data_folder_of_another_cluster_is_refused_and_stops_nobody() {
     world.records.restore(other_world.records.backup());
     assert!(machine.open_with(Options::new()).await.unwrap_err().detail().contains("another cluster"));
     assert_eq!(world.records.backup(), other_world.records.backup());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_report_that_was_swept_away_during_an_outage_is_no_loss() {
+    let world = World::new();
+    let engine = world.machine().open().await;
+    sleep(seconds(30)).await;
+    world.is_down.store(true, Relaxed);
+    sleep(seconds(460)).await;
+    let mut records = world.records.backup();
+    records.retain(|key, _| key.folder != "nodes");
+    world.records.restore(records);
+    world.is_down.store(false, Relaxed);
+    // The first write finds the report gone, and the second makes it anew.
+    world.replies_to_spare.store(1, Relaxed);
+    world.replies_to_lose.store(1, Relaxed);
+    sleep(seconds(10)).await;
+    assert_eq!((world.replies_to_lose.load(Relaxed), engine.status().losses), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_give_back_after_a_recovery_does_not_eat_into_the_margin() {
+    let world = World::new();
+    let (engine, generator) = world.machine().start(&Definition::sequence()).await;
+    let lender = generator.lend("client").unwrap();
+    let grant = lender.range(RangeRequest { want: 5000, ..RangeRequest::default() }).await.unwrap();
+    engine.close().await.unwrap();
+    let engine = world.machine().open().await;
+    engine.recover(Some(100)).await.unwrap();
+    sleep(seconds(5)).await;
+
+    let generator = engine.generator("g").await.unwrap();
+    generator.lend("client").unwrap().give_back_range(&grant.receipt, grant.run).await.unwrap();
+    assert_eq!(next(&generator).await, 5101);
 }

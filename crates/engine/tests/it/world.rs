@@ -28,6 +28,8 @@ pub struct World {
     pub delay_ms: AtomicU64,
     /// How many of the next commits are applied and then reported as failed.
     pub replies_to_lose: AtomicU64,
+    /// How many commits are answered before that.
+    pub replies_to_spare: AtomicU64,
     start: Instant,
     seeds: AtomicU64,
     engines: Mutex<BTreeMap<String, Engine>>,
@@ -49,6 +51,7 @@ impl World {
             is_down: false.into(),
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
+            replies_to_spare: 0.into(),
             start: Instant::now(),
             seeds: 0.into(),
             engines: Mutex::default(),
@@ -193,9 +196,11 @@ impl Store for World {
         assert!(ops.len() <= self.max_ops());
         self.reach().await?;
         let outcome = self.records.commit(ops).await;
-        match self.replies_to_lose.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
-            Ok(_) => Err(StoreError::transient("the reply was lost")),
-            Err(_) => outcome,
+        let takes_one =
+            |count: &AtomicU64| count.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        match !takes_one(&self.replies_to_spare) && takes_one(&self.replies_to_lose) {
+            true => Err(StoreError::transient("the reply was lost")),
+            false => outcome,
         }
     }
 

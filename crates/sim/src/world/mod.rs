@@ -5,8 +5,7 @@ mod network;
 mod process;
 mod store;
 
-use std::fmt;
-use std::io::{self, Write as _};
+use std::fmt::{self, Write as _};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -43,6 +42,7 @@ pub(crate) struct World {
     pub(crate) database: Database,
     pub(crate) history: Mutex<History>,
     pub(crate) is_traced: bool,
+    pub(crate) trace: Mutex<String>,
     pub(crate) processes: AtomicU64,
     pub(crate) steps: AtomicU64,
     pub(crate) faults: AtomicU64,
@@ -64,6 +64,7 @@ impl World {
             database: Database::default(),
             history: Mutex::default(),
             is_traced,
+            trace: Mutex::default(),
             processes: 0.into(),
             steps: 0.into(),
             faults: 0.into(),
@@ -83,8 +84,7 @@ impl World {
     }
 
     pub(crate) fn print(&self, line: fmt::Arguments) {
-        // A reader such as `head` may have gone.
-        let _ = writeln!(io::stdout(), "{:>9.3} {line}", self.now() as f64 / 1e3);
+        let _ = writeln!(self.trace.lock(), "{:>9.3} {line}", self.now() as f64 / 1e3);
     }
 
     /// Ends all faults that are left to chance.

@@ -30,5 +30,7 @@ fn a_seed_replays_exactly_on_any_thread() {
 
 #[test]
 fn tracing_a_seed_does_not_change_it() {
-    assert_eq!(simulate(0, true), simulate(0, false));
+    let traced = simulate(0, true);
+    assert!(traced.trace.contains("Committed cluster/identity"));
+    assert_eq!(Report { trace: String::new(), ..traced }, simulate(0, false));
 }

@@ -64,6 +64,11 @@ fn planted_sources() -> Result<Sources> {
     let mut sources = Sources::new();
     let paths = ["Cargo.toml", "Cargo.lock", "crates/core", "crates/store", "crates/engine", "crates/sim"];
     paths.into_iter().try_for_each(|path| read_tree(path.into(), &mut sources))?;
+    // The manifest's default members are not copied.
+    let manifest = sources.entry("Cargo.toml".into()).or_default();
+    if let Some((before, list)) = str::from_utf8(manifest)?.split_once("default-members") {
+        *manifest = [before, list.split_once(']').unwrap_or_default().1].concat().into();
+    }
     for cut in CUTS {
         let source = sources.entry(Path::new("crates").join(cut.file)).or_default();
         *source = apply(cut, str::from_utf8(source)?)?.into();
@@ -116,11 +121,12 @@ fn run(arguments: &[&str]) -> Result<()> {
         (build()?, [&["--seeds", SEEDS], options.get(1..).unwrap_or_default()].concat());
     println!("| rule removed | cuts | seed | breaks |\n|---|---|---|---|");
     let mut missed = 0;
-    for (rule, cuts) in
-        TRIALS.iter().filter(|(_, cuts)| named.is_empty() || cuts.iter().any(|it| named.contains(it)))
+    for (rule, cuts, about) in
+        TRIALS.iter().filter(|(_, cuts, _)| named.is_empty() || cuts.iter().any(|it| named.contains(it)))
     {
         let names = cuts.join("`, `");
-        let Some((seed, broken)) = failure(&simulator, cuts, &options)? else {
+        let Some((seed, broken)) = failure(&simulator, cuts, &[&options[..], &["--about", about]].concat())?
+        else {
             println!("| {rule} | `{names}` | none | |");
             missed += 1;
             continue;
@@ -150,7 +156,7 @@ mod tests {
 
     #[test]
     fn cuts_and_trials_name_each_other() {
-        let tried: Vec<_> = TRIALS.iter().flat_map(|(_, cuts)| *cuts).collect();
+        let tried: Vec<_> = TRIALS.iter().flat_map(|(_, cuts, _)| *cuts).collect();
         assert!(CUTS.iter().all(|cut| tried.contains(&&cut.name)));
         assert!(tried.iter().all(|name| CUTS.iter().any(|cut| cut.name == **name)));
     }
