@@ -43,6 +43,12 @@ impl Codec {
         self.shuffle.is_none() && self.spec.printing.format.is_none()
     }
 
+    /// Whether its IDs are [integers](Spec::is_integer).
+    #[inline]
+    pub fn is_integer(&self) -> bool {
+        self.spec.is_integer()
+    }
+
     /// The ID of a generator whose IDs are [integers](Spec::is_integer).
     #[inline]
     pub fn integer(&self, raw: u64) -> u64 {

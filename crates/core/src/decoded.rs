@@ -113,6 +113,7 @@ impl Decoded {
     }
 
     /// Every part as a name and a value, with no nesting. A `time` among the fields becomes `ticks`.
+    #[doc(hidden)]
     pub fn pairs(&self) -> Vec<(&str, String)> {
         let mut pairs = vec![("id", self.id())];
         if let Some(unix_ms) = self.unix_ms() {
@@ -128,6 +129,7 @@ impl Decoded {
     }
 
     /// Appends what serializing to JSON gives, without allocating.
+    #[doc(hidden)]
     pub fn write_json(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(b"{\"id\":\"");
         self.write_id(out);

@@ -32,6 +32,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     /// Every kind.
+    #[doc(hidden)]
     pub const ALL: &'static [Self] = &[
         Self::InvalidRequest,
         Self::Unauthenticated,
@@ -79,21 +80,25 @@ impl Error {
     }
 
     /// An [`ErrorKind::InvalidRequest`].
+    #[doc(hidden)]
     pub fn invalid(detail: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidRequest, detail)
     }
 
     /// An [`ErrorKind::Conflict`].
+    #[doc(hidden)]
     pub fn conflict(detail: impl Into<String>) -> Self {
         Self::new(ErrorKind::Conflict, detail)
     }
 
     /// An [`ErrorKind::Exhausted`].
+    #[doc(hidden)]
     pub fn exhausted(detail: impl Into<String>) -> Self {
         Self::new(ErrorKind::Exhausted, detail)
     }
 
     /// An [`ErrorKind::Unavailable`].
+    #[doc(hidden)]
     pub fn unavailable(detail: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unavailable, detail)
     }

@@ -28,6 +28,7 @@ word_enum! {
 
 /// Where a trend sequence takes its ranges while another system still uses the same counter.
 #[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Source {
     /// The owner. A definition calls this `type`.
     pub system: System,

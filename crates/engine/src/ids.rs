@@ -87,11 +87,13 @@ impl Ids {
     }
 
     /// The IDs of a generator that [issues integers](crate::Generator::is_integer).
+    ///
+    /// It is empty for any other, because the number inside a formatted ID may recur in another period.
     pub fn integers(&self) -> impl Iterator<Item = u64> {
-        let codec = self.printer.as_ref().map(|printer| &printer.codec).filter(|codec| !codec.is_identity());
-        self.drawn
-            .runs
-            .iter()
+        let codec = self.printer.as_ref().map(|printer| &printer.codec);
+        let runs = if codec.is_some_and(Codec::is_integer) { &self.drawn.runs[..] } else { &[] };
+        let codec = codec.filter(|codec| !codec.is_identity());
+        runs.iter()
             .flat_map(|run| run.numbers())
             .map(move |raw| codec.map_or(raw, |codec| codec.integer(raw)))
     }

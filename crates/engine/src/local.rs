@@ -17,12 +17,12 @@ pub struct Local {
     step: u64,
     /// The block is known to be good for as long as `stirs` gives this.
     checked_at: u64,
-    source: Box<Source>,
+    supplier: Box<Supplier>,
 }
 
 /// Apart from the block, so that the block can live in registers.
 #[derive(Debug)]
-struct Source {
+struct Supplier {
     generator: Generator,
     stale_at_us: u64,
     revocations: u64,
@@ -30,7 +30,7 @@ struct Source {
     block_size: u64,
 }
 
-/// The fields of a [`Local`] that are not its source, with `next` as the ID to return.
+/// The fields of a [`Local`] that are not its supplier, with `next` as the ID to return.
 type Block = (u64, u64, u64, u64);
 
 /// A count that `stirs` never reaches.
@@ -38,8 +38,8 @@ const UNCHECKED: u64 = u64::MAX;
 
 impl Local {
     pub(crate) fn new(generator: Generator) -> Self {
-        let source = Box::new(Source { generator, stale_at_us: 0, revocations: 0, block_size: 1 });
-        Self { next: 0, end: 0, step: 0, checked_at: UNCHECKED, source }
+        let supplier = Box::new(Supplier { generator, stale_at_us: 0, revocations: 0, block_size: 1 });
+        Self { next: 0, end: 0, step: 0, checked_at: UNCHECKED, supplier }
     }
 
     /// The next ID, from a generator whose IDs are integers.
@@ -47,7 +47,7 @@ impl Local {
     pub fn next_u64(&mut self) -> Result<u64> {
         if self.next == self.end || stirs() != self.checked_at {
             (self.next, self.end, self.step, self.checked_at) =
-                self.source.check(self.next, self.end, self.step)?;
+                self.supplier.check(self.next, self.end, self.step)?;
         }
         let id = self.next;
         self.next = id + self.step;
@@ -55,7 +55,7 @@ impl Local {
     }
 }
 
-impl Source {
+impl Supplier {
     /// The same block if it is still good, or else another.
     #[cold]
     fn check(&mut self, next: u64, end: u64, step: u64) -> Result<Block> {

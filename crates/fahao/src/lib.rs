@@ -26,9 +26,10 @@
 //! | ZooKeeper | `zookeeper://a:2181/path` | `zookeeper` |
 //! | memory, for tests | `memory://` | |
 
-#[doc(hidden)]
-pub use fahao_core::*;
-pub use fahao_core::{Decoded, Definition, Error, ErrorKind, Layout, Order, Reset, Result, Scramble};
+pub use fahao_core::{
+    Decoded, Definition, Error, ErrorKind, ExplainedField, Explanation, KindName, Layout, Order, Reset,
+    Result, Scramble, Source, System,
+};
 pub use fahao_engine::{
     ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, Generator, GeneratorInfo,
     GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, Status, Task,

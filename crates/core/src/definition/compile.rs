@@ -35,6 +35,7 @@ fn kinds_of(key: &str) -> &'static [KindName] {
 
 impl Definition {
     /// Checks every key. A definition that could issue one ID twice is refused, with the reason.
+    #[doc(hidden)]
     pub fn compile(&self) -> Result<Spec> {
         if let Some((key, _)) = self.entries().iter().find(|(key, _)| !kinds_of(key).contains(&self.kind)) {
             return Err(Error::invalid(format!(

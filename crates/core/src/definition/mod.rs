@@ -71,7 +71,7 @@ word_enum! {
 
 /// A generator as written in TOML, in JSON or with the builder. `None` stands for a key left out.
 ///
-/// Nothing is checked until [`compile`](Self::compile). Serializing shows a source's password, since
+/// Nothing is checked until a generator is made from it. Serializing shows a source's password, since
 /// that is how it is stored: show [`redacted`](Self::redacted) to people.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -114,68 +114,80 @@ impl Layout {
     }
 
     /// The width of the time field.
+    #[doc(hidden)]
     #[inline]
     pub fn time_bits(&self) -> u32 {
         self.0.time.bits
     }
 
     /// The width of datacenter and worker together, at most 32. It may be 0.
+    #[doc(hidden)]
     #[inline]
     pub fn worker_bits(&self) -> u32 {
         self.0.datacenter.bits + self.0.worker.bits
     }
 
     /// The width of the sequence field, from 1 to 32.
+    #[doc(hidden)]
     #[inline]
     pub fn sequence_bits(&self) -> u32 {
         self.0.sequence.bits
     }
 
     /// The lowest bit of the time field.
+    #[doc(hidden)]
     #[inline]
     pub fn time_shift(&self) -> u32 {
         self.0.time.shift
     }
 
     /// The lowest bit of the sequence field.
+    #[doc(hidden)]
     #[inline]
     pub fn sequence_shift(&self) -> u32 {
         self.0.sequence.shift
     }
 
     /// A worker number in position. The datacenter is its high part.
+    #[doc(hidden)]
     pub fn place_worker(&self, worker: u64) -> u64 {
         self.0.datacenter.place(worker >> self.0.worker.bits) | self.0.worker.place(worker)
     }
 
     /// The worker number of an ID: the reverse of [`place_worker`](Self::place_worker).
+    #[doc(hidden)]
     pub fn worker_of(&self, id: u64) -> u64 {
         self.0.datacenter.read(id) << self.0.worker.bits | self.0.worker.read(id)
     }
 
     /// The tick of an ID. A time field at the top takes in all the bits above it, as it does in a
     /// generator that has overflowed.
+    #[doc(hidden)]
     pub fn tick_of(&self, id: u64) -> u64 {
         if self.time_is_top() { id >> self.0.time.shift } else { self.0.time.read(id) }
     }
 
     /// When a tick begins, in Unix milliseconds.
+    #[doc(hidden)]
     pub fn time_of(&self, tick: u64) -> i64 {
         self.0.epoch_ms.saturating_add_unsigned(tick.saturating_mul(self.0.tick_ms))
     }
 
     /// The constant fields in position.
+    #[doc(hidden)]
     #[inline]
     pub fn constants(&self) -> u64 {
         self.0.constants
     }
 
     /// Whether time lies above worker and sequence, so that IDs rise with time.
+    #[doc(hidden)]
     pub fn time_leads(&self) -> bool {
         [self.0.datacenter, self.0.worker, self.0.sequence].iter().all(|&slot| self.0.time.is_above(slot))
     }
 
     /// Whether the caller has fields to fill.
+    #[doc(hidden)]
     #[inline]
     pub fn has_caller_fields(&self) -> bool {
         self.0.caller_mask != 0
@@ -188,6 +200,7 @@ impl Layout {
 
     /// The caller's fields in position. Each must be given once: as `NAME` with a value that fits, or
     /// as `NAME.key` with a whole shard key, whose low bits are taken.
+    #[doc(hidden)]
     pub fn place_fields(&self, values: &[(&str, u64)]) -> Result<u64> {
         self.place_values(values, |field| field.role == Role::Caller).map(|(placed, _)| placed)
     }

@@ -40,6 +40,7 @@ pub enum CounterAction {
 
 /// The answer to a [`CounterAction`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum CounterReply {
     /// The IDs of `Next`.
     Issued(Ids),

@@ -107,7 +107,8 @@ enum Place {
 impl Counters {
     /// Checks the address, and connects when first used. `table` is for a table that was renamed.
     pub fn new(system: System, url: &str, table: Option<&str>) -> Result<Self> {
-        let source = Source { table: table.map(Into::into), ..Source::new(system, url.trim(), "") };
+        let mut source = Source::new(system, url.trim(), "");
+        source.table = table.map(Into::into);
         ForeignCounters::default().counters(&source)
     }
 
@@ -132,7 +133,9 @@ impl Counters {
     }
 
     pub(crate) fn source(&self, tag: &str) -> Source {
-        Source { key: tag.into(), ..self.source.clone() }
+        let mut source = self.source.clone();
+        source.key = tag.into();
+        source
     }
 
     /// Fails if the user may not take ranges or, with `fence`, fence. Changes nothing.

@@ -101,7 +101,7 @@ impl Table {
             System::Tinyid => &TINYID,
             System::EcpUid => &ECP_UID,
             System::Cosid => &COSID,
-            System::Redis => return Err(Error::invalid("Redis has no table")),
+            _ => return Err(Error::invalid(format!("a {system} source has no table"))),
         };
         let name = TableName::parse(name.unwrap_or(convention.table))?;
         Ok(Self { link, name, system, convention, is_checked: Arc::default() })

@@ -103,7 +103,7 @@ impl Session {
                 && info.definition.source.is_some()
                 && let Some(source) = self.generator(&info.name).await?.spec().definition().source.clone()
             {
-                let Source { system, url, key, table } = source;
+                let Source { system, url, key, table, .. } = source;
                 let place = (system, url, table);
                 if !tables.contains_key(&place) {
                     tables.insert(

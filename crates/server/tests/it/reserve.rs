@@ -28,7 +28,7 @@ fn a_range_is_the_clients_alone_until_it_gives_back_the_tail() {
         (&first["first"], &first["count"], &first["increment"]),
         (&json!("1"), &json!(5000), &json!(1))
     );
-    assert_eq!(number(&first["left"]), fahao::MAX_ID - 5000);
+    assert_eq!(number(&first["left"]), fahao_core::MAX_ID - 5000);
     let second = reserve(&node, "seq", json!({ "count": "10", "after": first["receipt"] })).json();
     assert_eq!(second["first"], "5001");
 
