@@ -40,6 +40,7 @@ pub use definition::{Definition, KindName, Order, Reset, Scramble};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use ff1::{Ff1, Tweak};
+pub use format::digits::write_decimals;
 pub use key_pattern::KeyPattern;
 pub use layout::{ExplainedField, Explanation, Layout, plausible_presets, preset_names};
 pub use pasted::{clean_id, parse_id};

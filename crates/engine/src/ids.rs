@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Codec, write_ulid, write_uuid};
+use fahao_core::{Codec, write_decimals, write_ulid, write_uuid};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -110,6 +110,10 @@ impl Ids {
         const CHUNK: usize = 32;
         let Some(printer) = &self.printer else { return };
         for mut run in self.drawn.runs.iter().copied() {
+            if printer.codec.is_identity() {
+                write_decimals(run.numbers(), out, before, after);
+                continue;
+            }
             let mut raws = [0; CHUNK];
             while run.count > 0 {
                 let chunk = run.take(CHUNK as u64);

@@ -1,7 +1,7 @@
 //! One generator on one node: checks a request, and passes it to the kind that serves it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use fahao_core::{Codec, Error, ErrorKind, Kind, Order, Result, Scramble, Spec};
 use parking_lot::Mutex;
@@ -45,7 +45,14 @@ pub(crate) struct Plain {
 pub(crate) struct Stored {
     pub(crate) book: Arc<Book>,
     pub(crate) sources: Option<Arc<dyn Sources>>,
-    committer: Arc<Committer>,
+    committer: OnceLock<Arc<Committer>>,
+}
+
+impl Stored {
+    /// Made when first needed, since most generators never need one.
+    fn committer(&self) -> &Arc<Committer> {
+        self.committer.get_or_init(|| Committer::new(self.book.clone()).into())
+    }
 }
 
 pub(crate) enum Supply {
@@ -117,11 +124,7 @@ impl Issuer {
             plain,
             printer: Arc::new(Printer { codec, is_ulid: matches!(spec.kind, Kind::Ulid) }),
             frozen: spec,
-            stored: store.map(|(book, _)| Stored {
-                committer: Committer::new(book.clone()).into(),
-                book,
-                sources,
-            }),
+            stored: store.map(|(book, _)| Stored { committer: OnceLock::new(), book, sources }),
             may_issue: terms.refusal.is_none().into(),
             terms: terms.into(),
         })
@@ -242,7 +245,7 @@ impl Issuer {
 
     pub(crate) async fn commit(&self, works: Vec<Work>) -> Result<Vec<Result<Answer>>> {
         let in_client = || Error::invalid("an idempotency key needs the server; send this request there");
-        Ok(self.stored.as_ref().ok_or_else(in_client)?.committer.submit(works).await)
+        Ok(self.stored.as_ref().ok_or_else(in_client)?.committer().submit(works).await)
     }
 
     /// Replaces the terms with what `change` makes of them.
@@ -278,7 +281,7 @@ impl Issuer {
             Supply::Trend(trend) => ("trend", &|status| trend.report(status)),
             Supply::Strict(strict) => ("strict", &|status| strict.report(status)),
             Supply::Dense => {
-                ("dense", &|status| self.stored.iter().for_each(|own| own.committer.report(status)))
+                ("dense", &|status| self.stored.iter().for_each(|own| own.committer().report(status)))
             }
             Supply::Uuids(Uuids::Ulid(_)) => ("ulid", &|status| status.has_stock = self.may_issue()),
             Supply::Uuids(_) => ("uuid", &|status| status.has_stock = self.may_issue()),

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, thread};
 
-use fahao::{Engine, Error, ErrorKind, Options, Result};
+use fahao::{Engine, Error, ErrorKind, Result};
 use socket2::{Domain, Socket, Type};
 
 use crate::config::is_loopback;
@@ -27,12 +27,7 @@ pub struct Server {
 impl Server {
     /// Checks the config, binds the listeners, opens the store and starts serving.
     pub fn start(config: Config) -> Result<Self> {
-        let options = config.engine_options();
-        Self::start_with(config, options)
-    }
-
-    /// As [`start`](Self::start), for a caller that has added to [`Config::engine_options`].
-    pub fn start_with(config: Config, mut options: Options) -> Result<Self> {
+        let mut options = config.engine_options();
         config.check()?;
         let access = Access::load(&config, None)?;
         let certificates = Tls::load(&config)?.map(Certificates::new);
@@ -77,9 +72,10 @@ impl Server {
         server.threads = Some(threads.map_err(cannot_start)?);
         server.service.watch_shared_tables(config.compat.tables()?).map_err(cannot_start)?;
         if !config.generators.is_empty() {
-            let (service, names) = (server.service.clone(), config.generators.into_keys());
+            let (service, names): (_, Vec<_>) =
+                (server.service.clone(), config.generators.into_keys().collect());
             let builder = thread::Builder::new().name("fahao-prepare".into());
-            builder.spawn(move || prepare(&service, names)).map_err(cannot_start)?;
+            builder.spawn(move || prepare(&service, names.into_iter())).map_err(cannot_start)?;
         }
         Ok(server)
     }

@@ -64,8 +64,8 @@ fn serve(config: Config, mut watched: Watched) -> Result<()> {
     let mut signals = runtime.block_on(async { Signals::listen() }).context("cannot listen for signals")?;
     watched.follow(&config);
 
-    let options = config.engine_options();
-    let server = Server::start_with(config, options)?;
+    let server = Server::start(config)?;
+    release_freed_memory();
     tracing::info!(
         http = server.http_addr().map(tracing::field::display),
         resp = server.resp_addr().map(tracing::field::display),
@@ -97,6 +97,15 @@ fn serve(config: Config, mut watched: Watched) -> Result<()> {
     });
     runtime.shutdown_background();
     outcome.inspect(|()| tracing::info!("stopped"))
+}
+
+/// glibc keeps what a thread frees for that thread: over 20 MB, after a config of 10,000 generators.
+fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 fn start_log(format: LogFormat) {

@@ -75,6 +75,40 @@ pub(crate) fn write_decimal(number: u64, width: usize, out: &mut Vec<u8>) {
     write_padded(itoa::Buffer::new().format(number).as_bytes(), width, out);
 }
 
+/// Writes each number between `before` and `after`. It is fast for neighbours, which differ only in their last digits.
+pub fn write_decimals(numbers: impl Iterator<Item = u64>, out: &mut Vec<u8>, before: &[u8], after: &[u8]) {
+    const LOW: u64 = 100;
+    const LINE_BYTES: usize = 32;
+    static PAIRS: [[u8; 2]; LOW as usize] = {
+        let (mut pairs, mut low) = ([[0; 2]; LOW as usize], 0);
+        while low < LOW as u8 {
+            pairs[low as usize] = [b'0' + low / 10, b'0' + low % 10];
+            low += 1;
+        }
+        pairs
+    };
+    // The last line that was written in full serves as a pattern for the numbers from `base` up.
+    let (mut line, mut len, mut base) = ([0; LINE_BYTES], 0, None);
+    for number in numbers {
+        let start = out.len();
+        if let Some(low) = base.and_then(|base| number.checked_sub(base)).filter(|&low| low < LOW) {
+            // A copy of a fixed size is a few instructions, where any other is a call.
+            out.extend_from_slice(&line);
+            out[start + len - after.len() - 2..][..2].copy_from_slice(&PAIRS[low as usize]);
+            out.truncate(start + len);
+            continue;
+        }
+        out.extend_from_slice(before);
+        write_decimal(number, 0, out);
+        out.extend_from_slice(after);
+        len = out.len() - start;
+        base = (number >= LOW && len <= LINE_BYTES).then(|| {
+            line[..len].copy_from_slice(&out[start..]);
+            number - number % LOW
+        });
+    }
+}
+
 fn write_in<const RADIX: usize>(symbols: &[u8; RADIX], mut number: u64, width: usize, out: &mut Vec<u8>) {
     let mut buffer = [0; 13];
     let mut start = buffer.len();

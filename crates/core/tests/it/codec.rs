@@ -142,3 +142,22 @@ fn keys_are_read_as_people_save_them_and_never_shown() {
     assert_refused(Codec::new(&compile("scramble=true").unwrap(), None), "needs its key");
     assert_ne!(fingerprint(&KEY), fingerprint(&[0; 32]));
 }
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded(500))]
+
+    #[test]
+    fn a_run_of_decimals_prints_as_each_would_alone(
+        first: u64,
+        shift in 1..64_u32,
+        step in 1..130_u64,
+        before in "[a-z]{0,14}",
+        after in "[a-z]{0,3}",
+    ) {
+        let numbers = (0..300).map(|index| (first >> shift) + index * step);
+        let mut out = b"kept".to_vec();
+        fahao_core::write_decimals(numbers.clone(), &mut out, before.as_bytes(), after.as_bytes());
+        let expected: String = numbers.map(|number| format!("{before}{number}{after}")).collect();
+        assert_eq!(String::from_utf8(out).unwrap(), format!("kept{expected}"));
+    }
+}

@@ -18,7 +18,7 @@ const LOCK_POLL: Duration = Duration::from_micros(500);
 
 /// Small pages, because a commit logs each page that it touches whole. The cache is in KiB.
 const SETTINGS: &str = "PRAGMA page_size = 1024; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-    PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 16777216";
+    PRAGMA cache_size = -1024; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 16777216";
 
 const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS fahao_records (
     folder TEXT NOT NULL, name BLOB NOT NULL, token BLOB NOT NULL, writes INTEGER NOT NULL,

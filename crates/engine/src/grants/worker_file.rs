@@ -22,7 +22,7 @@ const PREFIX: &str = "worker-";
 struct Contents {
     generator: String,
     /// For a start without the store. Left out if it holds a key.
-    definition: Option<GeneratorRecord>,
+    definition: Option<Box<GeneratorRecord>>,
     lock: Option<String>,
     last_worker: Option<u64>,
     /// No tick from this one on has been stamped.
@@ -147,9 +147,10 @@ impl WorkerFile {
         let mut contents = self.contents.lock();
         change(&mut contents);
         let entry = self.book.entry();
-        contents.definition = entry.record.scramble_key.is_none().then(|| entry.record.clone());
+        contents.definition = entry.record.scramble_key.is_none().then(|| entry.record.clone().into());
         let (name, bytes) = (format!("{PREFIX}{}", self.book.name), records::seal(&*contents));
         contents.definition = None;
+        contents.windows.shrink_to_fit();
         self.folder.write(&name, &bytes).or_else(|_| self.folder.remove(&name)).map_err(|error| {
             Error::unavailable(format!(
                 "cannot write or remove {name} in the data folder: {error}; make it writable"

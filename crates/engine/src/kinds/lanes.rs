@@ -75,6 +75,7 @@ impl Lanes {
     pub(super) fn add(&mut self, mut window: Window) {
         window.from = window.from.max(self.next_tick());
         let index = self.held.partition_point(|lane| lane.window.worker <= window.worker);
+        self.held.reserve_exact(1);
         self.held.insert(index, Lane { window, renewable: true, extend_from: 0 });
     }
 

@@ -16,7 +16,7 @@ use crate::ids::Drawn;
 use crate::{GeneratorStatus, Run};
 
 /// The true clock is read at least once in this many IDs.
-const LARGEST_SLICE: u64 = 16_384;
+const LARGEST_SLICE: u64 = 65_536;
 /// IDs a millisecond at which the pulse is cheaper than the clock.
 const BUSY: u64 = 200;
 /// With several workers stamps stay true. This much lead only covers the coarseness of a sleep.

@@ -37,7 +37,8 @@ struct State {
     terms: Terms,
     /// The highest period used. It never goes back, whatever the clock does.
     period: u32,
-    stocks: BTreeMap<u32, Stock>,
+    /// Boxed, since a map sets aside room for eleven.
+    stocks: BTreeMap<u32, Box<Stock>>,
     /// How many numbers the dispenser was opened with.
     opened: u64,
     demand: Demand,
@@ -101,7 +102,8 @@ impl State {
     }
 
     fn held(&self, period: u32) -> u64 {
-        self.stocks.get(&period).map_or(0, Stock::count) + if period == self.period { self.opened } else { 0 }
+        self.stocks.get(&period).map_or(0, |stock| stock.count())
+            + if period == self.period { self.opened } else { 0 }
     }
 
     fn refill(&self, period: u32, need: u64, now_us: u64) -> Option<RangeRequest> {
@@ -217,7 +219,7 @@ impl Trend {
     async fn keep(self: Arc<Self>) -> Result<()> {
         self.keeper.run(&self.context, &self.name, || self.round()).await;
         let stocks = std::mem::take(&mut self.state.lock().stocks);
-        for Stock { runs, last_grant } in stocks.into_values() {
+        for Stock { runs, last_grant } in stocks.into_values().map(|stock| *stock) {
             if let (Some(unused), Some(grant)) =
                 (runs.back(), last_grant.filter(|grant| !grant.receipt.is_empty()))
             {

@@ -58,6 +58,7 @@ async fn counter_commands_apply_in_order_over_more_keys_than_a_commit_holds() {
         Ok(CounterReply::Issued(ids)) => ids.strings().join(","),
         Ok(CounterReply::Current(last)) => format!("{last:?}"),
         Ok(CounterReply::Changed(changed)) => changed.to_string(),
+        Ok(other) => panic!("unexpected {other:?}"),
         Err(error) => error.kind().code().into(),
     });
     assert_eq!(

@@ -1,4 +1,4 @@
-use hyper::header::{self, HeaderMap};
+use hyper::header::HeaderMap;
 
 /// The request headers that matter, found in one pass, which is cheaper than a look-up for each.
 #[derive(Default)]
@@ -16,22 +16,24 @@ impl<'a> Headers<'a> {
     #[inline]
     pub fn read(map: &'a HeaderMap) -> Self {
         let mut headers = Self::default();
-        for (name, value) in map {
-            let value = value.as_bytes();
-            match *name {
-                header::HOST => headers.host = Some(value),
-                header::ACCEPT => headers.accept = value,
-                header::AUTHORIZATION => headers.authorization = value,
-                header::USER_AGENT => headers.user_agent = value,
-                header::ORIGIN => headers.origin = Some(value),
-                _ => match name.as_str() {
-                    "idempotency-key" => headers.idempotency_key = Some(value),
-                    "sec-fetch-site" => headers.fetch_site = Some(value),
-                    _ => {}
-                },
-            }
-        }
+        map.iter().for_each(|(name, value)| headers.note(name.as_str(), value.as_bytes()));
         headers
+    }
+
+    /// Keeps a header if it matters.
+    #[inline]
+    pub fn note(&mut self, name: &str, value: &'a [u8]) {
+        let is = |known: &str| name.eq_ignore_ascii_case(known);
+        match () {
+            () if is("host") => self.host = Some(value),
+            () if is("accept") => self.accept = value,
+            () if is("authorization") => self.authorization = value,
+            () if is("user-agent") => self.user_agent = value,
+            () if is("origin") => self.origin = Some(value),
+            () if is("idempotency-key") => self.idempotency_key = Some(value),
+            () if is("sec-fetch-site") => self.fetch_site = Some(value),
+            () => {}
+        }
     }
 
     /// The bearer token's secret; empty if there is none.

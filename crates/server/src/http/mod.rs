@@ -1,9 +1,10 @@
-//! HTTP/1.1 on bare hyper. To add a route, add it to [`Route`] and to [`dispatch`].
+//! HTTP/1.1: plain requests [directly](direct), and the rest on bare hyper. To add a route, add it to [`Route`] and to [`dispatch`].
 
 mod admin;
 mod browser;
 mod compat;
 mod console;
+mod direct;
 mod headers;
 mod ids;
 mod query;
@@ -36,6 +37,14 @@ use crate::service::Session;
 /// The most that a request's line and headers may take.
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
+/// A request's line and headers.
+struct Head<'a> {
+    method: &'a Method,
+    path: &'a str,
+    query: Option<&'a str>,
+    headers: Headers<'a>,
+}
+
 /// A request, as a route's handler sees it.
 struct Call<'a> {
     session: &'a mut Session,
@@ -45,7 +54,14 @@ struct Call<'a> {
     body: Vec<u8>,
 }
 
-pub(crate) async fn serve(socket: &mut Socket, session: Session) {
+pub(crate) async fn serve(socket: &mut Socket, mut session: Session) {
+    if let Ok(Some(unanswered)) = direct::serve(socket, &mut session).await {
+        socket.unread(unanswered);
+        Box::pin(serve_with_hyper(socket, session)).await;
+    }
+}
+
+async fn serve_with_hyper(socket: &mut Socket, session: Session) {
     // hyper shares its service, though it runs one request at a time: this lock never waits.
     let (session, watch) = (Mutex::new(session), socket.watch().clone());
     let (session, watch) = (&session, &*watch);
@@ -59,28 +75,41 @@ pub(crate) async fn serve(socket: &mut Socket, session: Session) {
 }
 
 async fn respond(session: &mut Session, watch: &Watch, request: Request<Incoming>) -> Response {
-    let (head, body) = request.into_parts();
-    let reply = match Route::find(&head.method, head.uri.path()) {
-        Ok(route) => {
-            let (query, headers) = (Query::new(head.uri.query()), Headers::read(&head.headers));
-            let mut call = Call { session, method: &head.method, query, headers, body: Vec::new() };
-            handle(&mut call, &route, body, watch).await.map_err(|error| (error, None))
-        }
-        Err(allowed) => Err(no_route(session, &head.method, head.uri.path(), &head.headers, allowed)),
-    };
-    let reply = reply.unwrap_or_else(|(error, allowed)| {
-        session.failed(&error);
-        Reply::problem(&error, allowed)
-    });
+    let (parts, body) = request.into_parts();
+    let (path, query, headers) = (parts.uri.path(), parts.uri.query(), Headers::read(&parts.headers));
+    let body = Some(body).filter(|body| !body.is_end_stream());
+    let reply = answer(session, watch, Head { method: &parts.method, path, query, headers }, body).await;
     // The request's header table serves again for the response.
-    let mut response = reply.into_response(head.headers);
+    let mut response = reply.into_response(parts.headers);
     if session.is_draining() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
 
-async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &Watch) -> Result<Reply> {
+#[inline]
+async fn answer(session: &mut Session, watch: &Watch, head: Head<'_>, body: Option<Incoming>) -> Reply {
+    let Head { method, path, query, headers } = head;
+    let reply = match Route::find(method, path) {
+        Ok(route) => {
+            let mut call = Call { session, method, query: Query::new(query), headers, body: Vec::new() };
+            handle(&mut call, &route, body, watch).await.map_err(|error| (error, None))
+        }
+        Err(allowed) => Err(no_route(session, method, path, &headers, allowed)),
+    };
+    reply.unwrap_or_else(|(error, allowed)| {
+        session.failed(&error);
+        Reply::problem(&error, allowed)
+    })
+}
+
+#[inline]
+async fn handle(
+    call: &mut Call<'_>,
+    route: &Route<'_>,
+    body: Option<Incoming>,
+    watch: &Watch,
+) -> Result<Reply> {
     let audience = route.audience();
     if audience != Audience::Anyone {
         let in_query = if let Route::Compat(route) = route { route.secret(call.query) } else { None };
@@ -90,7 +119,9 @@ async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &
             browser::check(&call.headers, audience, &call.session.peer())?;
         }
     }
-    if !body.is_end_stream() && call.session.authenticate().is_ok() {
+    if let Some(body) = body
+        && call.session.authenticate().is_ok()
+    {
         watch.enter(Phase::ReceivingBody);
         let body = Box::pin(read_body(body, call.session.limits().request_bytes)).await;
         call.body = body.inspect_err(|_| watch.enter(Phase::Working))?;
@@ -99,7 +130,7 @@ async fn handle(call: &mut Call<'_>, route: &Route<'_>, body: Incoming, watch: &
     match route {
         Route::Ids(name) => ids::issue(call, name).await,
         Route::Compat(route) => route.answer(call).await,
-        // Boxed, so that the future which hyper moves for every request stays small.
+        // Boxed, so that the future of every request stays small.
         _ => Box::pin(dispatch(call, route)).await,
     }
 }
@@ -145,10 +176,10 @@ fn no_route(
     session: &mut Session,
     method: &Method,
     path: &str,
-    headers: &hyper::HeaderMap,
+    headers: &Headers,
     allowed: Option<&'static str>,
 ) -> (Error, Option<&'static str>) {
-    session.present(Headers::read(headers).bearer());
+    session.present(headers.bearer());
     let (method, path) = (quoted(method.as_str()), quoted(path));
     match (session.authenticate(), allowed) {
         (Err(error), _) => (error, None),

@@ -74,6 +74,30 @@ impl Reply {
         }
     }
 
+    /// Appends the whole response, as hyper would send it. `is_last` says that the connection will close.
+    #[inline]
+    pub fn write(&self, is_last: bool, out: &mut Vec<u8>) {
+        let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| out.extend_from_slice(part));
+        let reason = self.status.canonical_reason().unwrap_or_default();
+        put(&[b"HTTP/1.1 ", self.status.as_str().as_bytes(), b" ", reason.as_bytes()]);
+        if let Some(content_type) = &self.content_type {
+            put(&[b"\r\ncontent-type: ", content_type.as_bytes()]);
+        }
+        if !self.headers.iter().any(|(name, _)| name == header::CACHE_CONTROL) {
+            put(&[b"\r\ncache-control: no-store"]);
+        }
+        for (name, value) in &self.headers {
+            put(&[b"\r\n", name.as_ref(), b": ", value.as_bytes()]);
+        }
+        if is_last {
+            put(&[b"\r\nconnection: close"]);
+        }
+        if self.status != StatusCode::NO_CONTENT {
+            put(&[b"\r\ncontent-length: ", itoa::Buffer::new().format(self.body.len()).as_bytes()]);
+        }
+        put(&[b"\r\n\r\n", &self.body]);
+    }
+
     /// `headers` is any table whose memory can be used again.
     #[inline]
     pub fn into_response(self, mut headers: HeaderMap) -> Response {

@@ -20,6 +20,8 @@ const JOIN_BYTES: usize = 256;
 pub(crate) struct Socket {
     stream: Stream,
     watch: Arc<Watch>,
+    /// What was put back, to be read first.
+    unread: Vec<u8>,
 }
 
 enum Stream {
@@ -38,15 +40,20 @@ macro_rules! on_stream {
 
 impl Socket {
     pub(super) fn plain(stream: TcpStream, watch: Arc<Watch>) -> Self {
-        Self { stream: Stream::Plain(stream), watch }
+        Self { stream: Stream::Plain(stream), watch, unread: Vec::new() }
     }
 
     pub(super) fn tls(stream: TlsStream<TcpStream>, watch: Arc<Watch>) -> Self {
-        Self { stream: Stream::Tls(Box::new(stream)), watch }
+        Self { stream: Stream::Tls(Box::new(stream)), watch, unread: Vec::new() }
     }
 
     pub fn watch(&self) -> &Arc<Watch> {
         &self.watch
+    }
+
+    /// Puts back the last bytes that were read.
+    pub fn unread(&mut self, bytes: Vec<u8>) {
+        self.unread = bytes;
     }
 
     /// The next byte, left unread; `None` if the client has gone.
@@ -88,7 +95,13 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        ready!(on_stream!(self.poll_read(cx, buf)))?;
+        if self.unread.is_empty() {
+            ready!(on_stream!(self.poll_read(cx, buf)))?;
+        } else {
+            let len = self.unread.len().min(buf.remaining());
+            let rest = self.unread.split_off(len);
+            buf.put_slice(&std::mem::replace(&mut self.unread, rest));
+        }
         if self.watch.is(Phase::Idle) {
             self.watch.enter(Phase::Receiving);
         }

@@ -17,18 +17,26 @@ pub(super) struct Transaction {
     failed: bool,
 }
 
-/// Frames that follow a command and are the same, byte for byte.
-pub(super) trait Copies<'a>: Iterator<Item = &'a [u8]> {}
-impl<'a, T: Iterator<Item = &'a [u8]>> Copies<'a> for T {}
+/// The frames that follow a command and are the same, byte for byte.
+#[derive(Clone, Copy)]
+pub(super) struct Copies<'a> {
+    pub frame: &'a [u8],
+    /// The input from the command on, as far as this turn may read.
+    pub input: &'a [u8],
+}
+
+impl Copies<'_> {
+    /// How many they are, with the command.
+    #[inline]
+    fn run(self) -> usize {
+        1 + self.input.chunks_exact(self.frame.len()).skip(1).take_while(|&next| next == self.frame).count()
+    }
+}
 
 impl Connection<'_> {
     /// Answers one command, and its copies too if they can share a request. Returns how many in all.
     #[inline]
-    pub(super) async fn answer<'a>(
-        &mut self,
-        arguments: Arguments<'_>,
-        copies: &mut impl Copies<'a>,
-    ) -> usize {
+    pub(super) async fn answer(&mut self, arguments: Arguments<'_>, copies: Copies<'_>) -> usize {
         if arguments.places.is_empty() {
             return 1;
         }
@@ -45,7 +53,7 @@ impl Connection<'_> {
     }
 
     #[inline]
-    async fn execute<'a>(&mut self, command: Result<Command<'_>>, copies: &mut impl Copies<'a>) -> usize {
+    async fn execute(&mut self, command: Result<Command<'_>>, copies: Copies<'_>) -> usize {
         let outcome = match command {
             Ok(Command::Incr { key, by }) => self.incr(key, by, copies).await,
             Ok(Command::Next(next)) => self.next(&next, copies).await,
@@ -59,17 +67,21 @@ impl Connection<'_> {
     }
 
     #[inline]
-    async fn incr<'a>(&mut self, key: &[u8], by: u32, copies: &mut impl Copies<'a>) -> Result<usize> {
+    async fn incr(&mut self, key: &[u8], by: u32, copies: Copies<'_>) -> Result<usize> {
         let (target, keyed) = self.session.route(key).await?;
         self.session.require_integers(target)?;
         if self.session.is_dense(target) {
-            let action = || CounterAction::Next { count: by, consecutive: by > 1 };
-            let run = 1 + copies.count();
-            (0..run).for_each(|_| self.defer(target, keyed.then_some(key), action(), Shape::Top));
+            let (run, key) = (copies.run(), keyed.then_some(key));
+            // With no other command to share its commit, a run is one request.
+            if by == 1 && self.deferred.is_empty() && run * copies.frame.len() == copies.input.len() {
+                return Ok(self.issue_run(target, run, &Next { key, ..Next::default() }, true).await);
+            }
+            let action = CounterAction::Next { count: by, consecutive: by > 1 };
+            (0..run).for_each(|_| self.defer(target, key, action, Shape::Top));
             return Ok(run);
         }
         if by == 1 {
-            return Ok(self.issue_run(target, 1 + copies.count(), &Next::default(), true).await);
+            return Ok(self.issue_run(target, copies.run(), &Next::default(), true).await);
         }
         let top = Box::pin(self.session.issue_consecutive(target, by)).await?;
         self.session.release_ids();
@@ -78,7 +90,7 @@ impl Connection<'_> {
     }
 
     #[inline]
-    async fn next<'a>(&mut self, next: &Next<'_>, copies: &mut impl Copies<'a>) -> Result<usize> {
+    async fn next(&mut self, next: &Next<'_>, copies: Copies<'_>) -> Result<usize> {
         let target = self.session.target(&String::from_utf8_lossy(next.name)).await?;
         let count = next.count.unwrap_or(1);
         if self.session.is_dense(target) {
@@ -91,7 +103,7 @@ impl Connection<'_> {
             Box::pin(self.settle()).await;
         }
         if next.count.is_none() && next.idempotency_key.is_none() {
-            return Ok(self.issue_run(target, 1 + copies.count(), next, false).await);
+            return Ok(self.issue_run(target, copies.run(), next, false).await);
         }
         let ids = self.session.issue(target, count, next.key, &next.fields, next.idempotency_key).await?;
         if next.count.is_some() {
@@ -193,9 +205,8 @@ impl Connection<'_> {
         let mut full_at = self.output.bytes.len() + TURN_BYTES;
         while let Ok(len) = parser::parse(rest, usize::MAX, &mut places) {
             let frame = &rest[..len];
-            let mut copies = rest.chunks_exact(len).skip(1).take_while(|&next| next == frame);
-            let answered =
-                self.execute(Command::parse(Arguments { frame, places: &places }), &mut copies).await;
+            let copies = Copies { frame, input: rest };
+            let answered = self.execute(Command::parse(Arguments { frame, places: &places }), copies).await;
             rest = &rest[answered * len..];
             if self.output.bytes.len() + self.deferred.bytes() >= full_at {
                 self.settle().await;

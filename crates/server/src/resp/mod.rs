@@ -15,7 +15,7 @@ use std::task::{Context, Poll, ready};
 
 use command::Arguments;
 use counters::Deferred;
-use execute::Transaction;
+use execute::{Copies, Transaction};
 use fahao::{Error, ErrorKind};
 use output::Output;
 pub(crate) use output::refusal;
@@ -110,9 +110,8 @@ impl Connection<'_> {
                 Err(stop) => break self.end_with(stop),
             };
             self.socket.watch().enter(Phase::Working);
-            let mut copies =
-                rest.chunks_exact(frame.len()).take(left).skip(1).take_while(|&next| next == frame);
-            let answered = self.answer(Arguments { frame, places }, &mut copies).await;
+            let copies = Copies { frame, input: &rest[..rest.len().min(left.saturating_mul(frame.len()))] };
+            let answered = self.answer(Arguments { frame, places }, copies).await;
             *used += answered * frame.len();
             left -= answered;
         };

@@ -213,3 +213,48 @@ fn a_web_page_cannot_drive_an_open_node() {
     }
     assert_eq!(issue(&[]).ids(), ["2"]);
 }
+
+#[test]
+fn a_connection_answers_alike_before_and_after_hyper_takes_it_over() {
+    let node = Node::with("");
+    let (mut direct, mut taken_over) = (node.http(), node.http());
+    assert_eq!(taken_over.request("HEAD /healthz", &[], "").status, 200);
+    let cases: [(&str, &[&str]); 8] = [
+        ("POST /v1/ids/invoice?count=2", &["IDEMPOTENCY-KEY: a", "Accept: text/plain"]),
+        ("GET /v1/ids/invoice/INV-000001", &["Connection: Keep-Alive"]),
+        ("GET /v1/ids/seq", &["oRiGiN: http://other.example"]),
+        ("GET /v1/ids/seq?count=0", &[]),
+        ("GET /v1/ids/no%20such", &[]),
+        ("POST /healthz", &[]),
+        ("GET /nowhere?", &[]),
+        ("GET /", &[]),
+    ];
+    for (line, headers) in cases {
+        let [one, other] = [&mut direct, &mut taken_over].map(|wire| {
+            let mut answer = wire.request(line, headers, "");
+            answer.headers.sort();
+            format!("{answer:?}")
+        });
+        assert_eq!(one, other, "{line}");
+    }
+}
+
+#[test]
+fn a_pipeline_keeps_its_order_when_hyper_takes_over_in_the_middle() {
+    let node = Node::with("");
+    let plain = "GET /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    let others = [
+        "POST /v1/ids/seq HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}".to_owned(),
+        "POST /v1/ids/seq HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n".to_owned(),
+        format!("GET /v1/ids/seq HTTP/1.1\r\nCookie: {}\r\n\r\n", "a".repeat(5000)),
+        format!("GET /v1/ids/seq HTTP/1.1\r\n{}\r\n", "A: b\r\n".repeat(40)),
+    ];
+    let mut expected = 1..;
+    for other in others {
+        let mut wire = node.http();
+        wire.write([plain.repeat(60), other, plain.into()].concat());
+        for number in expected.by_ref().take(62) {
+            assert_eq!(wire.answer(true).ids(), [number.to_string()]);
+        }
+    }
+}
