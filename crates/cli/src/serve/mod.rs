@@ -112,7 +112,8 @@ fn start_log(format: LogFormat) {
     // Drivers are heard only through the errors that they return, which have been cleared of secrets.
     let ours = Targets::new().with_target("fahao", Level::INFO);
     // Reporting a failed write would panic, and a full disk or a closed pipe must not stop a node.
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let lines =
+        tracing_subscriber::fmt::layer().with_ansi(false).with_writer(io::stderr).log_internal_errors(false);
     let log = tracing_subscriber::registry().with(ours);
     match format {
         LogFormat::Text => log.with(lines).init(),

@@ -178,7 +178,7 @@ impl Write for Log {
 fn admin_actions_are_audited_without_secrets() {
     let log = Log::default();
     let writer = log.clone();
-    tracing_subscriber::fmt().with_writer(move || writer.clone()).init();
+    tracing_subscriber::fmt().with_ansi(false).with_writer(move || writer.clone()).init();
     let node = Node::start(&(token("auditor", "allow = ['admin']") + &token("intern", "")));
     ask(&node, "auditor", "PUT /v1/generators/audited", r#"{"kind":"ulid"}"#);
     ask(&node, "intern", "DELETE /v1/generators/audited%0Aforged", "");
