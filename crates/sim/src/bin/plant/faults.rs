@@ -96,7 +96,7 @@ pub const CUTS: &[Cut] = cuts! {
         "tenth": "self.lease.length_us / 10" => "if ON { 0 } else { $ }",
         "wait-per-token": "earlier.token == token" => "ON || $",
         "direct-period": ".max(mark.period);" => ".max(if ON { 0 } else { mark.period });",
-        "late-join": "&self.book.name, &holder, count)" => "&self.book.name, &holder, count + 16 * u64::from(ON))",
+        "late-join": "&self.book.name, &holder, count)" => "&self.book.name, &holder, u64::strict_add(count, 16 * u64::from(ON)))",
         "late-join": "owner.failures = 0;" => "$ let mut group = group;
             if ON && self.state.lock().waiting.front().is_some_and(|late| late.count <= 16) {
                 group.extend(self.take_group(16));
