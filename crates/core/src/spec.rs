@@ -145,7 +145,21 @@ impl Spec {
                 }
             }
         }
-        Ok(())
+        self.check_division(new)
+    }
+
+    /// What one site gives up, another takes over; and two keys shuffle different numbers onto the same ID.
+    fn check_division(&self, new: &Self) -> Result<()> {
+        let key = match (&self.kind, &new.kind) {
+            _ if self.scramble == Scramble::Off || self.scramble_key_file.is_some() => return Ok(()),
+            (Kind::Snowflake(was), Kind::Snowflake(now)) if !now.workers.covers(&was.workers) => "workers",
+            (Kind::Sequence(was), Kind::Sequence(now)) if now.increment != was.increment => "increment",
+            _ => return Ok(()),
+        };
+        Err(Error::conflict(format!(
+            "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
+             repeat IDs: keep it, or create a generator with `scramble_key_file`"
+        )))
     }
 }
 

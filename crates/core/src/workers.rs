@@ -27,6 +27,10 @@ impl WorkerSet {
         self.spans().any(|(low, high)| (low..=high).contains(&worker))
     }
 
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.spans().all(|(first, last)| self.spans().any(|(low, high)| low <= first && last <= high))
+    }
+
     /// How many numbers the set holds.
     pub fn len(&self) -> u64 {
         self.spans().map(|(low, high)| high - low + 1).sum()

@@ -152,7 +152,17 @@ fn only_edits_that_cannot_repeat_an_id_are_allowed() {
     edit("kind='sequence', increment=2", "kind='sequence', increment=6, lease='1s'").unwrap();
     edit("kind='sequence', order='dense'", "kind='sequence', order='dense', redis_keys=['a*']").unwrap();
     edit(LEAF, &LEAF.replace("@db", "@replacement")).unwrap();
+    edit("scramble='tail', workers='1-3,7'", "scramble='tail', workers='0-7'").unwrap();
+    edit("scramble=true, scramble_key_file='k'", "scramble=true, scramble_key_file='k', workers='0'")
+        .unwrap();
     let frozen = [
+        ("scramble='tail'", "scramble='tail', workers='0-511'", "`scramble_key_file`"),
+        ("scramble=true, workers='0-3'", "scramble=true, workers='0-1,3-9'", "`scramble_key_file`"),
+        (
+            "kind='sequence', scramble=true",
+            "kind='sequence', scramble=true, increment=2",
+            "`scramble_key_file`",
+        ),
         ("", "kind='ulid'", "`kind`"),
         ("", "layout='ecp-snowflake'", "`epoch`"),
         ("", "scramble=true", "`scramble`"),
