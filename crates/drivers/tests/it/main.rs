@@ -2,6 +2,8 @@
 
 #[cfg(feature = "etcd")]
 mod etcd;
+#[cfg(feature = "__remote")]
+mod format_1;
 mod memory;
 #[cfg(feature = "mysql")]
 mod mysql;
