@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, Token, async_trait};
 use mysql_async::{Conn, Error, Row};
 use session::{WRITABLE, convert, require_writable};
-pub use session::{batch, connect, explain, parse};
+pub use session::{batch, check_writable, connect, explain, parse};
 
 use crate::remote::{Address, Connection, failure};
 
@@ -91,6 +91,12 @@ impl Connection for MySql {
             }
             Err(error) => Err(explain(error)),
         }
+    }
+
+    /// InnoDB shows a commit before it has synced it. Its log is in order, so a later write syncs both.
+    async fn flush(&mut self) -> Result<(), StoreError> {
+        let sql = statements::flush(&self.table, self.conn.id());
+        self.query(&sql).await.map(drop)
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {

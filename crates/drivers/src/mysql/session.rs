@@ -50,6 +50,11 @@ async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Conn, Stor
     Ok(conn)
 }
 
+/// Fails if the server is a replica or read-only, which does not stop a privileged user from writing.
+pub async fn check_writable(conn: &mut Conn) -> Result<(), StoreError> {
+    require_writable(batch(conn, &format!("SELECT {WRITABLE}")).await.map_err(explain)?).map(drop)
+}
+
 fn tls_options(tls: &Tls) -> Result<SslOpts, StoreError> {
     // Built only for its clear errors about the files.
     tls.config()?;

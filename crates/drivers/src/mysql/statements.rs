@@ -1,6 +1,6 @@
 //! The SQL. A batch cannot carry parameters, so every key and value is a hexadecimal literal.
 
-use fahao_store::{Key, Op, Record};
+use fahao_store::{Key, Op, Record, Token};
 
 use super::session::WRITABLE;
 
@@ -48,6 +48,14 @@ pub fn read(table: &str, keys: &[Key]) -> String {
 pub fn scan(table: &str, from: &Key, limit: usize) -> String {
     let range = format!("folder = {} AND name >= {}", hex(&from.folder), hex(&from.name));
     format!("SELECT {COLUMNS} {} ORDER BY name LIMIT {limit}", matching(table, &[range]))
+}
+
+/// A write that leaves nothing. No record has an empty folder, and no other session this name.
+pub fn flush(table: &str, session: u32) -> String {
+    let key = Key::new("", session.to_be_bytes());
+    let row = row(&key, &Record { token: Token(0), writes: 0, value: Vec::new() });
+    let delete = format!("DELETE `{table}` {}", matching(table, &[is_key(&key)]));
+    format!("{BEGIN}; INSERT INTO `{table}` ({COLUMNS}) VALUES {row}; {delete}; {COMMIT}")
 }
 
 /// Locks and counts the rows that bear their tokens, fails unless all do, then writes. The primary key is

@@ -6,6 +6,7 @@ pub(crate) mod packed;
 mod pool;
 #[cfg(feature = "__tls")]
 pub mod transport;
+mod unsure;
 
 use std::time::Duration;
 
@@ -34,6 +35,11 @@ pub(crate) trait Connection: Sized + Send + 'static {
     async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError>;
     async fn probe(&mut self) -> Result<Probe, StoreError>;
     async fn risks(&mut self) -> Result<Vec<String>, StoreError>;
+
+    /// Makes durable all that this connection has read. Most stores show nothing that is not.
+    async fn flush(&mut self) -> Result<(), StoreError> {
+        Ok(())
+    }
 
     /// Fails if the client has reconnected by itself. Callers learn only from an error that the server may
     /// have changed.

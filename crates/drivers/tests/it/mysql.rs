@@ -64,3 +64,32 @@ async fn a_client_that_hangs_after_a_conflict_loses_its_locks() {
     assert!(tokio::time::timeout(std::time::Duration::from_millis(200), &mut hung).await.is_err());
     assert_eq!(server.execute("UPDATE fahao_records SET writes = 7; SELECT writes FROM fahao_records"), "7");
 }
+
+#[tokio::test]
+#[ignore = "needs mariadb-server"]
+async fn what_is_issued_from_without_a_write_is_synced_before_it_is_shown() {
+    use fahao_store::conformance::{get, record};
+    use fahao_store::{Key, Op};
+    let server = StoreServer::start(MySql);
+    let proxy = Proxy::start(server.port());
+    let store = open(&server.url_via(&[proxy.port()]));
+    let (sure, unsure) = (create(&*store, &key("sure"), "").await, record(""));
+    let reply = Key::new("replies/order", "k");
+    create(&*open(&server.url()), &reply, "").await;
+    proxy.delay(std::time::Duration::from_secs(3600));
+    store.commit(&[Op::Create(key("unsure"), unsure.clone())]).await.unwrap_err();
+    proxy.delay(std::time::Duration::ZERO);
+
+    // As when the log cannot be synced: the row is there to be read, and no write gets through.
+    server.execute(
+        "CREATE TRIGGER stall BEFORE INSERT ON fahao_records FOR EACH ROW
+            SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'stalled'",
+    );
+    assert_eq!(get(&*store, &key("sure")).await, Some(sure));
+    for key in [key("unsure"), reply] {
+        assert!(store.read(&[key]).await.unwrap_err().to_string().contains("stalled"));
+    }
+    server.execute("DROP TRIGGER stall");
+    assert_eq!(get(&*store, &key("unsure")).await, Some(unsure));
+    assert_eq!(server.execute("SELECT COUNT(*) FROM fahao_records"), "3");
+}

@@ -83,7 +83,10 @@ async fn no_commit_reaches_a_new_server_unannounced() {
     proxy.black_hole();
     assert!(tokio::time::timeout(std::time::Duration::from_millis(10), store.probe()).await.is_err());
     proxy.retarget(new.port());
-    let error = store.commit(&[Op::Create(key("k"), record(""))]).await.unwrap_err();
-    assert!(error.to_string().contains("another has taken its place"), "{error}");
-    assert_eq!(get(&*store, &key("k")).await, None);
+    let ops = ["k", "beside"].map(|name| [Op::Create(key(name), record(""))]);
+    for outcome in futures_util::future::join_all(ops.iter().map(|ops| store.commit(ops))).await {
+        let error = outcome.unwrap_err();
+        assert!(error.to_string().contains("another has taken its place"), "{error}");
+    }
+    assert_eq!(store.read(&[key("k"), key("beside")]).await.unwrap(), [None, None]);
 }
