@@ -64,6 +64,12 @@ impl<'a, T: Target> Plan<'a, T> {
                     "the key {key} is not 1 to {MAX_KEY_BYTES} bytes: narrow the pattern"
                 )));
             }
+            if key == name.as_bytes() {
+                return Err(Error::conflict(format!(
+                    "INCR on the key \"{name}\" would draw from the generator's own counter, which starts afresh: \
+                     choose another --name"
+                )));
+            }
             floors.push(with_margin(&quoted(&key), value.last, margin, sequence.last)?);
             keys.push(key);
         }

@@ -27,6 +27,7 @@ fn redis_counters_carry_on() {
     import(&node, &url, "redis --pattern none:* --name orders --apply").fails(1, "no counter");
     import(&node, &url, "redis --pattern * --name orders --apply").fails(1, "would capture");
     import(&node, &url, "redis --pattern order:* --name default --apply").fails(1, "cannot answer");
+    import(&node, &url, "redis --pattern other --name other --apply").fails(1, "choose another --name");
     let plan = import(&node, &url, "redis --pattern order:* --name orders --fence").ok();
     assert_has(&plan, "raise 1200 counters");
     assert_has(&plan, "left out, such as \"order:note\"");
