@@ -46,6 +46,8 @@ pub(crate) async fn at<T>(address: &Address, call: impl Future<Output = Attempt<
 pub(crate) trait Connection: Sized + Send {
     fn address(url: &str) -> Result<Address>;
     fn connect(address: &Address) -> impl Future<Output = Attempt<Self>> + Send;
+    /// Fails if the server has been demoted, which need not make it refuse writes.
+    fn check_primary(&mut self) -> impl Future<Output = Attempt<()>> + Send;
 }
 
 impl Connection for Conn {
@@ -56,6 +58,10 @@ impl Connection for Conn {
     async fn connect(address: &Address) -> Attempt<Self> {
         mysql::connect(address).await
     }
+
+    async fn check_primary(&mut self) -> Attempt<()> {
+        mysql::check_writable(self).await
+    }
 }
 
 impl Connection for redis::Session {
@@ -65,6 +71,10 @@ impl Connection for redis::Session {
 
     async fn connect(address: &Address) -> Attempt<Self> {
         redis::connect(address).await
+    }
+
+    async fn check_primary(&mut self) -> Attempt<()> {
+        redis::require_primary(&self.link.run::<String>(::redis::cmd("INFO").arg("replication")).await?)
     }
 }
 
@@ -88,10 +98,14 @@ impl<C: Connection> Link<C> {
         let _turn = self.turns.acquire().await;
         let idle = self.idle.lock().pop().filter(|(_, since)| since.elapsed() < MAX_IDLE);
         let done = at(&self.address, async {
-            match idle {
-                Some((connection, _)) => work(connection).await,
-                None => work(C::connect(&self.address).await?).await,
-            }
+            // The first check spares a replica a stray write. The second catches a demotion in between.
+            let connection = match idle {
+                Some((mut connection, _)) => connection.check_primary().await.map(|()| connection)?,
+                None => C::connect(&self.address).await?,
+            };
+            let (mut connection, value) = work(connection).await?;
+            connection.check_primary().await?;
+            Ok((connection, value))
         });
         // The others may lead to a server that has been deposed.
         let (connection, value) = done.await.inspect_err(|_| self.idle.lock().clear())?;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use fahao_testkit::{Proxy, StoreKind, StoreServer};
+use fahao_testkit::{Proxy, StoreKind, StoreServer, free_port};
 use serde_json::json;
 
 use super::old::{self, STEP, Writer};
@@ -124,6 +124,34 @@ fn no_duplicate_beside_redis_counters() {
     let first =
         node.http().post("/v1/generators/again/detach", "").json()["first"].as_str().unwrap().parse::<u64>();
     assert_eq!(redis.execute("GET plain"), format!("fahao-detached:{}", first.unwrap() - 1));
+}
+
+/// The old system has moved to the new primary, and will take the same numbers there.
+fn assert_demotion_stops_takes(system: &str, url: &str, demote: impl FnOnce()) {
+    let node = Node::new().started();
+    shared(&node, "order", system, url, "order");
+    let reserve = || node.http().post("/v1/generators/order/reserve", r#"{"count":1}"#);
+    assert_eq!(reserve().status, 200);
+    demote();
+    assert_has(&reserve().body, "replica or read-only");
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_demoted_database_grants_nothing_to_a_user_who_may_still_write() {
+    let db = old::database();
+    db.execute("INSERT INTO leaf_alloc (biz_tag, step) VALUES ('order', 7); GRANT ALL ON *.* TO fahao");
+    assert_demotion_stops_takes("leaf", &db.url(), || drop(db.execute("SET GLOBAL read_only = 1")));
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_demoted_redis_grants_nothing_though_it_takes_writes() {
+    let redis = StoreServer::start(StoreKind::Redis);
+    redis.execute("SET order 5");
+    redis.execute("CONFIG SET replica-read-only no");
+    let demote = || drop(redis.execute(&format!("REPLICAOF 127.0.0.1 {}", free_port())));
+    assert_demotion_stops_takes("redis", &redis.url(), demote);
 }
 
 #[test]
