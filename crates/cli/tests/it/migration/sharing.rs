@@ -130,6 +130,8 @@ fn no_duplicate_beside_redis_counters() {
 fn assert_demotion_stops_takes(system: &str, url: &str, demote: impl FnOnce()) {
     let node = Node::new().started();
     shared(&node, "order", system, url, "order");
+    // A node that issues keeps its connection to the source, so the demotion happens under it.
+    node.http().numbers("order", 1);
     let reserve = || node.http().post("/v1/generators/order/reserve", r#"{"count":1}"#);
     assert_eq!(reserve().status, 200);
     demote();
