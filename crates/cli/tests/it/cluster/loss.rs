@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fahao_testkit::StoreKind;
+use fahao_store::Key;
+use fahao_testkit::{StoreKind, wait_until};
 
 use super::PACE;
 use super::rig::{Cluster, Journal, Load, Stream, node_on, start, wait_for_refusal};
@@ -38,11 +39,22 @@ pub fn stops_until_recovered(cluster: &Cluster, journal: &Journal, load: &Load) 
         }
         assert!(node.http().get("/metrics").body.contains("\nfahao_halted 1"));
     }
+    wait_for_stored_stop(&cluster.links[0].url);
     let said = node_on(&cluster.links[0].url, &[]).try_start().unwrap_err();
     assert!(said.contains("the store lost") && said.contains("`fahao recover`"), "{said}");
 
     cluster.nodes[1].cli(&["recover"]).ok();
     load.wait_for_service();
+}
+
+/// A witness refuses its own callers a moment before it has told the store, from which a newcomer learns.
+fn wait_for_stored_stop(url: &str) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (store, keys) = (fahao_drivers::open(url).unwrap(), [Key::new("cluster", "identity")]);
+    wait_until("the stop to be stored", || {
+        let identity = runtime.block_on(store.read(&keys)).unwrap_or_default().pop().flatten();
+        identity.is_some_and(|record| String::from_utf8_lossy(&record.value).contains("the store lost"))
+    });
 }
 
 /// With a margin set on one node, the whole cluster goes on after `lose` by itself.
