@@ -53,6 +53,10 @@ impl Director {
     /// Gives half the numbers, or worker 0, to another site.
     async fn narrow(&self, engine: &Engine, subject: usize, editor: u64) -> Result<()> {
         let about = &self.scenario.subjects[subject];
+        // Its key is in the store, so it cannot be divided.
+        if about.is_scrambled() {
+            return Ok(());
+        }
         let increment = {
             let wanted = &mut self.wanted.lock()[subject];
             wanted.workers = wanted.workers.take().map(|workers| workers.replace("0-", "1-"));
