@@ -218,8 +218,7 @@ impl Counter<'_> {
                 self.history.loss.is_none_or(|loss| loss < floor.began || it.call.ended < Some(loss))
             };
             for operation in self.done.iter().filter(|it| it.began > floor.ended).filter(is_kept) {
-                let is_exempt =
-                    |process| floor.exempt.contains(&process) || self.history.clients.contains(&process);
+                let is_exempt = |process| floor.exempt.contains(&process) || floor.clients.contains(&process);
                 let is_exempt = match self.subject.kind {
                     Kind::Dense => false,
                     Kind::Strict => !floor.exempt.is_empty(),

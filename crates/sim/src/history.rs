@@ -79,8 +79,10 @@ pub(crate) struct Floor {
     pub(crate) above: u64,
     pub(crate) began: Moment,
     pub(crate) ended: Moment,
-    /// The processes that may not have heard: clients, and nodes that were paused or cut off.
+    /// The nodes that may not have heard, since they were paused or cut off.
     pub(crate) exempt: Vec<u64>,
+    /// The clients that had started, and may hold lower numbers.
+    pub(crate) clients: Vec<u64>,
 }
 
 /// What a narrowing edit said that another site may use.

@@ -28,11 +28,11 @@ struct Watch {
 impl Node {
     pub(super) async fn watch(self: Arc<Self>, server: Option<String>) {
         let mut watch = Watch { server, ..Watch::default() };
-        let mut is_sound = watch.server.is_some();
+        let (mut is_sound, mut has_just_stopped) = (watch.server.is_some(), false);
         loop {
             if is_sound {
                 let _ = self.context.timeout(POLL, self.ledger.alert.notified()).await;
-            } else {
+            } else if !has_just_stopped {
                 self.context.sleep(POLL_IN_TROUBLE).await;
             }
             if self.is_closed() {
@@ -40,9 +40,12 @@ impl Node {
             }
             self.tell_generators(&mut watch);
             let was_suspect = !matches!(self.ledger.state.lock().trust, Trust::From(_));
+            let was_stopped = watch.told.1;
             let polled = self.poll(&mut watch).await;
             self.tell_generators(&mut watch);
             let is_stopped = self.ledger.state.lock().stop.is_some();
+            // The other nodes learn of a stop from the next poll, so that must not wait.
+            has_just_stopped = is_stopped && !was_stopped;
             // The first failure may be one stale connection, and is checked again at once.
             is_sound = (polled.is_ok() || !was_suspect) && !is_stopped;
             if let (Err(error), true, false) = (polled, was_suspect, is_stopped) {

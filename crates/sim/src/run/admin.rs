@@ -93,7 +93,14 @@ impl Director {
             self.machines[..self.scenario.nodes].iter().filter(|it| it.state().troubled_until >= began_at);
         let exempt = troubled.filter_map(|machine| Some(machine.process()?.id)).collect();
         let history = &mut *self.history.lock();
-        let floor = Floor { subject, above, began, ended: history.moment(), exempt };
+        let floor = Floor {
+            subject,
+            above,
+            began,
+            ended: history.moment(),
+            exempt,
+            clients: history.clients.clone(),
+        };
         history.floors.push(floor);
         Ok(())
     }

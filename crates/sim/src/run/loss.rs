@@ -62,7 +62,14 @@ impl Director {
     }
 
     async fn go_back_while_up(self: &Arc<Self>, backup: Backup, lost: &[Write]) {
-        let (dice, database, survivors) = (&self.dice, &self.database, self.sound_nodes());
+        let (dice, database) = (&self.dice, &self.database);
+        // One node may be replaced just then, by one that remembers nothing.
+        let replaced = dice.one_in(3).then(|| dice.index(self.scenario.nodes));
+        if let Some(machine) = replaced.map(|index| &self.machines[index]) {
+            machine.process().into_iter().for_each(|node| node.kill("to be replaced"));
+            machine.state().files.clear();
+        }
+        let survivors = self.sound_nodes();
         let is_evidence = |key: &Key| {
             ["nodes", "counters/", "dense/", "workers/"].iter().any(|it| key.folder.starts_with(it))
         };
@@ -86,6 +93,8 @@ impl Director {
         for (node, _) in &survivors {
             node.machine().state().pause(self.now(), if dice.one_in(2) { dice.between(1, 1800) } else { 0 });
         }
+
+        replaced.into_iter().for_each(|index| self.start(index));
 
         let deadline = self.now() + 2900;
         while !self.is_halted().await {

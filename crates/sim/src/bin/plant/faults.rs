@@ -70,6 +70,9 @@ pub const CUTS: &[Cut] = cuts! {
     "engine/src/kinds/trend.rs" {
         "trend-period": "period > state.period" => "$ || (ON && period < state.period)",
     }
+    "engine/src/host/timeline.rs" {
+        "time-floor": "wall_us.max(self.now_us + passed / 2)" => "if ON { wall_us } else { $ }",
+    }
     "engine/src/kinds/counter.rs" {
         "dense-period": "mark.as_ref().map_or(0, |mark| mark.period)" => "if ON { 0 } else { $ }",
     }
@@ -148,7 +151,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
         &["narrowed-worker"],
         "Snowflake,Narrow,Client",
     ),
-    ("A grant starts above an `advance`", &["advance-floor"], "Advance"),
+    ("A grant starts above an `advance`", &["advance-floor"], "Trend,Advance,Client"),
     ("Nodes drop what lies below an `advance`", &["drop-below-floor"], "Advance"),
     ("`advance` waits for the nodes", &["advance-wait"], "Advance"),
     ("The owner checks its lease after drawing, and before", &["lease-after", "lease-before"], "Strict"),
@@ -162,7 +165,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("An owner never goes back a period", &["owner-period"], "Strict,Reset"),
     ("Nor does a strict draw without an owner", &["direct-period"], "Strict,Reset"),
     ("Nor does a dense counter", &["dense-period"], "Dense,Reset"),
-    ("Nor does a trend sequence's node", &["trend-period"], "Trend,Reset"),
+    ("Nor does a trend sequence's node, or its time", &["trend-period", "time-floor"], "Trend,Reset"),
     ("An idempotency key's IDs are replayed", &["replay"], "Dense"),
     ("They are committed with a dense counter", &["reply-with-counter"], "Dense"),
     (
@@ -172,7 +175,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ),
     ("It counts only while the store names its holder", &["file-token"], "Snowflake,OldFiles"),
     ("An offline start uses only a window known to be granted", &["file-granted"], "Snowflake,Offline"),
-    ("A node resumes above the file's mark", &["file-mark"], "Snowflake,ClockStep"),
+    ("A node resumes above the file's mark", &["file-mark"], "Snowflake,ClockStep,Crash"),
     ("It resumes above what the boot clock allows", &["file-boot-clock"], "Snowflake,OldFiles"),
     (
         "The file bounds a window's stamps before the first is made",
