@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import]
 
 CRATE = Path(__file__).parent.parent
 FILES = ["fahao/v1/ids.proto", "grpc/health/v1/health.proto"]

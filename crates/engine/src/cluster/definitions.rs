@@ -198,6 +198,8 @@ impl Node {
             Ok(())
         }))
         .await?;
+        // A scan does not notice a store that has gone back.
+        self.recheck().await?;
         Ok(highest)
     }
 

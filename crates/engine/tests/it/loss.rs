@@ -132,3 +132,21 @@ async fn a_give_back_after_a_recovery_does_not_eat_into_the_margin() {
     generator.lend("client").unwrap().give_back_range(&grant.receipt, grant.run).await.unwrap();
     assert_eq!(next(&generator).await, 5101);
 }
+
+#[tokio::test(start_paused = true)]
+async fn narrowing_gives_no_bound_from_a_store_that_has_gone_back() {
+    for lost_after_ms in 0..12 {
+        let (world, pool) = (World::new(), |workers| Definition::snowflake().workers(workers));
+        let (engine, generator) = world.machine().start(&pool("0")).await;
+        let backup = world.records.backup();
+        let stamped_ms = generator.decode(&next(&generator).await.to_string()).unwrap().unix_ms().unwrap();
+        let narrowing = engine.define("g", pool("1"));
+        sleep(std::time::Duration::from_millis(lost_after_ms)).await;
+        world.records.restore(backup);
+        match narrowing.await {
+            // The window on worker 0 is a minute long.
+            Ok(defined) => assert!(defined.ceiling_ms >= Some(stamped_ms + 59_000), "at {lost_after_ms} ms"),
+            Err(error) => assert!(error.detail().contains("`fahao recover`"), "{error}"),
+        }
+    }
+}

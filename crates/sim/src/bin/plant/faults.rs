@@ -123,6 +123,7 @@ pub const CUTS: &[Cut] = cuts! {
     }
     "engine/src/cluster/definitions.rs" {
         "reborn": "recovery.at_ms < old_ms" => "ON || $",
+        "narrow-recheck": "self.recheck().await?;" => "if !ON { $ }",
         "advance-wait": "self.context.sleep(QUIET).await;" => "if !ON { $ }",
         "narrow-margin": "view.frontier(spec, Some(mark), mark.period)" => "if ON { Some(mark.next) } else { $ }",
         "narrow-margin": "unstored.unwrap_or(spec.start)" => "if ON { spec.start } else { $ }",
@@ -199,4 +200,5 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("A recovery skips its margin", &["margin"], "Loss"),
     ("So does a sequence that is made again after it", &["reborn"], "Loss"),
     ("The mark that narrowing answers with includes that margin", &["narrow-margin"], "Loss,Narrow"),
+    ("It is not read from a store that has gone back", &["narrow-recheck"], "Snowflake,Loss,Narrow"),
 ];
