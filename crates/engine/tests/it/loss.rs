@@ -150,3 +150,36 @@ async fn narrowing_gives_no_bound_from_a_store_that_has_gone_back() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn where_a_lost_window_overlaps_a_later_one_neither_is_given_back() {
+    let (world, definition) = (World::new(), Definition::snowflake().workers("0"));
+    let (first_engine, first) = world.machine().start(&definition).await;
+    let (second_engine, second) = world.machine().start(&definition).await;
+    let backup = world.records.backup();
+    next(&first).await;
+    world.records.restore(backup);
+    next(&second).await;
+    sleep(seconds(4)).await;
+    first_engine.recover(Some(0)).await.unwrap();
+    sleep(seconds(4)).await;
+    second_engine.close().await.unwrap();
+
+    let refusal = world.machine().start(&definition).await.1.next_u64_async().await.unwrap_err();
+    assert!(refusal.detail().contains("are held"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_lets_go_of_a_lost_edit_for_a_later_one_with_the_same_write_count() {
+    let (world, budget) = (World::new(), |length| Definition::sequence().outage_budget(seconds(length)));
+    let (first_engine, first) = world.machine().start(&budget(10)).await;
+    let second_engine = world.machine().open().await;
+    let backup = world.records.backup();
+    first_engine.define("g", budget(20)).await.unwrap();
+    world.records.restore(backup);
+    second_engine.define("g", budget(30)).await.unwrap();
+    sleep(seconds(4)).await;
+    first_engine.recover(Some(0)).await.unwrap();
+    sleep(seconds(4)).await;
+    assert_eq!(next(&first).await, 1);
+}
