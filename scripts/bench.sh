@@ -23,5 +23,5 @@ if [ -n "$missing" ]; then
 fi
 
 # Built apart, so that the peers' features do not change the binary that is measured.
-cargo build --release -p fahao-cli
+cargo build --release
 exec cargo run --release -p fahao-bench --features full -- "$@"

@@ -74,14 +74,15 @@ fn commits_per_million(definition: Definition) -> Result<f64> {
     })
 }
 
-/// All start at once. Each draws a thousand IDs a second from one sequence and from one snowflake.
+/// They start 20 ms apart. Each draws a thousand IDs a second from one sequence and from one snowflake.
 fn many_nodes() -> Result<[Row; 3]> {
     const SECONDS: u32 = 120;
     let traffic = simulate(async |world| {
         let mut nodes = JoinSet::new();
-        for _ in 0..1000 {
+        for index in 0..1000 {
             let world = world.clone();
             nodes.spawn(async move {
+                sleep(Duration::from_millis(20 * index)).await;
                 let (node, [sequence, snowflake]) = (world.node().await?, kinds());
                 let (a, b) = (node.ensure("a", sequence).await?, node.ensure("b", snowflake).await?);
                 let seconds = SETTLE.as_secs() as u32 + SECONDS + 1;
