@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::resp::GENERATORS;
 use crate::report::Row;
-use crate::rig::{Load, Node, SECRET, Server, scraping, wrk};
+use crate::rig::{Load, Node, ROUNDS, SECRET, Server, scraping, wrk};
 use crate::timing::medians;
 
 pub fn run() -> Result<Vec<Row>> {
@@ -12,7 +12,7 @@ pub fn run() -> Result<Vec<Row>> {
         (Server::nginx()?, Node::start(GENERATORS)?, Node::start_with_token(GENERATORS)?);
     let ours = |path| wrk(open.process(), open.http, path, None);
     let [peer, snowflake, leaf, sequence, watched] = medians(
-        7,
+        ROUNDS,
         [
             &|| wrk(&nginx.process, nginx.port, "/v1/ids/sequence", None),
             &|| ours("/v1/ids/snowflake"),
@@ -33,7 +33,7 @@ pub fn run() -> Result<Vec<Row>> {
 
     let redis = Server::redis(false)?;
     let [peer, sequence, snowflake] = medians(
-        3,
+        5,
         [
             &|| Ok(1000.0 * Load::cpu(&redis.process, redis.port, "sequence --protocol incr -P 64")?),
             &|| ours("/v1/ids/sequence?count=1000"),

@@ -11,7 +11,7 @@ use ferroid::time::{MonotonicClock, TWITTER_EPOCH};
 use crate::report::Row;
 use crate::timing::{medians, nanos};
 
-pub const ROUNDS: usize = 15;
+pub const ROUNDS: usize = 31;
 pub const CALLS: u64 = 2_000_000;
 
 /// With 21 sequence bits, the CPU is the limit and not the layout.

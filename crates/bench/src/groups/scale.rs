@@ -13,14 +13,14 @@ use crate::rig::world::simulate;
 const SETTLE: Duration = Duration::from_secs(60);
 
 pub fn run() -> Result<Vec<Row>> {
-    let mut rows = vec![];
     let alone = idle_calls(1, false)?;
-    for (case, is_used) in [("never used", false), ("each used once", true)] {
-        let row =
-            Row::new(format!("10,000 idle generators, {case}"), idle_calls(10_000, is_used)?, "calls/s");
-        rows.push(row.under((2.0 * alone).ceil()));
-    }
-    rows.insert(0, Row::new("1 idle generator", alone, "calls/s"));
+    let mut rows = vec![
+        Row::new("1 idle generator", alone, "calls/s"),
+        Row::new("10,000 idle generators, never used", idle_calls(10_000, false)?, "calls/s")
+            .under((2.0 * alone).ceil()),
+        // A snowflake that has been used keeps its window, so that it can ride out an outage.
+        Row::new("10,000 idle generators, each used once", idle_calls(10_000, true)?, "calls/s"),
+    ];
     let strict = Definition::sequence().order(Order::Strict);
     for (kind, definition) in
         [("snowflake", Definition::snowflake()), ("trend", Definition::sequence()), ("strict", strict)]

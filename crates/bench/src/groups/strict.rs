@@ -21,7 +21,8 @@ pub fn run() -> Result<Vec<Row>> {
     let through = |node: &Node| Ok(Load::trial(node.resp, "strict --protocol incr -P 64")?.micros_an_id());
     let [direct, forwarded] = medians(ROUNDS, [&|| through(&owner), &|| through(&other)])?;
     drop((other, owner));
-    let [killed, stopped] = medians(3, [&|| longest_pause(libc::SIGKILL), &|| longest_pause(libc::SIGTERM)])?;
+    let [killed] = medians(3, [&|| longest_pause(libc::SIGKILL)])?;
+    let [stopped] = medians(3, [&|| longest_pause(libc::SIGTERM)])?;
     Ok(vec![
         Row::new("through another node, pipeline 64", forwarded, "µs")
             .beside("at the owner", direct)

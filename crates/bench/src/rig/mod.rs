@@ -11,4 +11,4 @@ pub use process::{Core, Process, binary, fahao};
 pub use servers::{Node, SECRET, Server};
 
 /// Repeats of a short trial.
-pub const ROUNDS: usize = 9;
+pub const ROUNDS: usize = 15;

@@ -14,7 +14,7 @@ import java.util.stream.IntStream;
 
 /** Times trend IDs from a real server's ranges beside {@link AtomicLong#incrementAndGet}, in alternating rounds. */
 public final class Bench {
-    private static final int IDS = 4_000_000;
+    private static final int IDS = 20_000_000;
     private static final int ROUNDS = 15;
     private static final int WARM_UP_ROUNDS = 4;
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
