@@ -194,7 +194,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("No grant is taken for three seconds after a failover", &["quiet"], "Loss"),
     ("Nor by a node that starts just after one", &["quiet-at-start"], "Loss"),
     ("Survivors put back the marks that they saw", &["repair"], "Snowflake,Loss"),
-    ("Where two windows overlap, neither holder may give back", &["repair-overlap"], "Snowflake,Loss"),
     ("A repair outranks every version that its node saw", &["repair-count"], "Loss,Edit"),
     ("Survivors put back the latest definition", &["repair-edition"], "Loss,Narrow"),
     ("A recovery skips its margin", &["margin"], "Loss"),
@@ -202,3 +201,10 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("The mark that narrowing answers with includes that margin", &["narrow-margin"], "Loss,Narrow"),
     ("It is not read from a store that has gone back", &["narrow-recheck"], "Snowflake,Loss,Narrow"),
 ];
+
+/// The rules that no seed misses: each with its cut, and the engine's test that does.
+pub const DIRECTED: &[(&str, &str, &str)] = &[(
+    "Where two windows overlap, neither holder may give back",
+    "repair-overlap",
+    "loss::where_a_lost_window_overlaps_a_later_one_neither_is_given_back",
+)];

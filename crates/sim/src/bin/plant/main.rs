@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use faults::{CUTS, Cut, TRIALS};
+use faults::{CUTS, Cut, DIRECTED, TRIALS};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Sources = BTreeMap<PathBuf, Vec<u8>>;
@@ -21,6 +21,8 @@ Tries every fault, or those with the named cuts. The options go to fahao-sim.";
 
 /// How many seeds a fault may take to be caught.
 const SEEDS: &str = "500000";
+
+const COPY: &str = "target/planted";
 
 const SWITCH: &str = r#"
 fn planted(name: &str) -> bool {
@@ -80,7 +82,7 @@ fn planted_sources() -> Result<Sources> {
 }
 
 fn build() -> Result<PathBuf> {
-    let copy = workspace().join("target/planted");
+    let copy = workspace().join(COPY);
     for (path, bytes) in planted_sources()? {
         // Files that have not changed keep their times, so a second build is quick.
         let path = copy.join(path);
@@ -111,6 +113,24 @@ fn failure(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(
     }
 }
 
+/// Whether one of the engine's tests passes with `cut` in force.
+fn passes(test: &str, cut: &str) -> Result<bool> {
+    let mut command = Command::new(env!("CARGO"));
+    command.args([
+        "test",
+        "-p",
+        "fahao-engine",
+        "--test",
+        "it",
+        "--target-dir",
+        "target",
+        "--",
+        "--exact",
+        test,
+    ]);
+    Ok(command.current_dir(workspace().join(COPY)).env("FAHAO_PLANT", cut).output()?.status.success())
+}
+
 fn run(arguments: &[&str]) -> Result<()> {
     let (named, options) =
         arguments.split_at(arguments.iter().position(|it| *it == "--").unwrap_or(arguments.len()));
@@ -136,6 +156,14 @@ fn run(arguments: &[&str]) -> Result<()> {
         }
         println!("| {rule} | `{names}` | {seed} | {broken} |");
     }
+    for (rule, cut, test) in DIRECTED.iter().filter(|(_, cut, _)| named.is_empty() || named.contains(cut)) {
+        if !passes(test, "")? {
+            return Err(format!("{test} fails with nothing planted; fix that first").into());
+        }
+        let is_missed = passes(test, cut)?;
+        missed += usize::from(is_missed);
+        println!("| {rule} | `{cut}` | none | {} |", if is_missed { "" } else { "Its own test" });
+    }
     if missed == 0 { Ok(()) } else { Err(format!("{missed} planted faults were not caught").into()) }
 }
 
@@ -156,7 +184,8 @@ mod tests {
 
     #[test]
     fn cuts_and_trials_name_each_other() {
-        let tried: Vec<_> = TRIALS.iter().flat_map(|(_, cuts, _)| *cuts).collect();
+        let directed = DIRECTED.iter().map(|(_, cut, _)| cut);
+        let tried: Vec<_> = TRIALS.iter().flat_map(|(_, cuts, _)| *cuts).chain(directed).collect();
         assert!(CUTS.iter().all(|cut| tried.contains(&&cut.name)));
         assert!(tried.iter().all(|name| CUTS.iter().any(|cut| cut.name == **name)));
     }
