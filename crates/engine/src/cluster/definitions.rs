@@ -118,12 +118,22 @@ impl Node {
     fn born_now(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
         let (identity, old_ms) = (self.ledger.identity()?.1, self.context.now_ms() - REBIRTH_WITHIN_MS);
         let born_after = identity.recoveries.iter().take_while(|recovery| recovery.at_ms < old_ms).count();
-        if born_after < identity.recoveries.len() && matches!(spec.kind, Kind::Sequence(_)) {
+        let (record, may_be_lost) =
+            (self.new_record(spec, born_after)?, born_after < identity.recoveries.len());
+        // No margin helps, since another key maps new numbers onto old IDs. A tail is kept apart by its time.
+        if may_be_lost && spec.scramble == Scramble::Whole && record.scramble_key.is_some() {
+            return Err(Error::conflict(
+                "the cluster was recovered within the last day, so this may be a scrambled generator that the store \
+                 lost, and under a new key it would repeat its IDs. If so, restore a backup that has it, or replace \
+                 it with one whose IDs look different. Until the day is over, a new one needs `scramble_key_file`",
+            ));
+        }
+        if may_be_lost && matches!(spec.kind, Kind::Sequence(_)) {
             tracing::warn!(
                 "a sequence made within a day of a recovery may be one that was lost, so it skips the margin"
             );
         }
-        self.new_record(spec, born_after).map(Some)
+        Ok(Some(record))
     }
 
     /// Creates a generator unless the store knows the name, as it may not after a loss.

@@ -71,6 +71,45 @@ async fn a_restart_notices_a_restore_and_an_unattended_recovery_skips_the_margin
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_scrambled_generator_whose_key_was_lost_is_not_made_again() {
+    for definition in [Definition::sequence().max(999_999), Definition::snowflake()] {
+        let (world, definition) = (World::new(), definition.scramble(Scramble::Whole));
+        let machine = world.machine();
+        let (engine, generator) = machine.start(&definition).await;
+        batch(&generator, 500).await;
+        engine.close().await.unwrap();
+        world.records.restore(Default::default());
+
+        let options = || Options::new().auto_recover(1000);
+        let at_start = machine.open_with(options().declare("g", definition.clone())).await.unwrap_err();
+        let engine = machine.open_with(options()).await.unwrap();
+        for refusal in [at_start, engine.define("g", definition).await.unwrap_err()] {
+            assert!(refusal.detail().contains("under a new key it would repeat"), "{refusal}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_file_or_a_scrambled_tail_outlives_the_store() {
+    let key = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&key, "5a".repeat(32)).unwrap();
+    let mut keyed = Definition::sequence().max(999_999).scramble(Scramble::Whole);
+    keyed.scramble_key_file = Some(key.path().to_str().unwrap().into());
+    for definition in [keyed, Definition::snowflake().scramble(Scramble::Tail)] {
+        let (world, mut seen) = (World::new(), BTreeSet::new());
+        let machine = world.machine();
+        let (engine, generator) = machine.start(&definition).await;
+        issue_new(&[generator], &mut seen).await;
+        engine.close().await.unwrap();
+        world.records.restore(Default::default());
+        sleep(seconds(2)).await;
+
+        let engine = machine.open_with(Options::new().auto_recover(20_000)).await.unwrap();
+        issue_new(&[engine.ensure("g", definition).await.unwrap()], &mut seen).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn dense_counters_that_memory_has_let_go_are_still_covered() {
     let world = World::new();
     let (engine, generator) = world.machine().start(&Definition::sequence().order(Order::Dense)).await;

@@ -44,6 +44,11 @@ impl Director {
 
     /// With no node left to notice, the operator runs the recovery before starting any.
     async fn restore_while_down(self: &Arc<Self>, backup: Backup, lost: &[Write]) {
+        // A scrambling key that nobody holds is gone for good, and no node that declares its generator will start.
+        let mut scrambled = self.scenario.subjects.iter().filter(|subject| subject.is_scrambled());
+        if scrambled.any(|subject| !backup.contains_key(&Key::new("generators", subject.name))) {
+            return;
+        }
         let nodes = &self.machines[..self.scenario.nodes];
         nodes.iter().filter_map(|machine| machine.process()).for_each(|node| node.kill("for a restore"));
         self.bars_starts.store(true, Relaxed);
