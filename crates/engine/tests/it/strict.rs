@@ -81,3 +81,23 @@ async fn advance_and_idleness_leave_the_order_whole() {
     assert!(!engine.status().generators[0].owner);
     assert_eq!(next(&generator).await, 5_000_002);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_forwarded_number_past_the_limit_is_not_issued() {
+    let (world, definition) = (World::new(), strict().max(999_999));
+    let (owner, other) =
+        (world.machine().start(&definition).await.1, world.machine().start(&definition).await.1);
+    assert_eq!(next(&owner).await, 1);
+    *world.next_link_says.lock() = Some(r#"{"run":{"first":1000000,"count":1,"step":1,"period":0}}"#);
+    assert_eq!(next(&other).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_link_that_goes_silent_is_replaced_and_fails_no_call() {
+    let world = World::new();
+    let (owner, other) = (world.machine().start(&strict()).await.1, world.machine().start(&strict()).await.1);
+    assert_eq!(next(&owner).await, 1);
+    *world.next_link_says.lock() = Some(r#"{"run":{"first":1,"count":1,"step":1,"period":0}}"#);
+    assert_eq!(next(&other).await, 1, "this came over the link that then goes silent");
+    assert_eq!(next(&other).await, 2);
+}

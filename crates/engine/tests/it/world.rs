@@ -12,6 +12,7 @@ use fahao_engine::link::{self, Dial, Stream};
 use fahao_engine::{Engine, Generator, Ids, Options, Request};
 use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
 use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
@@ -30,6 +31,8 @@ pub struct World {
     pub replies_to_lose: AtomicU64,
     /// How many commits are answered before that.
     pub replies_to_spare: AtomicU64,
+    /// The next link between nodes answers one call with this line, and then says nothing.
+    pub next_link_says: Mutex<Option<&'static str>>,
     start: Instant,
     seeds: AtomicU64,
     engines: Mutex<BTreeMap<String, Engine>>,
@@ -52,6 +55,7 @@ impl World {
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
             replies_to_spare: 0.into(),
+            next_link_says: Mutex::default(),
             start: Instant::now(),
             seeds: 0.into(),
             engines: Mutex::default(),
@@ -174,8 +178,12 @@ impl Folder for Machine {
 impl Dial for World {
     async fn dial(&self, address: &str) -> io::Result<Box<dyn Stream>> {
         let engine = self.engines.lock().get(address).cloned().ok_or(io::ErrorKind::ConnectionRefused)?;
-        let (near, far) = tokio::io::duplex(4096);
-        tokio::spawn(link::serve(engine, far));
+        let ((near, mut far), line) = (tokio::io::duplex(4096), self.next_link_says.lock().take());
+        tokio::spawn(async move {
+            let Some(line) = line else { return link::serve(engine, far).await };
+            far.write_all(format!("{line}\n").as_bytes()).await.unwrap();
+            std::future::pending().await
+        });
         Ok(Box::new(near))
     }
 }

@@ -15,6 +15,8 @@ use crate::records::{Lease, Mark};
 
 /// A forward that takes longer than this has the lease read again, and again.
 const SLOW_FORWARD: Duration = Duration::from_millis(100);
+/// A connection that was kept may have died unheard, as behind a firewall. After this long, another is tried.
+const KEPT_CONNECTION_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Another node's term, as this one has seen it.
 pub(super) struct Owner {
@@ -87,6 +89,7 @@ impl Strict {
             return;
         }
         let Sighting { holder, lease, .. } = owner.sighting.clone();
+        let was_kept = owner.connection.is_some();
         let answer = {
             let call =
                 self.link.forward(&mut owner.connection, &lease.address, &self.book.name, &holder, count);
@@ -95,9 +98,17 @@ impl Strict {
                 biased;
                 answer = call => answer,
                 () = &mut give_up => Err(Error::unavailable("the owner does not answer")),
+                () = self.context.sleep(KEPT_CONNECTION_PATIENCE), if was_kept => {
+                    Err(Error::unavailable("the connection to the owner has gone silent"))
+                }
             }
         };
-        match answer {
+        let last = self.state.lock().terms.sequence().last;
+        let within_limit = |run: Run| match run.end() - 1 <= last {
+            true => Ok(run),
+            false => Err(Error::unavailable("the owner's answer is past the sequence's limit")),
+        };
+        match answer.and_then(within_limit) {
             Ok(run) => {
                 owner.failures = 0;
                 share_out(run, group);
