@@ -56,6 +56,20 @@ impl Drop for Counted<'_> {
     }
 }
 
+/// Stands for a reply among the connection's unsent bytes, while its IDs are drawn.
+pub(super) struct Room<'a> {
+    shared: &'a Shared,
+    _bytes: Counted<'a>,
+}
+
+impl Drop for Room<'_> {
+    fn drop(&mut self) {
+        if self.shared.stalled.get() > 0 {
+            self.shared.sent.notify_waiters();
+        }
+    }
+}
+
 impl<'a> Call<'a> {
     pub fn new(
         shared: &'a Shared,
@@ -150,11 +164,12 @@ impl<'a> Call<'a> {
 
     /// Waits while the connection holds its limit of replies that the client has not read.
     #[inline]
-    pub async fn room(&self) {
+    pub async fn room_for(&self, bytes: usize) -> Room<'a> {
         while self.shared.unsent.get() > self.most_unsent {
             let _stalled = Counted::new(&self.shared.stalled, 1);
             self.shared.sent.notified().await;
         }
+        Room { shared: self.shared, _bytes: Counted::new(&self.shared.unsent, bytes) }
     }
 
     pub fn reply(&mut self, message: &impl Message) {

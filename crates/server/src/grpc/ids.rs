@@ -11,6 +11,9 @@ use super::messages::{
 use super::{Call, Status};
 use crate::service::{Action, Reservation, Reserved, Session};
 
+/// A UUID in a reply.
+const USUAL_ID_BYTES: usize = 38;
+
 pub(super) async fn next(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
     session.authenticate()?;
     let request = call.request().await?;
@@ -39,8 +42,10 @@ async fn issue(
     request: &NextRequest,
     text: &mut Vec<u8>,
 ) -> Result<(), Status> {
-    let target = session.target(&request.name).await?;
     let count = request.count.unwrap_or(1);
+    // Before drawing, since a call that waited afterwards would hold its IDs in memory.
+    let _room = call.room_for(USUAL_ID_BYTES * count.min(MAX_COUNT) as usize).await;
+    let target = session.target(&request.name).await?;
     if !(1..=MAX_COUNT).contains(&count) {
         return Err(Error::invalid(format!("`count` must be from 1 to {MAX_COUNT}, not {count}")).into());
     }
@@ -50,7 +55,6 @@ async fn issue(
     let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
     let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
     let ids = session.issue(target, count, key, &fields, idempotency_key).await?;
-    call.room().await;
     if request.as_integers {
         call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids, output));
     } else {

@@ -117,6 +117,23 @@ async fn large_replies_wait_their_turn() {
 }
 
 #[tokio::test]
+async fn calls_behind_an_unread_reply_draw_nothing_yet() {
+    let node = Node::with(&format!("{LISTEN}limits.output_bytes = 1024"));
+    let client = Client::connect(&node).await;
+    let mut unread = Vec::new();
+    for _ in 0..4 {
+        let (response, mut body) = client.open("Next").await;
+        body.send_data(Bytes::from(&b"\0\0\0\0\x0b\x0a\x03seq\x10\xa0\x8d\x06\x30\x01"[..]), true).unwrap();
+        unread.push(response);
+    }
+    let _first = futures_util::future::select_all(&mut unread).await.0.unwrap();
+    // The server takes up a connection's calls in order, so once this one is refused it has seen them all.
+    assert_eq!(client.open("Nothing").await.0.await.unwrap().headers()["grpc-status"], "12");
+    let generator = node.server.engine().generator("seq").await.unwrap();
+    assert_eq!(generator.next_u64_async().await.unwrap(), 100_001);
+}
+
+#[tokio::test]
 async fn a_stalled_call_is_cut_off_and_a_quiet_stream_is_not() {
     let node = Node::with(&format!("{LISTEN}limits.stall_timeout = '1s'"));
     let quiet = Client::connect(&node).await;
