@@ -14,7 +14,7 @@ pub(crate) use lend::Lender;
 use parking_lot::Mutex;
 pub(crate) use ranges::{bounded_share, sequence_exhausted};
 use serde::{Deserialize, Serialize};
-pub(crate) use windows::Ticks;
+pub(crate) use windows::{MAX_RESUME_LEAD_MS, Ticks};
 pub(crate) use worker_file::WorkerFile;
 
 use crate::Run;

@@ -10,7 +10,7 @@ use crate::ledger::{Trust, View};
 use crate::records::{self, Mark, WORKERS};
 
 /// Resuming further ahead of the clock than this is a last resort.
-const MAX_RESUME_LEAD_MS: i64 = 10_000;
+pub(crate) const MAX_RESUME_LEAD_MS: i64 = 10_000;
 
 /// Converts between a layout's ticks and Unix time.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use super::Terms;
 use super::keeper::{Keeper, horizon};
 use super::lanes::{Blocked, Lanes, Place};
 use crate::dispenser::Dispenser;
-use crate::grants::{Grants, Ticks, Window, WindowRequest};
+use crate::grants::{Grants, MAX_RESUME_LEAD_MS, Ticks, Window, WindowRequest};
 use crate::host::{Context, Task};
 use crate::ids::Drawn;
 use crate::{GeneratorStatus, Run};
@@ -280,19 +280,26 @@ impl Snowflake {
         let moment = self.moment(state);
         let renewable = state.lanes.held.iter().filter(|lane| lane.renewable).count();
         match claimed {
-            Ok(window) if state.terms.era != era => state.leaving.push((window.clone(), window.from)),
+            Ok(window) if state.terms.era != era => {
+                state.leaving.push((window.clone(), window.from));
+                return Ok(());
+            }
             Ok(window) => {
                 let from_us = self.ticks.start_ms(window.from) * 1000;
                 if renewable == 0 && from_us > moment.reach_us {
                     state.lead = Some((from_us, moment.elapsed_us));
                 }
-                state.lanes.add(window);
+                if renewable == 0 || from_us <= moment.reach_us + MAX_RESUME_LEAD_MS * 1000 {
+                    state.lanes.add(window);
+                    return Ok(());
+                }
+                // A further number that opens so late is of no use, and would stall every call once it was the last.
+                state.leaving.push((window.clone(), window.from));
             }
             Err(error) if renewable == 0 => return Err(error),
-            Err(_) => {
-                (state.wanted_lanes, state.content_until_us) = (renewable, moment.elapsed_us + REVIEW_US)
-            }
+            Err(_) => {}
         }
+        (state.wanted_lanes, state.content_until_us) = (renewable, moment.elapsed_us + REVIEW_US);
         Ok(())
     }
 

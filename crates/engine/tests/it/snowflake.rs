@@ -135,6 +135,25 @@ async fn a_full_tick_runs_ahead_by_the_drift_or_takes_more_numbers() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_further_number_that_opens_far_ahead_is_not_kept() {
+    let (world, definition) = (World::new(), Definition::snowflake().workers("0-1").max_workers(2));
+    let machine = world.machine();
+    machine.clock_error_ms.store(3_600_000, Relaxed);
+    next(&machine.start(&definition).await.1).await;
+    machine.crash();
+    machine.clock_error_ms.store(0, Relaxed);
+
+    let (engine, generator) = machine.start(&definition).await;
+    batch(&generator, 100_000).await;
+    sleep(seconds(1)).await;
+    assert_eq!(engine.status().generators[0].workers, [1]);
+    // Had worker 0 been kept, it alone would be left, and an hour away.
+    engine.define("g", definition.max_workers(1)).await.unwrap();
+    sleep(seconds(1)).await;
+    assert!(stamp_ms(next(&generator).await) <= world.now_ms());
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outage_is_ridden_out_to_the_end_of_the_window() {
     let world = World::new();
     let (_, generator) = world.machine().start(&Definition::snowflake()).await;
