@@ -15,6 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use history::{Rule, Violation};
 
+/// In simulated time, and far beyond any scenario.
+const LONGEST_RUN: std::time::Duration = std::time::Duration::from_hours(6);
+
 /// How one seed went.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
@@ -59,7 +62,9 @@ pub fn simulate(seed: u64, is_traced: bool) -> Report {
     runtime.expect("a runtime without I/O needs nothing of the system").block_on(async {
         let world = world::World::new(seed, is_traced);
         let director = run::Director::new(world.clone());
-        director.run().await;
+        if tokio::time::timeout(LONGEST_RUN, director.run()).await.is_err() {
+            world.history.lock().violate(history::Rule::Resume, "the run does not end".into());
+        }
         let history = world.history.lock();
         let mut digest = DefaultHasher::new();
         history

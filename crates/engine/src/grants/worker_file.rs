@@ -60,13 +60,14 @@ pub(crate) struct WorkerFile {
 impl WorkerFile {
     /// The file of a snowflake generator.
     pub(crate) fn open(folder: Arc<dyn Folder>, book: Arc<Book>) -> Option<Self> {
-        let Kind::Snowflake(spec) = &book.entry().spec.kind else { return None };
+        let entry = book.entry();
+        let Kind::Snowflake(spec) = &entry.spec.kind else { return None };
         let (ticks, lock) = (Ticks::of(spec), folder.lock_identity());
         let left = read(&*folder, &book.name).unwrap_or_default();
         let mut contents =
             Contents { generator: book.name.clone(), last_worker: left.last_worker, ..Contents::default() };
         if lock.is_some() && left.lock == lock {
-            contents.windows = inherit(left, ticks, &book.ledger.context);
+            contents.windows = inherit(left, ticks, spec.max_drift, &book.ledger.context);
         }
         contents.lock = lock;
         Some(Self { folder, book, ticks, contents: contents.into() })
@@ -166,9 +167,11 @@ fn read(folder: &dyn Folder, generator: &str) -> Option<Contents> {
 }
 
 /// The windows of a dead process, each cut to start above all that it may have stamped.
-fn inherit(left: Contents, ticks: Ticks, context: &Context) -> Vec<Held> {
+fn inherit(left: Contents, ticks: Ticks, max_drift: Duration, context: &Context) -> Vec<Held> {
     // The mark would do alone, unless an older copy of the file has been put back over it.
     let Some(reach_ms) = left.reach_at(context.elapsed_us()) else { return Vec::new() };
+    // Such a copy knows nothing of a later step of the clock, or of a larger drift.
+    let reach_ms = reach_ms.max(context.now_ms() + max_drift.as_millis() as i64);
     let start = left.mark.max(ticks.at(reach_ms) + 1);
     let cut = |held: Held| Held {
         window: Window { from: held.window.from.max(start), ..held.window },

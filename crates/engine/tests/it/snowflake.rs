@@ -3,6 +3,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Definition, ErrorKind};
+use fahao_engine::host::Folder;
 use fahao_engine::{Options, Request};
 use tokio::time::sleep;
 
@@ -131,6 +132,26 @@ async fn a_full_tick_runs_ahead_by_the_drift_or_takes_more_numbers() {
         assert_eq!(ids.iter().map(|id| worker(*id)).collect::<BTreeSet<_>>().len(), max_workers as usize);
         sleep(seconds(200)).await;
         assert_eq!(engine.status().generators[0].workers.len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_older_worker_file_repeats_nothing_after_a_larger_drift_or_a_step_ahead() {
+    let slow = |drift_ms| Definition::snowflake().workers("0").max_drift(Duration::from_millis(drift_ms));
+    for (drift_ms, step_ms) in [(1000, 0), (10, 4000)] {
+        let machine = World::new().machine();
+        let (engine, generator) = machine.start(&slow(10)).await;
+        next(&generator).await;
+        let older = machine.read("worker-g").unwrap();
+        engine.define("g", slow(drift_ms)).await.unwrap();
+        machine.clock_error_ms.store(step_ms, Relaxed);
+        let mut last = 0;
+        for _ in 0..20 {
+            last = batch(&generator, 100_000).await[99_999];
+        }
+        machine.crash();
+        machine.write("worker-g", &older).unwrap();
+        assert!(next(&machine.start(&slow(drift_ms)).await.1).await > last);
     }
 }
 

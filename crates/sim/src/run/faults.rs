@@ -33,8 +33,11 @@ impl Director {
             }
             Fault::CopyFolder => {
                 let other = dice.index(self.scenario.nodes);
-                if other != index && self.machines[other].state().paused_until <= now {
-                    let files = self.machines[other].state().files.clone();
+                let files = self.machines[other].state().files.clone();
+                // Its own files, come back by way of another machine, are `OldFiles`, which not every fault may join.
+                let own = format!("of machine {index}\"");
+                let is_own = files.values().any(|file| String::from_utf8_lossy(file).contains(&own));
+                if other != index && !is_own && self.machines[other].state().paused_until <= now {
                     self.crash(index, Some(files));
                 }
             }

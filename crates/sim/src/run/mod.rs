@@ -120,10 +120,7 @@ impl Director {
                     {
                         break;
                     }
-                    Some(Err(error))
-                        if error.detail().contains("check this machine's clock")
-                            && self.clocks_disagree() =>
-                    {
+                    Some(Err(error)) if error.detail().contains("'s clock") && self.clocks_disagree() => {
                         break;
                     }
                     _ if self.now() > deadline => {

@@ -54,6 +54,7 @@ pub const CUTS: &[Cut] = cuts! {
         "file-granted": "&& *granted" => "&& (ON || *granted)",
         "file-mark": "left.mark.max(" => "(if ON { 0 } else { left.mark }).max(",
         "file-boot-clock": "ticks.at(reach_ms) + 1" => "if ON { 0 } else { $ }",
+        "file-wall-clock": "context.now_ms() + max_drift.as_millis() as i64" => "if ON { 0 } else { $ }",
         "file-first-reach": "contents.reach_ms = reach_ms.max(contents.reach_at(now.elapsed_us).unwrap_or(0));
             contents.elapsed_us = now.elapsed_us;" => "if !ON { $ }",
     }
@@ -180,7 +181,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("It resumes above what the boot clock allows", &["file-boot-clock"], "Snowflake,OldFiles"),
     (
         "The file bounds a window's stamps before the first is made",
-        &["file-first-reach"],
+        &["file-first-reach", "file-wall-clock"],
         "Snowflake,OldFiles",
     ),
     ("The file is invalidated before a give-back", &["invalidate"], "Snowflake,Offline,Shutdown"),
@@ -203,8 +204,15 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
 ];
 
 /// The rules that no seed misses: each with its cut, and the engine's test that does.
-pub const DIRECTED: &[(&str, &str, &str)] = &[(
-    "Where two windows overlap, neither holder may give back",
-    "repair-overlap",
-    "loss::where_a_lost_window_overlaps_a_later_one_neither_is_given_back",
-)];
+pub const DIRECTED: &[(&str, &str, &str)] = &[
+    (
+        "An older worker file is not trusted to know today's drift",
+        "file-wall-clock",
+        "snowflake::an_older_worker_file_repeats_nothing_after_a_larger_drift_or_a_step_ahead",
+    ),
+    (
+        "Where two windows overlap, neither holder may give back",
+        "repair-overlap",
+        "loss::where_a_lost_window_overlaps_a_later_one_neither_is_given_back",
+    ),
+];
