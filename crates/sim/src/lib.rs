@@ -12,11 +12,12 @@ mod world;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 pub use history::{Rule, Violation};
 
 /// In simulated time, and far beyond any scenario.
-const LONGEST_RUN: std::time::Duration = std::time::Duration::from_hours(6);
+const LONGEST_RUN: Duration = Duration::from_hours(6);
 
 /// How one seed went.
 #[derive(Clone, Debug, PartialEq, Eq)]

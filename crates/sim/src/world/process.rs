@@ -6,12 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, ready};
+use std::time::Duration;
 
 use fahao_engine::host::{Folder, Host, Job};
 use fahao_engine::{Borrower, Engine, Generator};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio::time::sleep_until;
+use tokio::time::{sleep_until, timeout};
 
 use super::{Machine, World, note};
 use crate::history::Rule;
@@ -102,9 +103,15 @@ impl Process {
         self: &Arc<Self>,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
-        let (reply, answer) = oneshot::channel();
+        let (reply, mut answer) = oneshot::channel();
         self.spawn(async move { drop(reply.send(work.await)) });
-        let answer = answer.await.ok();
+        // A dead process's job ends only when it is next woken, which may be never.
+        let answer = loop {
+            match timeout(Duration::from_secs(6), &mut answer).await {
+                Err(_) if !self.is_dead() => {}
+                answer => break answer.ok().and_then(Result::ok),
+            }
+        };
         self.awake().await.then_some(answer).flatten()
     }
 
