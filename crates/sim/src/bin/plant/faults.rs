@@ -177,7 +177,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ),
     ("It counts only while the store names its holder", &["file-token"], "Snowflake,OldFiles"),
     ("An offline start uses only a window known to be granted", &["file-granted"], "Snowflake,Offline"),
-    ("A node resumes above the file's mark", &["file-mark"], "Snowflake,ClockStep,Crash"),
+    ("A node resumes above the file's mark", &["file-mark", "file-wall-clock"], "Snowflake,ClockStep,Crash"),
     ("It resumes above what the boot clock allows", &["file-boot-clock"], "Snowflake,OldFiles"),
     (
         "The file bounds a window's stamps before the first is made",
@@ -195,15 +195,13 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("No grant is taken for three seconds after a failover", &["quiet"], "Loss"),
     ("Nor by a node that starts just after one", &["quiet-at-start"], "Loss"),
     ("Survivors put back the marks that they saw", &["repair"], "Snowflake,Loss"),
-    ("A repair outranks every version that its node saw", &["repair-count"], "Loss,Edit"),
     ("Survivors put back the latest definition", &["repair-edition"], "Loss,Narrow"),
     ("A recovery skips its margin", &["margin"], "Loss"),
     ("So does a sequence that is made again after it", &["reborn"], "Loss"),
     ("The mark that narrowing answers with includes that margin", &["narrow-margin"], "Loss,Narrow"),
-    ("It is not read from a store that has gone back", &["narrow-recheck"], "Snowflake,Loss,Narrow"),
 ];
 
-/// The rules that no seed misses: each with its cut, and the engine's test that does.
+/// The rules whose removal no seed catches: each with its cut, and the engine's test that does catch it.
 pub const DIRECTED: &[(&str, &str, &str)] = &[
     (
         "An older worker file is not trusted to know today's drift",
@@ -214,5 +212,15 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "Where two windows overlap, neither holder may give back",
         "repair-overlap",
         "loss::where_a_lost_window_overlaps_a_later_one_neither_is_given_back",
+    ),
+    (
+        "A repair outranks every version that its node saw",
+        "repair-count",
+        "loss::a_node_lets_go_of_a_lost_edit_for_a_later_one_with_the_same_write_count",
+    ),
+    (
+        "Narrowing takes no mark from a store that has gone back",
+        "narrow-recheck",
+        "loss::narrowing_gives_no_bound_from_a_store_that_has_gone_back",
     ),
 ];
