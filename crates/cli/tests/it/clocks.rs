@@ -81,11 +81,13 @@ fn midnight_starts_a_new_counter_once_in_every_order() {
         seen.iter().all(|ids| ids[ids.len() - 1].starts_with("20300101"))
     };
     // Steps of under 10 s are followed at once.
-    while !draw(&node) {
-        assert!(now_ms() / 1000 + seconds < MIDNIGHT + 60, "the day did not change");
+    while now_ms() / 1000 + seconds <= MIDNIGHT {
+        draw(&node);
         seconds += 8;
         step(&node, &clock, seconds);
     }
+    // Numbers in hand are checked against a clock that may have stepped only ten times a second.
+    wait_until("the day to change", || draw(&node));
     step(&node, &clock, seconds - 3600);
     assert!(draw(&node), "a running node went back a day");
     node.stop();
