@@ -26,7 +26,7 @@ pub enum ErrorKind {
     IdempotencyMismatch,
     /// The token is over its rate.
     RateLimited,
-    /// Safe to retry. Numbers may have been spent.
+    /// This node cannot serve the call. Retrying is safe, and numbers may have been spent.
     Unavailable,
 }
 
@@ -70,13 +70,21 @@ impl ErrorKind {
 
 /// A failure, with a message that names the cause and the cure. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Arc<(ErrorKind, String)>);
+pub struct Error(Arc<Inner>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Inner {
+    kind: ErrorKind,
+    detail: String,
+    is_permanent: bool,
+    source: Option<Error>,
+}
 
 impl Error {
     /// An error of the given kind.
     #[cold]
     pub fn new(kind: ErrorKind, detail: impl Into<String>) -> Self {
-        Self(Arc::new((kind, detail.into())))
+        Self(Arc::new(Inner { kind, detail: detail.into(), is_permanent: false, source: None }))
     }
 
     /// An [`ErrorKind::InvalidRequest`].
@@ -103,19 +111,48 @@ impl Error {
         Self::new(ErrorKind::Unavailable, detail)
     }
 
+    /// The same error, for a cause that waiting cannot cure.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn permanent(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_permanent = true;
+        self
+    }
+
+    /// The same error, with the messages of `cause` and its own causes as the chain of sources.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn caused_by(mut self, cause: &dyn std::error::Error) -> Self {
+        let source = Self::new(self.kind(), cause.to_string());
+        Arc::make_mut(&mut self.0).source = Some(match cause.source() {
+            Some(deeper) => source.caused_by(deeper),
+            None => source,
+        });
+        self
+    }
+
+    /// The same error, with `subject` before its message.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        Arc::make_mut(&mut self.0).detail = format!("{subject}: {self}");
+        self
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
     /// The cause and the cure, in words.
     pub fn detail(&self) -> &str {
-        &self.0.1
+        &self.0.detail
     }
 
-    /// Whether the same call may succeed later.
+    /// Whether the same call may succeed later with nobody's help. It cannot after a refused login to the store,
+    /// or on a closed engine, though the kind is then [`ErrorKind::Unavailable`] since another node may serve.
     pub fn is_retryable(&self) -> bool {
-        matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::RateLimited)
+        !self.0.is_permanent && matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::RateLimited)
     }
 }
 
@@ -125,4 +162,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_ref().map(|source| source as _)
+    }
+}

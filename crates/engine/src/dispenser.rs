@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 // The tests compile this file a second time, over loom's atomics.
 use super::sync::{AtomicU64, fence, yield_now};
-use crate::Run;
+use crate::protocol::Run;
 
 /// The most numbers to open at once. Closing spends the unused tickets, and they must not run out.
 pub(crate) const MAX_OPEN: u64 = 1 << 30;
@@ -118,7 +118,8 @@ impl Dispenser {
     /// Stops all drawing, and returns the numbers that nobody drew.
     pub(crate) fn close(&self) -> Run {
         let (span, period) = self.span_and(|| self.period());
-        span.rest(self.tickets.0.fetch_max(span.end_ticket, AcqRel), period)
+        let ticket = rule!("close", self.tickets.0.fetch_max(span.end_ticket, AcqRel), span.first_ticket);
+        span.rest(ticket, period)
     }
 
     /// Tells those who hold drawn numbers not to use them.

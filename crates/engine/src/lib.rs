@@ -1,41 +1,43 @@
 //! fahao's generators. Programs use them through the `fahao` crate.
 //!
 //! One rule keeps IDs unique: **a process issues only what it has first reserved, durably and exclusively, in
-//! the store.** A request goes from a [`Generator`] to its issuer, which draws on one of the `kinds`. Those
-//! keep themselves supplied with `grants`, which are conditional writes made through the `ledger`. The
-//! `cluster` module holds what concerns a whole node, and `host` the seams to the machine.
+//! the store.** `src/protocol/mod.rs` gives the whole argument. Each part uses only those after it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `api` | What programs call |
+//! | `node` | What concerns a whole node: the catalog, membership, recovery |
+//! | `kinds` | The kinds of generator, behind one trait |
+//! | `storage`, `peer` | The only holder of the store; the link between nodes |
+//! | `dispenser`, `host` | The hot path; the seams to the machine |
+//! | `protocol` | The pure rules |
 
-mod borrower;
-mod cluster;
+#[macro_use]
+#[doc(hidden)]
+pub mod plant;
+
+mod api;
 mod dispenser;
-mod engine;
-mod generator;
-pub mod grants;
 pub mod host;
-mod ids;
-mod issuer;
 mod kinds;
-mod ledger;
-pub mod link;
-mod local;
-mod options;
-mod records;
-mod request;
-mod run;
-mod status;
+mod node;
+mod peer;
+mod protocol;
+mod storage;
 
-pub use borrower::Borrower;
-pub use cluster::{Defined, GeneratorInfo};
-pub use engine::{Engine, Route};
-pub use generator::Generator;
+pub use api::{Borrower, CounterReply, Engine, Generator, Ids, Local, Route};
 pub use host::{ClockStatus, Task};
-pub use ids::Ids;
-pub use kinds::{CounterAction, CounterOp, CounterReply};
-pub use local::Local;
-pub use options::Options;
-pub use request::{MAX_COUNT, MAX_KEY_BYTES, Request};
-pub use run::Run;
-pub use status::{GeneratorStatus, NodeReport, Status};
+pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, grants};
+pub use node::{Defined, GeneratorInfo, NodeReport, Options, Status};
+pub use protocol::Run;
+pub use protocol::batch::CounterOp;
+pub use protocol::counters::CounterAction;
+
+/// The link between nodes, for the servers that carry it.
+pub mod link {
+    pub use crate::api::serve;
+    pub use crate::peer::{Dial, FIRST_BYTE, Stream, TcpDial};
+}
 
 /// The atomics that the dispenser is built on.
 mod sync {

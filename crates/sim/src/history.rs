@@ -23,6 +23,8 @@ pub enum Rule {
     Halt,
     /// Every generator serves on every machine once the faults end.
     Resume,
+    /// No move makes a write that the engine's own checks must refuse.
+    Invariant,
     /// The engine neither panics nor spins.
     Panic,
 }

@@ -8,9 +8,9 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use tokio::runtime::Handle;
 use tokio::time::{Sleep, Timeout};
 
+use super::coarse_clock::{CoarseClock, CoarseTime};
 use super::fork::Process;
-use super::pulse::{Beat, Pulse};
-use super::timeline::Timeline;
+use super::timeline::{ClockStatus, Timeline};
 use super::{Clock, EngineThread, Host, Job, SystemClock, Task};
 
 /// The longest that a call waits for numbers. It outlasts a change of owner and the pause after a failover.
@@ -28,7 +28,7 @@ pub(crate) struct Context {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) timeline: Mutex<Timeline>,
     pub(crate) process: Process,
-    pulse: Pulse,
+    coarse_clock: CoarseClock,
     random: Mutex<ChaCha12Rng>,
     runtime: Handle,
     spawn: Arc<dyn Fn(Job) + Send + Sync>,
@@ -59,7 +59,7 @@ impl Context {
             timeline: Timeline::new(clock.wall_us(), clock.elapsed_us()).into(),
             clock,
             process: Process::current(),
-            pulse: Pulse::default(),
+            coarse_clock: CoarseClock::default(),
             random: random.into(),
             runtime,
             spawn,
@@ -89,24 +89,29 @@ impl Context {
         self.now().unix_us.div_euclid(1000)
     }
 
+    pub(crate) fn clock_status(&self) -> ClockStatus {
+        self.now();
+        self.timeline.lock().status()
+    }
+
     pub(crate) fn elapsed_us(&self) -> u64 {
         self.clock.elapsed_us()
     }
 
-    /// Whether `elapsed_us` is still to come, to within a beat of the pulse. Not for leases.
+    /// Whether `elapsed_us` is still to come, to within a tick of the coarse clock. Not for leases.
     #[inline]
     pub(crate) fn is_before(&self, elapsed_us: u64) -> bool {
-        self.pulse.beat.is_before(elapsed_us) || self.elapsed_us() < elapsed_us
+        self.coarse_clock.time.is_before(elapsed_us) || self.elapsed_us() < elapsed_us
     }
 
-    pub(crate) fn beat(&self) -> Arc<Beat> {
-        self.pulse.beat.clone()
+    pub(crate) fn coarse_time(&self) -> Arc<CoarseTime> {
+        self.coarse_clock.time.clone()
     }
 
     /// Makes [`is_before`](Self::is_before) cheap for a while.
-    pub(crate) fn quicken(&self) {
+    pub(crate) fn start_coarse_clock(&self) {
         if !self.simulated {
-            self.pulse.quicken();
+            self.coarse_clock.start();
         }
     }
 

@@ -14,7 +14,7 @@ impl Process {
         {
             extern "C" fn count_fork() {
                 FORKS.fetch_add(1, Ordering::Relaxed);
-                super::stir();
+                super::changes::note_change();
             }
             static WATCH: std::sync::Once = std::sync::Once::new();
             // SAFETY: the handler only touches atomics, which a child may do straight after `fork`.

@@ -2,25 +2,25 @@
 //!
 //! Each is a seam, so that a seeded simulation can run the real engine.
 
+mod changes;
 mod clock;
+mod coarse_clock;
 mod context;
 mod folder;
 mod fork;
-mod pulse;
-mod stir;
 mod task;
 mod timeline;
 
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub(crate) use changes::{changes, note_change};
 pub use clock::{Clock, SystemClock};
+pub(crate) use coarse_clock::CoarseTime;
 pub(crate) use context::{CALL_DEADLINE, Context, Now};
 pub(crate) use folder::DiskFolder;
 pub use folder::Folder;
 pub(crate) use fork::Process;
-pub(crate) use pulse::Beat;
-pub(crate) use stir::{stir, stirs};
 pub use task::Task;
 pub(crate) use task::{EngineThread, block_on};
 pub use timeline::ClockStatus;

@@ -84,7 +84,8 @@ impl Timeline {
             (gap, None) => gap < 0 || self.elapsed_us - self.wall_steady_since >= STEADY_US,
         };
         // Half speed lets a wall clock that went back catch up, while IDs keep rising.
-        self.now_us = if believed { wall_us.max(self.now_us + passed / 2) } else { expected };
+        let floor = rule!("time-floor", self.now_us + passed / 2);
+        self.now_us = if believed { wall_us.max(floor) } else { expected };
         self.now_us
     }
 

@@ -1,75 +1,40 @@
 //! The kinds of generator. Each turns grants into raw numbers; formats and scrambling come after.
+//!
+//! To add one, implement [`Kind`] in a module of its own, and give it an arm in [`make`].
 
 mod committer;
-mod counter;
 mod demand;
-mod keeper;
-mod lanes;
+mod dense;
+pub mod grants;
+mod issuer;
+mod kind;
+mod refill;
 mod replies;
+mod request;
 mod snowflake;
 mod strict;
 mod trend;
 mod uuid;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use committer::{Answer, Committer, Work};
-pub use counter::{CounterAction, CounterOp, CounterReply};
-use fahao_core::{Error, Kind, Result, SequenceSpec, SnowflakeSpec, Spec};
-pub(crate) use replies::Memo;
-pub(crate) use snowflake::Snowflake;
-pub(crate) use strict::{Strict, not_the_owner};
-pub(crate) use trend::Trend;
-pub(crate) use uuid::Uuids;
+use fahao_core::{Order, Result};
+pub(crate) use issuer::{Issuer, Printer};
+pub use kind::GeneratorStatus;
+pub(crate) use kind::{Kind, Parts, Settings, not_lendable};
+pub use request::{MAX_COUNT, MAX_KEY_BYTES, Request};
 
-use crate::Run;
-
-/// What a generator may do at present. Replaced whole at each change.
-#[derive(Clone)]
-pub(crate) struct Terms {
-    pub(crate) spec: Arc<Spec>,
-    pub(crate) floors: BTreeMap<u32, u64>,
-    /// Why it may not issue: it is deleted, or the cluster has stopped, or the engine is closed.
-    pub(crate) refusal: Option<Error>,
-    /// The refusal will never be lifted.
-    pub(crate) is_final: bool,
-    /// Grants of an earlier era may have been lost by the store, and granted again.
-    pub(crate) era: u64,
-}
-
-impl Terms {
-    pub(crate) fn check(&self) -> Result<()> {
-        self.refusal.clone().map_or(Ok(()), Err)
-    }
-
-    /// The part of `run` that no `advance` has ruled out.
-    fn above_floor(&self, run: Run) -> Run {
-        run.from(self.floors.get(&run.period).copied().unwrap_or(0))
-    }
-
-    fn sequence(&self) -> &SequenceSpec {
-        match &self.spec.kind {
-            Kind::Sequence(spec) => spec,
-            _ => unreachable!("a generator's kind is frozen"),
-        }
-    }
-
-    fn snowflake(&self) -> &SnowflakeSpec {
-        match &self.spec.kind {
-            Kind::Snowflake(spec) => spec,
-            _ => unreachable!("a generator's kind is frozen"),
-        }
-    }
-}
-
-/// When numbers of `period` must next be checked against the clock, in elapsed time.
-fn period_stale_at(spec: &SequenceSpec, period: u32, now: crate::host::Now) -> u64 {
-    /// The wall clock may step over the end of the period.
-    const RECHECK_US: i64 = 100_000;
-    if !spec.calendar.resets() {
-        return u64::MAX;
-    }
-    let left_us = spec.calendar.start_of(period + 1).saturating_mul(1000).saturating_sub(now.unix_us);
-    now.elapsed_us + left_us.clamp(0, RECHECK_US) as u64
+/// The kind that a definition asks for.
+pub(crate) fn make(parts: &Parts) -> Result<Arc<dyn Kind>> {
+    use fahao_core::Kind::*;
+    let on_node = || parts.node.clone().ok_or_else(|| not_lendable(parts.name));
+    Ok(match &parts.settings.spec.kind {
+        Snowflake(_) => Arc::new(snowflake::Snowflake::new(parts)),
+        Sequence(spec) if spec.order == Order::Trend => Arc::new(trend::Trend::new(parts)),
+        Sequence(spec) if spec.order == Order::Strict => Arc::new(strict::Strict::new(on_node()?, parts)),
+        Sequence(_) => Arc::new(dense::Dense::new(on_node()?.0)),
+        Uuid4 => Arc::new(uuid::Uuids::V4),
+        Uuid7 => Arc::new(uuid::Uuids::V7(Default::default())),
+        Ulid => Arc::new(uuid::Uuids::Ulid(Default::default())),
+    })
 }

@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
+use fahao_store::async_trait;
 use parking_lot::Mutex;
 
-use super::Terms;
-use super::keeper::{Keeper, horizon};
-use super::lanes::{Blocked, Lanes, Place};
+use super::grants::{Grants, MAX_RESUME_LEAD_MS, Window, WindowRequest};
+use super::kind::{GeneratorStatus, Kind, Parts, Settings};
+use super::refill::{RefillTask, horizon};
+use super::request::Request;
 use crate::dispenser::Dispenser;
-use crate::grants::{Grants, MAX_RESUME_LEAD_MS, Ticks, Window, WindowRequest};
 use crate::host::{Context, Task};
-use crate::ids::Drawn;
-use crate::{GeneratorStatus, Run};
+use crate::protocol::Drawn;
+use crate::protocol::stamper::{Blocked, Stamper};
+use crate::protocol::window::Ticks;
 
 /// The true clock is read at least once in this many IDs.
 const LARGEST_SLICE: u64 = 65_536;
-/// IDs a millisecond at which the pulse is cheaper than the clock.
+/// IDs a millisecond at which the coarse clock is cheaper than the clock.
 const BUSY: u64 = 200;
 /// With several workers stamps stay true. This much lead only covers the coarseness of a sleep.
 const SEVERAL_WORKERS_DRIFT_US: i64 = 4000;
@@ -27,31 +29,29 @@ const MARK_LEAD_MS: u64 = 250;
 const REVIEW_US: u64 = 60_000_000;
 const YEAR_MS: i64 = 365 * 86_400_000;
 
-pub(crate) struct Snowflake {
-    pub(crate) dispenser: Arc<Dispenser>,
+pub(super) struct Snowflake {
+    dispenser: Arc<Dispenser>,
     name: String,
     context: Arc<Context>,
     grants: Arc<dyn Grants>,
     ticks: Ticks,
     state: Mutex<State>,
-    keeper: Keeper,
+    refill: RefillTask,
 }
 
 struct State {
-    terms: Terms,
-    lanes: Lanes,
+    settings: Settings,
+    stamper: Stamper,
     /// The dispenser's size and the elapsed time when it was opened.
     opened: (u64, u64),
     /// Stamped and elapsed time at the start of a window that opened ahead of the clock.
     lead: Option<(i64, u64)>,
     /// Ticks below this are noted in the worker file.
     mark: u64,
-    wanted_lanes: usize,
+    wanted_workers: usize,
     reviewed_us: u64,
     /// No more numbers are asked for before this elapsed time.
     content_until_us: u64,
-    /// Windows that are done with, each with its first unused tick.
-    leaving: Vec<(Window, u64)>,
     first_used_us: Option<u64>,
 }
 
@@ -72,54 +72,36 @@ enum Step {
 }
 
 impl Snowflake {
-    pub(crate) fn new(name: &str, context: Arc<Context>, grants: Arc<dyn Grants>, terms: Terms) -> Self {
-        let spec = terms.snowflake();
+    pub(super) fn new(Parts { name, context, settings, grants, .. }: &Parts) -> Self {
+        let spec = settings.snowflake();
         let ticks = Ticks::of(spec);
         let state = State {
-            lanes: Lanes::new(spec.layout.sequence_bits(), spec.layout.sequence_shift() == 0),
-            terms,
+            stamper: Stamper::new(&spec.layout),
+            settings: settings.clone(),
             opened: (0, 0),
             lead: None,
             mark: 0,
-            wanted_lanes: 1,
+            wanted_workers: 1,
             reviewed_us: 0,
             content_until_us: 0,
-            leaving: Vec::new(),
             first_used_us: None,
         };
-        let (dispenser, keeper) = Default::default();
-        Self { dispenser, name: name.into(), context, grants, ticks, state: state.into(), keeper }
-    }
-
-    /// Adds `count` IDs to `out`, waiting for a window or for the clock if it must.
-    pub(crate) async fn take(self: &Arc<Self>, count: u64, out: &mut Drawn) -> Result<()> {
-        let mut missing = count;
-        let mut attempt = || self.take_now(&mut missing, out);
-        if attempt()? == Some(Duration::ZERO) {
-            return Ok(());
-        }
-        (self.context.within_deadline(async {
-            loop {
-                match self.keeper.wait_for(&mut attempt).await? {
-                    Duration::ZERO => return Ok(()),
-                    pause => self.context.sleep(pause).await,
-                }
-            }
-        }))
-        .await
+        let (dispenser, refill) = Default::default();
+        let (name, context, grants) = (name.to_string(), context.clone(), grants.clone());
+        Self { dispenser, name, context, grants, ticks, state: state.into(), refill }
     }
 
     /// Takes what the clock allows. Gives the time to wait for the rest, or `None` if a window is needed.
     fn take_now(self: &Arc<Self>, missing: &mut u64, out: &mut Drawn) -> Result<Option<Duration>> {
         let state = &mut *self.state.lock();
-        state.terms.check()?;
+        state.settings.check()?;
         let moment = self.close_dispenser(state);
         let (now, limit) = (self.ticks.at(moment.stamp_us / 1000), self.ticks.at(moment.reach_us / 1000));
         self.ticks.check(&self.name, moment.stamp_us / 1000, now)?;
         loop {
-            let found = state.lanes.find(now, limit, |bound| self.context.random_below(bound));
-            if std::mem::take(&mut state.lanes.filled) {
-                self.want_more_lanes(state, moment.elapsed_us);
+            let found = state.stamper.find(now, limit, |bound| self.context.random_below(bound));
+            if std::mem::take(&mut state.stamper.filled) {
+                self.want_more_workers(state, moment.elapsed_us);
             }
             let mut place = match found {
                 Ok(place) => place,
@@ -130,7 +112,7 @@ impl Snowflake {
                 Err(Blocked::NoWindow(tick)) => {
                     self.ticks.check(&self.name, moment.stamp_us / 1000, tick)?;
                     state.first_used_us.get_or_insert(moment.elapsed_us);
-                    self.keeper.wake(|| self.context.run(self.clone().keep()));
+                    self.refill.wake(|| self.context.run(self.clone().work()));
                     return Ok(None);
                 }
             };
@@ -139,13 +121,13 @@ impl Snowflake {
                 self.grants.will_stamp(mark, moment.reach_us / 1000)?;
                 state.mark = mark;
             }
-            let mut rest = self.rest_of(state, place);
+            let mut rest = state.stamper.rest_of(&state.settings.snowflake().layout, place);
             let taken = rest.take(*missing);
             *missing -= taken.count;
             out.push(taken);
             let slice = rest.take(if *missing == 0 { LARGEST_SLICE } else { 0 });
             place.sequence += taken.count + slice.count;
-            state.lanes.go_to(place);
+            state.stamper.go_to(place);
             if *missing == 0 {
                 let left_us = self.ticks.start_ms(place.tick + 1) * 1000 - moment.stamp_us;
                 state.opened = (slice.count, moment.elapsed_us);
@@ -155,33 +137,18 @@ impl Snowflake {
         }
     }
 
-    /// The IDs from `place` to the end of its worker's sequence.
-    fn rest_of(&self, state: &State, place: Place) -> Run {
-        let layout = &state.terms.snowflake().layout;
-        let first = layout.constants()
-            | place.tick << layout.time_shift()
-            | layout.place_worker(place.worker)
-            | place.sequence << layout.sequence_shift();
-        Run {
-            first,
-            count: state.lanes.sequences - place.sequence,
-            step: 1 << layout.sequence_shift(),
-            period: 0,
-        }
-    }
-
     fn close_dispenser(&self, state: &mut State) -> Moment {
         let (undrawn, moment) = (self.dispenser.close().count, self.moment(state));
-        state.lanes.place.iter_mut().for_each(|place| place.sequence -= undrawn);
+        state.stamper.put_back(undrawn);
         let (opened, opened_at_us) = std::mem::take(&mut state.opened);
         if opened - undrawn >= BUSY * (moment.elapsed_us.saturating_sub(opened_at_us) / 1000).max(1) {
-            self.context.quicken();
+            self.context.start_coarse_clock();
         }
         moment
     }
 
     fn moment(&self, state: &State) -> Moment {
-        let (now, spec) = (self.context.now(), state.terms.snowflake());
+        let (now, spec) = (self.context.now(), state.settings.snowflake());
         let mut drift_us = spec.max_drift.as_micros() as i64;
         if spec.max_workers > 1 {
             drift_us = drift_us.min(SEVERAL_WORKERS_DRIFT_US);
@@ -196,34 +163,16 @@ impl Snowflake {
         }
     }
 
-    fn want_more_lanes(&self, state: &mut State, now_us: u64) {
-        let wanted = (state.lanes.held.len() * 2).min(state.terms.snowflake().max_workers as usize);
-        if wanted > state.wanted_lanes && now_us >= state.content_until_us {
-            state.wanted_lanes = wanted;
+    fn want_more_workers(&self, state: &mut State, now_us: u64) {
+        let wanted = (state.stamper.held.len() * 2).min(state.settings.snowflake().max_workers as usize);
+        if wanted > state.wanted_workers && now_us >= state.content_until_us {
+            state.wanted_workers = wanted;
             state.reviewed_us = now_us;
-            self.keeper.nudge();
+            self.refill.nudge();
         }
     }
 
-    pub(crate) fn update(&self, terms: Terms) {
-        let state = &mut *self.state.lock();
-        self.close_dispenser(state);
-        if terms.era != state.terms.era {
-            state.leaving.extend(state.lanes.remove(|_| true));
-        }
-        let spec = terms.snowflake();
-        state
-            .lanes
-            .held
-            .iter_mut()
-            .for_each(|lane| lane.renewable &= spec.workers.contains(lane.window.worker));
-        state.wanted_lanes = state.wanted_lanes.min(spec.max_workers as usize);
-        state.terms = terms;
-        self.dispenser.revoke();
-        self.keeper.nudge();
-    }
-
-    async fn keep(self: Arc<Self>) -> Result<()> {
+    async fn work(self: Arc<Self>) -> Result<()> {
         let end_ms = self.ticks.start_ms(self.ticks.last + 1);
         if end_ms - self.context.now_ms() < YEAR_MS {
             let end = fahao_core::format_time(end_ms);
@@ -232,10 +181,11 @@ impl Snowflake {
                 "its layout runs out of time at {end}; plan a new generator"
             );
         }
-        self.keeper.run(&self.context, &self.name, || self.round()).await;
+        self.refill.run(&self.context, &self.name, || self.round()).await;
         let leaving = {
             let state = &mut *self.state.lock();
-            [std::mem::take(&mut state.leaving), state.lanes.remove(|_| true)].concat()
+            state.stamper.remove(|_| true);
+            std::mem::take(&mut state.stamper.leaving)
         };
         for (window, unused) in leaving {
             self.grants.give_back_window(&window, unused).await?;
@@ -249,12 +199,12 @@ impl Snowflake {
             Step::Rest(rest) => return Ok(rest),
             Step::GiveBack(window, unused) => {
                 self.grants.give_back_window(&window, unused).await?;
-                self.state.lock().leaving.retain(|(leaving, _)| *leaving != window);
+                self.state.lock().stamper.leaving.retain(|(leaving, _)| *leaving != window);
             }
             Step::Extend(window, now) => self.extend(window, now, request).await?,
-            Step::Claim => self.add_lane(self.grants.claim(request).await, era)?,
+            Step::Claim => self.add_window(self.grants.claim(request).await, era)?,
         }
-        self.keeper.nudge();
+        self.refill.nudge();
         Ok(Duration::ZERO)
     }
 
@@ -267,39 +217,36 @@ impl Snowflake {
                 "the server grants \"{name}\" only time that is past here; check this machine's clock and the server's"
             )));
         }
-        if let Some(lane) = self.state.lock().lanes.held.iter_mut().find(|lane| lane.window == window) {
-            lane.renewable &= until.is_some();
-            lane.window.until = until.unwrap_or(window.until);
-            lane.extend_from = now + lane.window.until.saturating_sub(now).div_ceil(10);
+        if let Some(held) = self.state.lock().stamper.held.iter_mut().find(|held| held.window == window) {
+            held.renewable &= until.is_some();
+            held.window.until = until.unwrap_or(window.until);
+            held.extend_from = now + held.window.until.saturating_sub(now).div_ceil(10);
         }
         Ok(())
     }
 
-    fn add_lane(&self, claimed: Result<Window>, era: u64) -> Result<()> {
+    fn add_window(&self, claimed: Result<Window>, era: u64) -> Result<()> {
         let state = &mut *self.state.lock();
         let moment = self.moment(state);
-        let renewable = state.lanes.held.iter().filter(|lane| lane.renewable).count();
+        let renewable = state.stamper.held.iter().filter(|held| held.renewable).count();
         match claimed {
-            Ok(window) if state.terms.era != era => {
-                state.leaving.push((window.clone(), window.from));
-                return Ok(());
-            }
             Ok(window) => {
+                let Some(window) = state.stamper.accept(window, era) else { return Ok(()) };
                 let from_us = self.ticks.start_ms(window.from) * 1000;
                 if renewable == 0 && from_us > moment.reach_us {
                     state.lead = Some((from_us, moment.elapsed_us));
                 }
                 if renewable == 0 || from_us <= moment.reach_us + MAX_RESUME_LEAD_MS * 1000 {
-                    state.lanes.add(window);
+                    state.stamper.add(window);
                     return Ok(());
                 }
                 // A further number that opens so late is of no use, and would stall every call once it was the last.
-                state.leaving.push((window.clone(), window.from));
+                state.stamper.decline(window);
             }
             Err(error) if renewable == 0 => return Err(error),
             Err(_) => {}
         }
-        (state.wanted_lanes, state.content_until_us) = (renewable, moment.elapsed_us + REVIEW_US);
+        (state.wanted_workers, state.content_until_us) = (renewable, moment.elapsed_us + REVIEW_US);
         Ok(())
     }
 
@@ -307,57 +254,102 @@ impl Snowflake {
         let state = &mut *self.state.lock();
         let moment = self.close_dispenser(state);
         let uptime_us = moment.elapsed_us.saturating_sub(state.first_used_us.unwrap_or(moment.elapsed_us));
-        let length_ms = horizon(state.terms.spec.outage_budget, uptime_us).as_millis() as u64;
+        let length_ms = horizon(state.settings.spec.outage_budget, uptime_us).as_millis() as u64;
         let now_ms = (moment.stamp_us / 1000)
-            .max(self.ticks.start_ms(state.lanes.next_tick()).min(moment.reach_us / 1000));
+            .max(self.ticks.start_ms(state.stamper.next_tick()).min(moment.reach_us / 1000));
         let request = WindowRequest { now_ms, length_ms };
-        (self.next_step(state, request, moment.elapsed_us), request, state.terms.era)
+        (self.next_step(state, request, moment.elapsed_us), request, state.settings.era)
     }
 
     fn next_step(&self, state: &mut State, request: WindowRequest, now_us: u64) -> Step {
         let rest = Step::Rest(Duration::from_millis(request.length_ms / 20));
-        let now = self.ticks.at(request.now_ms).max(state.lanes.next_tick());
-        if state.terms.refusal.is_some() || now > self.ticks.last {
+        let now = self.ticks.at(request.now_ms).max(state.stamper.next_tick());
+        if state.settings.refusal.is_some() || now > self.ticks.last {
             return rest;
         }
         if now_us - state.reviewed_us >= REVIEW_US {
-            state.wanted_lanes = state.wanted_lanes.min(std::mem::take(&mut state.lanes.most_used).max(1));
+            state.wanted_workers =
+                state.wanted_workers.min(std::mem::take(&mut state.stamper.most_used).max(1));
             state.reviewed_us = now_us;
         }
-        let renewable = state.lanes.held.iter().filter(|lane| lane.renewable).count();
+        let renewable = state.stamper.held.iter().filter(|held| held.renewable).count();
         let mut kept = 0;
-        state.leaving.extend(state.lanes.remove(|lane| {
-            kept += usize::from(lane.renewable);
-            if lane.renewable { kept > state.wanted_lanes } else { renewable > 0 || lane.window.until <= now }
-        }));
+        state.stamper.remove(|held| {
+            kept += usize::from(held.renewable);
+            if held.renewable {
+                kept > state.wanted_workers
+            } else {
+                renewable > 0 || held.window.until <= now
+            }
+        });
 
         // Renewed with a fifth gone, so that an outage finds most of the window left.
         let due =
             self.ticks.at(request.now_ms + (request.length_ms * 4 / 5) as i64).min(self.ticks.last).max(now);
-        let short = (state.lanes.held.iter())
-            .find(|lane| lane.renewable && lane.window.until <= due && lane.extend_from <= now);
-        match (short, state.leaving.last()) {
-            (Some(lane), _) => Step::Extend(lane.window.clone(), now),
+        let short = (state.stamper.held.iter())
+            .find(|held| held.renewable && held.window.until <= due && held.extend_from <= now);
+        match (short, state.stamper.leaving.last()) {
+            (Some(held), _) => Step::Extend(held.window.clone(), now),
             // Before a claim, which may need the very number.
             (None, Some((window, unused))) => Step::GiveBack(window.clone(), *unused),
-            (None, None) if renewable < state.wanted_lanes => Step::Claim,
+            (None, None) if renewable < state.wanted_workers => Step::Claim,
             (None, None) => rest,
         }
     }
+}
 
-    /// Gives back what is unused. The terms must refuse every call by now.
-    pub(crate) fn close(&self) -> Option<Task<()>> {
-        self.keeper.close()
+#[async_trait]
+impl Kind for Snowflake {
+    fn dispenser(&self) -> Option<&Arc<Dispenser>> {
+        Some(&self.dispenser)
     }
 
-    pub(crate) fn report(&self, status: &mut GeneratorStatus) {
+    async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
+        let mut missing = request.count.into();
+        let mut attempt = || self.take_now(&mut missing, out);
+        if attempt()? == Some(Duration::ZERO) {
+            return Ok(());
+        }
+        (self.context.within_deadline(async {
+            loop {
+                match self.refill.wait_for(&mut attempt).await? {
+                    Duration::ZERO => return Ok(()),
+                    pause => self.context.sleep(pause).await,
+                }
+            }
+        }))
+        .await
+    }
+
+    fn update(&self, settings: Settings) {
+        let state = &mut *self.state.lock();
+        self.close_dispenser(state);
+        state.stamper.enter_era(settings.era);
+        let spec = settings.snowflake();
+        state
+            .stamper
+            .held
+            .iter_mut()
+            .for_each(|held| held.renewable &= spec.workers.contains(held.window.worker));
+        state.wanted_workers = state.wanted_workers.min(spec.max_workers as usize);
+        state.settings = settings;
+        self.dispenser.revoke();
+        self.refill.nudge();
+    }
+
+    fn close(&self) -> Option<Task<()>> {
+        self.refill.close()
+    }
+
+    fn report(&self, status: &mut GeneratorStatus) {
         let state = self.state.lock();
         let now_ms = self.moment(&state).stamp_us / 1000;
-        let until_ms = state.lanes.held.iter().map(|lane| self.ticks.start_ms(lane.window.until)).max();
-        status.workers = state.lanes.held.iter().map(|lane| lane.window.worker).collect();
+        let until_ms = state.stamper.held.iter().map(|held| self.ticks.start_ms(held.window.until)).max();
+        status.workers = state.stamper.held.iter().map(|held| held.window.worker).collect();
         status.seconds_left =
             state.first_used_us.map(|_| until_ms.map_or(0, |until| until - now_ms).max(0) as f64 / 1e3);
-        status.has_stock = until_ms > Some(now_ms) && state.terms.refusal.is_none();
+        status.has_stock = until_ms > Some(now_ms);
+        status.kind = "snowflake".into();
         status.ends_ms = Some(self.ticks.start_ms(self.ticks.last + 1));
     }
 }

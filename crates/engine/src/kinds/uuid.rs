@@ -1,8 +1,15 @@
 //! UUIDs and ULIDs: no store, and unique by chance.
 
+use std::sync::Arc;
+
+use fahao_core::Result;
+use fahao_store::async_trait;
 use parking_lot::Mutex;
 
+use super::kind::{GeneratorStatus, Kind};
+use super::request::Request;
 use crate::host::Context;
+use crate::protocol::Drawn;
 
 const VARIANT: u128 = 0b10 << 62;
 const LOW_62: u128 = (1 << 62) - 1;
@@ -32,13 +39,26 @@ impl<const RANDOM_BITS: u32> Rising<RANDOM_BITS> {
     }
 }
 
-impl Uuids {
-    pub(crate) fn take(&self, context: &Context, count: u64, out: &mut Vec<u128>) {
+#[async_trait]
+impl Kind for Uuids {
+    fn draw(&self, context: &Context, count: u64, out: &mut Drawn) -> bool {
+        let out = &mut out.wide;
         match self {
             Self::V4 => out.extend((0..count).map(|_| with_version(4, context.random() >> 6))),
             Self::V7(rising) => rising.take(context, count, |bits| out.push(with_version(7, bits))),
             Self::Ulid(rising) => rising.take(context, count, |bits| out.push(bits)),
         }
+        true
+    }
+
+    async fn take(self: Arc<Self>, _: &Request<'_>, _: &mut Drawn) -> Result<()> {
+        // Only a call to get ready comes here, since `draw` serves all others.
+        Ok(())
+    }
+
+    fn report(&self, status: &mut GeneratorStatus) {
+        (status.kind, status.has_stock) =
+            (if matches!(self, Self::Ulid(_)) { "ulid" } else { "uuid" }.into(), true);
     }
 }
 

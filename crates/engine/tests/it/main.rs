@@ -11,4 +11,4 @@ mod trend;
 mod world;
 
 // The dispenser, compiled again under `interleavings`, names this.
-use fahao_engine::Run;
+use fahao_engine as protocol;

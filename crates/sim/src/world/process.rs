@@ -89,7 +89,13 @@ impl Process {
     pub(crate) fn kill(&self, why: &str) {
         if !self.is_dead.swap(true, Relaxed) {
             note!(self.world, "{self} ends {why}");
-            let _role = self.role.lock().take();
+            let role = self.role.lock().take();
+            if matches!(&role, Some(Role::Node(engine)) if engine.broken_invariants() > 0) {
+                self.world
+                    .history
+                    .lock()
+                    .violate(Rule::Invariant, format!("{self} tried a write that breaks one"));
+            }
             self.machine().state().process = None;
         }
     }

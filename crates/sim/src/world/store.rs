@@ -5,6 +5,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use fahao_engine::plant::is_planted;
 use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
 use parking_lot::Mutex;
 
@@ -160,7 +161,14 @@ impl Connection {
 
 /// Commits `ops`, and returns where in the log their writes are.
 async fn apply(world: &World, process: &Process, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
-    let outcome = world.database.records.commit(ops).await?;
+    let mut ops = ops.to_vec();
+    for op in ops.iter_mut().filter(|op| is_planted("compare") && op.key().folder.contains('/')) {
+        if let (Some(stored), Op::Replace(_, token, _)) = (world.database.records.backup().get(op.key()), op)
+        {
+            *token = stored.token;
+        }
+    }
+    let outcome = world.database.records.commit(&ops).await?;
     let mut log = world.database.log.lock();
     let from = log.len();
     for (key, record) in ops.iter().filter_map(|op| Some((op.key(), op.record()?))) {

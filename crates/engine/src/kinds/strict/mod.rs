@@ -1,6 +1,4 @@
 //! A sequence in one order across the cluster: one node owns it under a lease, and the others forward.
-//!
-//! Only order rests on the lease. The numbers are granted like any others, in the same record.
 
 mod follower;
 mod owner;
@@ -10,39 +8,39 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use fahao_core::{Error, ErrorKind, Result};
-use fahao_store::Key;
+use fahao_core::{Error, Result};
+use fahao_store::{Key, async_trait};
 use follower::Owner;
 use owner::Term;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Terms;
-use super::keeper::Keeper;
+use super::kind::{GeneratorStatus, Kind, Parts, Settings};
+use super::refill::RefillTask;
+use super::request::Request;
 use crate::dispenser::Dispenser;
 use crate::host::{Context, Task};
-use crate::ledger::Book;
-use crate::link::Link;
-use crate::records::COUNTERS;
-use crate::{GeneratorStatus, Run};
+use crate::peer::{Link, not_the_owner};
+use crate::protocol::{Drawn, Run, keys};
+use crate::storage::StoredGenerator;
 
 /// The most calls that may wait on one generator.
 const MAX_WAITING: usize = 50_000;
 
-pub(crate) struct Strict {
+pub(super) struct Strict {
     dispenser: Dispenser,
     /// The elapsed time at which this node's lease ends; 0 if it has none.
     lease_until_us: AtomicU64,
     context: Arc<Context>,
-    book: Arc<Book>,
-    key: Key,
+    generator: Arc<StoredGenerator>,
+    keys: [Key; 1],
     link: Arc<Link>,
     state: Mutex<State>,
-    keeper: Keeper,
+    refill: RefillTask,
 }
 
 struct State {
-    terms: Terms,
+    settings: Settings,
     waiting: VecDeque<Waiter>,
     /// The name of the term that this node holds or is asking for. Forwards must quote it.
     holder: Option<String>,
@@ -73,14 +71,10 @@ impl State {
     }
 }
 
-pub(crate) fn not_the_owner() -> Error {
-    Error::new(ErrorKind::Forbidden, "the node at that address does not hold this lease")
-}
-
 impl Strict {
-    pub(crate) fn new(book: Arc<Book>, link: Arc<Link>, terms: Terms) -> Self {
+    pub(super) fn new((generator, link): (Arc<StoredGenerator>, Arc<Link>), parts: &Parts) -> Self {
         let state = State {
-            terms,
+            settings: parts.settings.clone(),
             waiting: VecDeque::new(),
             holder: None,
             term: None,
@@ -90,57 +84,40 @@ impl Strict {
         Self {
             dispenser: Dispenser::default(),
             lease_until_us: AtomicU64::new(0),
-            context: book.ledger.context.clone(),
-            key: Key::new(book.folder(COUNTERS), "0"),
-            book,
+            context: generator.storage.context.clone(),
+            keys: [keys::counter(&generator.name, 0)],
+            generator,
             link,
             state: state.into(),
-            keeper: Keeper::default(),
+            refill: RefillTask::default(),
         }
     }
 
     /// `count` numbers from memory, if this node is the owner.
     #[inline]
-    pub(crate) fn draw(&self, count: u64) -> Option<Run> {
+    fn draw_as_owner(&self, count: u64) -> Option<Run> {
         let term = self.dispenser.revocations();
         // Checked before drawing only so that a lapse wastes no numbers.
-        let is_fresh = |stale_at_us: u64| self.context.elapsed_us() < stale_at_us.min(self.lease_until());
+        let is_fresh = |stale_at_us: u64| {
+            self.context.elapsed_us()
+                < rule!("lease-before", stale_at_us.min(self.lease_until()), stale_at_us)
+        };
         let (run, _) = self.dispenser.draw(count, count, is_fresh)?;
         // The process may have slept anywhere above, even into a later term of its own.
         let is_leased =
             self.context.elapsed_us() < self.lease_until() && self.dispenser.revocations() == term;
-        is_leased.then_some(run)
+        rule!("lease-after", is_leased, true).then_some(run)
     }
 
     fn lease_until(&self) -> u64 {
         self.lease_until_us.load(Ordering::Acquire)
     }
 
-    /// `count` consecutive numbers, from whichever node is the owner.
-    pub(crate) async fn take(self: &Arc<Self>, count: u64) -> Result<Run> {
-        self.wait_in_line(count, false).await
-    }
-
-    /// `count` numbers for another node, which has read in the store that `holder` is the term.
-    pub(crate) async fn take_forwarded(self: &Arc<Self>, holder: &str, count: u64) -> Result<Run> {
-        let is_quoted = |own: &String| {
-            own.len() == holder.len()
-                && own.bytes().zip(holder.bytes()).fold(0, |odd, (a, b)| odd | (a ^ b)) == 0
-        };
-        if !self.state.lock().holder.as_ref().is_some_and(is_quoted) {
-            return Err(not_the_owner());
-        }
-        match self.draw(count) {
-            Some(run) => Ok(run),
-            None => self.wait_in_line(count, true).await,
-        }
-    }
-
     async fn wait_in_line(self: &Arc<Self>, count: u64, forwarded: bool) -> Result<Run> {
         let (reply, answer) = Task::pending();
         {
             let mut state = self.state.lock();
-            state.terms.check()?;
+            state.settings.check()?;
             if state.waiting.len() >= MAX_WAITING {
                 return Err(Error::unavailable(format!(
                     "{MAX_WAITING} calls are waiting; slow down and try again"
@@ -148,13 +125,13 @@ impl Strict {
             }
             state.waiting.push_back(Waiter { count, forwarded, reply });
         }
-        self.keeper.wake(|| self.context.run(self.clone().keep()));
+        self.refill.wake(|| self.context.run(self.clone().work()));
         self.context.within_deadline(answer).await
     }
 
-    async fn keep(self: Arc<Self>) -> Result<()> {
+    async fn work(self: Arc<Self>) -> Result<()> {
         let mut owner: Option<Owner> = None;
-        while !self.keeper.is_closing() {
+        while !self.refill.is_closing() {
             let (is_owner, has_callers) = {
                 let mut state = self.state.lock();
                 state.waiting.retain(|waiter| !waiter.reply.is_closed());
@@ -163,7 +140,7 @@ impl Strict {
                 }
                 (state.term.is_some(), !state.waiting.is_empty())
             };
-            let doubts = self.book.ledger.doubts();
+            let suspicions = self.generator.storage.suspicions();
             let stepped = match (is_owner, has_callers) {
                 (true, _) => self.lead().await,
                 (false, true) => self.follow(&mut owner).await,
@@ -171,50 +148,78 @@ impl Strict {
             };
             match stepped {
                 Ok(Duration::ZERO) => {}
-                Ok(rest) => self.keeper.rest(&self.context, rest).await,
+                Ok(rest) => self.refill.rest(&self.context, rest).await,
                 // One lost connection fails no caller.
-                Err(_) if self.book.ledger.doubts() != doubts && self.book.ledger.trusted().await.is_ok() => {
-                }
+                Err(_) if self.generator.storage.was_passing_failure(suspicions).await => {}
                 Err(error) => {
                     self.state.lock().fail_waiting(&error, |_| true);
-                    self.keeper.rest(&self.context, Duration::from_millis(100)).await;
+                    self.refill.rest(&self.context, Duration::from_millis(100)).await;
                 }
             }
         }
         self.release().await
     }
+}
 
-    pub(crate) fn update(&self, terms: Terms) {
+#[async_trait]
+impl Kind for Strict {
+    fn draw(&self, _: &Context, count: u64, out: &mut Drawn) -> bool {
+        self.draw_as_owner(count).map(|run| out.push(run)).is_some()
+    }
+
+    /// The numbers are consecutive, and come from whichever node is the owner.
+    async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
+        match request.count {
+            0 => self.generator.storage.trusted().await,
+            count => self.wait_in_line(count.into(), false).await.map(|run| out.push(run)),
+        }
+    }
+
+    async fn take_forwarded(self: Arc<Self>, holder: &str, count: u64) -> Result<Run> {
+        // In constant time, since the name is what lets a caller in.
+        let is_quoted = |own: &String| {
+            own.len() == holder.len()
+                && own.bytes().zip(holder.bytes()).fold(0, |odd, (a, b)| odd | (a ^ b)) == 0
+        };
+        if !self.state.lock().holder.as_ref().is_some_and(is_quoted) {
+            return Err(not_the_owner());
+        }
+        match self.draw_as_owner(count) {
+            Some(run) => Ok(run),
+            None => self.wait_in_line(count, true).await,
+        }
+    }
+
+    fn update(&self, settings: Settings) {
         let state = &mut *self.state.lock();
-        if terms.era != state.terms.era {
+        if settings.era != state.settings.era {
             self.end_term(state);
         }
-        if let Some(refusal) = &terms.refusal {
+        if let Some(refusal) = &settings.refusal {
             state.fail_waiting(refusal, |_| true);
         }
-        state.terms = terms;
-        self.restock(state, |_| {});
-        self.keeper.nudge();
+        state.settings = settings;
+        self.reopen(state, |_| {});
+        self.refill.nudge();
     }
 
-    /// Lets go of the lease now. The link must have been withdrawn, or it would be taken again.
-    pub(crate) async fn hand_over(&self) -> Result<()> {
-        self.release().await
+    fn hand_over(self: Arc<Self>) -> Option<Task<()>> {
+        Some(self.context.clone().run(async move { self.release().await }))
     }
 
-    /// Lets go of the lease. The terms must refuse every call by now.
-    pub(crate) fn close(&self) -> Option<Task<()>> {
-        self.keeper.close()
+    fn close(&self) -> Option<Task<()>> {
+        self.refill.close()
     }
 
-    pub(crate) fn report(&self, status: &mut GeneratorStatus) {
+    fn report(&self, status: &mut GeneratorStatus) {
         let state = self.state.lock();
+        status.kind = "strict".into();
         let left_us = self.lease_until().saturating_sub(self.context.elapsed_us());
         (status.owner, status.has_stock, status.owner_changes) =
             (left_us > 0, left_us > 0, state.owner_changes);
         if let Some(term) = &state.term {
             status.seconds_left = Some(left_us as f64 / 1e6);
-            status.note_share(state.terms.sequence(), term.left + self.dispenser.left());
+            status.note_share(state.settings.sequence(), term.left + self.dispenser.left());
         }
     }
 }

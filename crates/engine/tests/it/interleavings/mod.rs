@@ -1,5 +1,11 @@
 //! The dispenser's atomics, under every interleaving that loom can find.
 
+macro_rules! rule {
+    ($name:literal, $right:expr, $wrong:expr) => {
+        $right
+    };
+}
+
 #[path = "../../../src/dispenser.rs"]
 #[expect(dead_code, reason = "the models use only part of it")]
 mod dispenser;
@@ -13,7 +19,7 @@ use dispenser::Dispenser;
 use loom::sync::Arc;
 use loom::thread;
 
-use crate::Run;
+use fahao_engine::Run;
 
 fn numbers(run: Run) -> Vec<u64> {
     (0..run.count).map(|index| run.first + index * run.step).collect()

@@ -1,0 +1,224 @@
+use std::fmt;
+use std::sync::Arc;
+
+use fahao_core::{Decoded, Error, Result, Scramble, Spec};
+
+use super::{Ids, Local};
+use crate::host::{Context, EngineThread, Task, block_on};
+use crate::kinds::grants::{ClientGrants, Grants, Origin};
+use crate::kinds::{Issuer, Request, not_lendable};
+use crate::protocol::Drawn;
+use crate::protocol::batch::{Answer, Command, CounterOp};
+use crate::protocol::counters::CounterAction;
+
+/// The answer to a [`CounterAction`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum CounterReply {
+    /// The IDs of `Next`.
+    Issued(Ids),
+    /// The last number, or `None` for a counter never used.
+    Current(Option<u64>),
+    /// Whether the counter was raised.
+    Changed(bool),
+}
+
+/// Issues one generator's IDs. Cheap to clone, and safe to share between threads.
+///
+/// Calls return from memory, unless numbers have run out or the kind needs the store. Then they wait, for at
+/// most about five seconds: the plain methods block the thread, and the `async` ones work on any executor.
+#[derive(Clone)]
+pub struct Generator {
+    pub(crate) issuer: Arc<Issuer>,
+    /// Keeps the background work running.
+    pub(crate) _thread: Option<Arc<EngineThread>>,
+}
+
+impl Generator {
+    /// The generator's name.
+    pub fn name(&self) -> &str {
+        &self.issuer.name
+    }
+
+    /// The next ID, from a generator whose IDs are integers. It is below 2^63.
+    #[inline]
+    pub fn next_u64(&self) -> Result<u64> {
+        match self.draw_plain() {
+            Some(id) => Ok(id),
+            None => self.block_for_u64(),
+        }
+    }
+
+    #[cold]
+    fn block_for_u64(&self) -> Result<u64> {
+        block_on(self.wait_for_u64())
+    }
+
+    /// [`next_u64`](Self::next_u64), for async code.
+    pub async fn next_u64_async(&self) -> Result<u64> {
+        match self.draw_plain() {
+            Some(id) => Ok(id),
+            None => Box::pin(self.wait_for_u64()).await,
+        }
+    }
+
+    #[inline]
+    fn draw_plain(&self) -> Option<u64> {
+        let Issuer { plain, context, .. } = &*self.issuer;
+        if !plain.process.is_current() {
+            return None;
+        }
+        plain
+            .dispenser
+            .draw_one(|stale_at_us| plain.time.is_before(stale_at_us) || is_before(context, stale_at_us))
+    }
+
+    async fn wait_for_u64(&self) -> Result<u64> {
+        let (issuer, request) = (&self.issuer, Request::new(1));
+        if !self.is_integer() {
+            return Err(Error::invalid(format!(
+                "the IDs of \"{}\" are not integers; ask for them as text",
+                issuer.name
+            )));
+        }
+        let mut drawn = Drawn::default();
+        issuer.take(&request, issuer.admit(&request)?, &mut drawn).await?;
+        let run = drawn.runs.first().expect("a request that succeeds draws a number");
+        Ok(issuer.printer.codec.integer(run.first))
+    }
+
+    /// The next ID as text, from a generator of any kind.
+    pub fn next_string(&self) -> Result<String> {
+        Ok(self.issue(&Request::new(1))?.strings().remove(0))
+    }
+
+    /// Issues a batch, or IDs that need a key or fields.
+    pub fn issue(&self, request: &Request) -> Result<Ids> {
+        let mut ids = Ids::default();
+        block_on(self.issue_into(request, &mut ids))?;
+        Ok(ids)
+    }
+
+    /// [`issue`](Self::issue), for async code. It replaces what `ids` held, and leaves it empty on failure.
+    pub async fn issue_into(&self, request: &Request<'_>, ids: &mut Ids) -> Result<()> {
+        let issuer = &*self.issuer;
+        ids.reset(&issuer.printer);
+        let field_bits = issuer.admit(request)?;
+        if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {
+            ids.drawn.fill(field_bits);
+            return Ok(());
+        }
+        // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
+        let mut drawn = Drawn::default();
+        Box::pin(issuer.take(request, field_bits, &mut drawn)).await?;
+        ids.drawn = drawn;
+        Ok(())
+    }
+
+    /// A handle for one thread, several times faster than this one. Its IDs rise per handle, not per node.
+    pub fn local(&self) -> Local {
+        Local::new(self.clone())
+    }
+
+    /// What one of this generator's IDs means.
+    pub fn decode(&self, id: &str) -> Result<Decoded> {
+        self.issuer.printer.codec.decode(id)
+    }
+
+    /// Reserves now, so that the first call need not wait. Spends no ID.
+    pub fn prepare(&self) -> Task<()> {
+        let issuer = self.issuer.clone();
+        self.issuer.context.run(async move {
+            issuer.settings.lock().check()?;
+            issuer.kind.clone().take(&Request::new(0), &mut Drawn::default()).await
+        })
+    }
+
+    /// Applies commands to a dense sequence's counters, in order, sharing commits.
+    pub async fn counters(&self, ops: Vec<CounterOp>) -> Vec<Result<CounterReply>> {
+        let issuer = &*self.issuer;
+        let admitted: Vec<_> = ops.iter().map(|op| self.admit_counter(op)).collect();
+        let commands = ops.into_iter().zip(&admitted).filter(|(_, admitted)| admitted.is_ok());
+        let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(op, None)).collect();
+        let mut answers = match issuer.kind.counters().filter(|_| !commands.is_empty()) {
+            Some(committer) => committer.submit(commands).await.into_iter(),
+            None => Vec::new().into_iter(),
+        };
+        let mut reply = |()| {
+            Ok(match answers.next().transpose()? {
+                Some(Answer::Issued(drawn)) => CounterReply::Issued(Ids::new(drawn, &issuer.printer)),
+                Some(Answer::Current(last)) => CounterReply::Current(last),
+                Some(Answer::Changed(changed)) => CounterReply::Changed(changed),
+                Some(Answer::Unseen) | None => unreachable!("every counter command is answered"),
+            })
+        };
+        admitted.into_iter().map(|admitted| admitted.and_then(&mut reply)).collect()
+    }
+
+    fn admit_counter(&self, op: &CounterOp) -> Result<()> {
+        if !self.is_dense() {
+            let name = self.name();
+            return Err(Error::invalid(format!(
+                "\"{name}\" has no keyed counters; use a sequence with order = \"dense\""
+            )));
+        }
+        let (count, consecutive) = match op.action {
+            CounterAction::Next { count, consecutive } => (count, consecutive),
+            _ => (1, false),
+        };
+        self.issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) }).map(drop)
+    }
+
+    /// Whether its IDs are integers: it is a snowflake or a sequence, with no format.
+    pub fn is_integer(&self) -> bool {
+        self.issuer.frozen.is_integer()
+    }
+
+    /// Whether it is a dense sequence, with a counter for each key.
+    pub fn is_dense(&self) -> bool {
+        self.issuer.has_counters
+    }
+
+    /// Whether its IDs are scrambled, wholly or in their tail.
+    pub fn is_scrambled(&self) -> bool {
+        self.issuer.frozen.scramble != Scramble::Off
+    }
+
+    /// False while it refuses every call. The engine may then have another generator of this name.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.issuer.may_issue()
+    }
+
+    /// The definition, compiled.
+    #[doc(hidden)]
+    pub fn spec(&self) -> Arc<Spec> {
+        self.issuer.settings.lock().spec.clone()
+    }
+
+    /// Grants for the client called `client`, which issues in its own process.
+    #[doc(hidden)]
+    pub fn lend(&self, client: &str) -> Result<Arc<dyn Grants>> {
+        let issuer = &self.issuer;
+        issuer.settings.lock().check()?;
+        let stored =
+            issuer.stored.as_ref().filter(|_| issuer.kind.dispenser().is_some() && !self.is_scrambled());
+        let stored = stored.ok_or_else(|| not_lendable(&issuer.name))?;
+        let origin =
+            Origin { sources: issuer.sources.clone(), client: Some(client.into()), ..Origin::default() };
+        Ok(Arc::new(Arc::new(ClientGrants::new(stored.clone(), origin))))
+    }
+}
+
+/// Reads the clock, out of line: a generator that is busy has the coarse clock.
+#[cold]
+fn is_before(context: &Context, elapsed_us: u64) -> bool {
+    context.is_before(elapsed_us)
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Generator").field(&self.name()).finish()
+    }
+}

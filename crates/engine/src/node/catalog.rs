@@ -1,0 +1,293 @@
+//! Creating, editing, advancing and deleting generators.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fahao_core::{Definition, Error, Kind, Order, Result, SequenceSpec, SnowflakeSpec, Spec, check_name};
+use serde::{Deserialize, Serialize};
+
+use super::registry::{Registry, key_from_file};
+use super::routes::Routes;
+use crate::protocol::counters::{self, Counter};
+use crate::protocol::format::{self, Stored};
+use crate::protocol::generator::{GeneratorRecord, Version, not_found};
+use crate::protocol::identity::Identity;
+use crate::protocol::losses::QUIET;
+use crate::protocol::window::Ticks;
+use crate::protocol::windows::Worker;
+use crate::protocol::{catalog, keys};
+use crate::storage::{Attempt, Storage, StoredGenerator};
+
+/// A generator's name and definition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GeneratorInfo {
+    /// Its name.
+    pub name: String,
+    /// Its definition, with every default filled in and no password.
+    pub definition: Definition,
+    /// Why this version of fahao cannot read the generator, whose `definition` then means nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+}
+
+impl GeneratorInfo {
+    fn new(name: &str, record: &GeneratorRecord) -> Self {
+        Self { name: name.into(), definition: record.definition().redacted(), refusal: None }
+    }
+}
+
+/// What defining a generator did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Defined {
+    /// False if the generator was there already.
+    pub created: bool,
+    /// The generator as it now is.
+    pub info: GeneratorInfo,
+    /// After narrowing `increment`: the site that takes over the freed numbers must start above this.
+    pub mark: Option<u64>,
+    /// After narrowing `workers`: the site that takes over the freed numbers must not issue before this time.
+    pub ceiling_ms: Option<i64>,
+}
+
+pub(crate) struct Catalog {
+    storage: Arc<Storage>,
+    registry: Arc<Registry>,
+    routes: Arc<Routes>,
+    /// Changes of definitions all write the catalog's record, so this node makes them one at a time.
+    editing: tokio::sync::Mutex<()>,
+}
+
+impl Catalog {
+    pub(super) fn new(storage: Arc<Storage>, registry: Arc<Registry>, routes: Arc<Routes>) -> Self {
+        Self { storage, registry, routes, editing: Default::default() }
+    }
+
+    /// Writes what `change` makes of a generator; `None` leaves it as it is. Returns the version before, if there
+    /// was one, and the record after.
+    async fn edit(
+        &self,
+        name: &str,
+        change: impl Fn(Option<&Version>) -> Result<Option<GeneratorRecord>>,
+    ) -> Result<(Option<Version>, GeneratorRecord)> {
+        check_name(name)?;
+        let (storage, keys) = (&self.storage, [keys::catalog(), keys::generator(name)]);
+        let _one_at_a_time = self.editing.lock().await;
+        let (edit, _) = (storage.retry(|_| async {
+            let snapshot = storage.snapshot(&keys).await?;
+            let old = snapshot.records[1].as_ref().map(|stored| Version::parse(name, stored)).transpose()?;
+            let Some(record) = change(old.as_ref())? else {
+                let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
+                return Ok(Attempt::Done((old, record), None));
+            };
+            let names = match catalog::new_patterns(&record)?.is_empty() {
+                true => Vec::new(),
+                false => all_generators(storage).await?.into_keys().collect(),
+            };
+            let made = catalog::edit(&snapshot, name, record.clone(), &names)?;
+            Ok(storage.commit(&snapshot, made).await?.map(|()| (old, record)))
+        }))
+        .await?;
+        self.routes.read_catalog().await?;
+        Ok(edit)
+    }
+
+    pub(super) fn new_record(&self, spec: &Spec, identity: &Identity) -> Result<GeneratorRecord> {
+        let context = &self.storage.context;
+        let random_key = std::array::from_fn(|_| context.random_below(256) as u8);
+        let record =
+            GeneratorRecord::new(spec, identity, context.now_ms(), key_from_file(spec)?, random_key)?;
+        if record.may_be_reborn(identity) && matches!(spec.kind, Kind::Sequence(_)) {
+            tracing::warn!(
+                "a sequence made within a day of a recovery may be one that was lost, so it skips the margin"
+            );
+        }
+        Ok(record)
+    }
+
+    fn create(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
+        self.new_record(spec, &*self.storage.identity()?).map(Some)
+    }
+
+    /// Creates a generator unless the store knows the name, as it may not after a loss.
+    pub(super) async fn create_if_missing(&self, name: &str, spec: &Spec) -> Result<()> {
+        if self.storage.read(&[keys::generator(name)]).await?[0].is_some() {
+            return Ok(());
+        }
+        self.edit(name, |old| if old.is_some() { Ok(None) } else { self.create(spec) }).await.map(drop)
+    }
+
+    pub(crate) async fn define(&self, name: &str, definition: &Definition) -> Result<Defined> {
+        let spec = definition.compile()?;
+        let (old, record) = (self.edit(name, |old| {
+            let Some(old) = old else { return self.create(&spec) };
+            let record = old.redefine(&spec)?;
+            old.scramble_key(key_from_file(&spec)?).map(|_| record)
+        }))
+        .await?;
+        let (created, info) =
+            (old.as_ref().is_none_or(Version::is_deleted), GeneratorInfo::new(name, &record));
+        let mut defined = Defined { created, info, mark: None, ceiling_ms: None };
+        // Read after the edit, on which every later grant is conditional.
+        match (old.as_ref().map(|old| &old.spec.kind), &spec.kind) {
+            (Some(Kind::Sequence(old)), Kind::Sequence(new)) if old.increment != new.increment => {
+                defined.mark = Some(self.highest_frontier(name, new).await?.saturating_sub(1));
+            }
+            (Some(Kind::Snowflake(old)), Kind::Snowflake(new))
+                if old.workers.to_string() != new.workers.to_string() =>
+            {
+                defined.ceiling_ms = Some(self.end_of_freed_windows(name, new).await?);
+            }
+            _ => {}
+        }
+        Ok(defined)
+    }
+
+    /// Above all that any counter of a sequence may have issued, what the store lost of them included.
+    async fn highest_frontier(&self, name: &str, spec: &SequenceSpec) -> Result<u64> {
+        let generator = StoredGenerator::new(self.storage.clone(), self.version(name).await?);
+        let snapshot = generator.snapshot(&[], false).await?;
+        let family = if spec.order == Order::Dense { keys::DENSE } else { keys::COUNTERS };
+        let height =
+            |_: &[u8], counter: Counter| counters::height(&snapshot, spec, Some(counter), counter.period());
+        let stored = self.highest_mark(&generator.namespace(family), height).await?;
+        Ok(stored.max(counters::height(
+            &snapshot,
+            spec,
+            None,
+            spec.calendar.period_at(self.storage.context.now_ms()),
+        )))
+    }
+
+    /// When the last window ends on the worker numbers that `spec` no longer has.
+    async fn end_of_freed_windows(&self, name: &str, spec: &SnowflakeSpec) -> Result<i64> {
+        let is_freed =
+            |key: &[u8]| keys::worker_number(key).is_some_and(|number| !spec.workers.contains(number));
+        let height = |key: &[u8], worker: Worker| if is_freed(key) { worker.next() } else { 0 };
+        let end = self.highest_mark(&format!("{}{name}", keys::WORKERS), height).await?;
+        Ok(Ticks::of(spec).start_ms(end).max(self.storage.context.now_ms()))
+    }
+
+    async fn highest_mark<T: Stored>(
+        &self,
+        namespace: &str,
+        height: impl Fn(&[u8], T) -> u64,
+    ) -> Result<u64> {
+        let mut highest = 0;
+        (self.storage.scan_checked(namespace, |key, record| {
+            highest = height(&key, format::decode(&record.value)?).max(highest);
+            Ok(())
+        }))
+        .await?;
+        Ok(highest)
+    }
+
+    /// Creates a generator that a config file or program names, unless the store knows the name.
+    pub(crate) async fn declare(&self, name: &str, definition: &Definition) -> Result<()> {
+        let named = |error: Error| error.about(format_args!("generator \"{name}\""));
+        let spec = definition.compile().map_err(named)?;
+        let check = |old: &Version| {
+            if old.is_deleted() {
+                tracing::warn!(
+                    generator = name,
+                    "it was deleted, and stays so; `fahao create` brings it back"
+                );
+                return Ok(());
+            }
+            if !old.has_frozen_keys_of(&spec) {
+                let clash =
+                    old.spec.check_edit(&spec).err().map(|error| error.to_string()).unwrap_or_default();
+                return Err(Error::conflict(format!(
+                    "the store defines it differently, and the store wins: {clash}"
+                )));
+            }
+            if old.record().definition() != spec.definition() {
+                tracing::warn!(
+                    generator = name,
+                    "the store's definition differs and is used; `fahao create` edits it"
+                );
+            }
+            old.scramble_key(key_from_file(&old.spec)?).map(drop)
+        };
+        let change =
+            |old: Option<&Version>| old.map_or_else(|| self.create(&spec), |old| check(old).map(|()| None));
+        self.edit(name, |old| change(old).map_err(named)).await.map(drop)
+    }
+
+    /// Writes what `change` makes of a generator that exists.
+    async fn edit_live(
+        &self,
+        name: &str,
+        change: impl Fn(&Version) -> Result<GeneratorRecord>,
+    ) -> Result<()> {
+        let change = |old: Option<&Version>| {
+            change(old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?)
+        };
+        self.edit(name, |old| change(old).map(Some)).await.map(drop)
+    }
+
+    pub(crate) async fn delete(&self, name: &str) -> Result<()> {
+        self.edit_live(name, |old| Ok(old.delete())).await
+    }
+
+    /// Raises the floor of a trend or strict sequence, and waits until the nodes have heard.
+    pub(crate) async fn advance(&self, name: &str, above: u64) -> Result<()> {
+        // A strict sequence's owner may be a period ahead of this node.
+        let stored: Option<Counter> =
+            format::decode_some(self.storage.read(&[keys::counter(name, 0)]).await?[0].as_ref())?;
+        (self.edit_live(name, |old| {
+            let period = old.sequence()?.calendar.period_at(self.storage.context.now_ms());
+            old.advance(period.max(stored.map_or(0, |counter| counter.period())), above)
+        }))
+        .await?;
+        self.storage.context.sleep(rule!("advance-wait", QUIET)).await;
+        Ok(())
+    }
+
+    /// Fences a sequence's source, and carries on above it in the store. Returns the first number after it.
+    pub(crate) async fn detach(&self, name: &str) -> Result<u64> {
+        let version = self.version(name).await?;
+        let spec = version.sequence()?;
+        let no_source =
+            || Error::conflict(format!("\"{name}\" has no source, so there is nothing to detach"));
+        let floor =
+            self.registry.origin.open(spec.source.as_ref().ok_or_else(no_source)?, spec)?.fence().await?;
+        self.edit_live(name, |old| Ok(old.detach(floor))).await.map(|()| floor)
+    }
+
+    async fn version(&self, name: &str) -> Result<Version> {
+        check_name(name)?;
+        let stored = self.storage.read(&[keys::generator(name)]).await?.remove(0);
+        let version = Version::parse(name, &stored.ok_or_else(|| not_found(name))?)?;
+        version.check_live().map(|()| version)
+    }
+
+    pub(crate) async fn describe(&self, name: &str) -> Result<GeneratorInfo> {
+        Ok(GeneratorInfo::new(name, self.version(name).await?.record()))
+    }
+
+    pub(crate) async fn list(&self) -> Result<Vec<GeneratorInfo>> {
+        let info = |(name, version): (String, Result<Version>)| match version {
+            Ok(version) => (!version.is_deleted()).then(|| GeneratorInfo::new(&name, version.record())),
+            Err(error) => Some(GeneratorInfo {
+                name,
+                definition: Definition::default(),
+                refusal: Some(error.to_string()),
+            }),
+        };
+        Ok(all_generators(&self.storage).await?.into_iter().filter_map(info).collect())
+    }
+}
+
+/// Every generator, deleted or not, or the reason why it cannot be read.
+pub(super) async fn all_generators(storage: &Storage) -> Result<BTreeMap<String, Result<Version>>> {
+    let mut all = BTreeMap::new();
+    (storage.scan(keys::GENERATORS, |name, record| {
+        let name = String::from_utf8_lossy(&name);
+        all.insert(name.to_string(), Version::parse(&name, &record));
+        Ok(())
+    }))
+    .await?;
+    Ok(all)
+}

@@ -1,0 +1,181 @@
+//! Starting a node: which cluster the store holds, and whether it is the one that this node remembers.
+
+use std::sync::Arc;
+
+use fahao_core::{Definition, Error, ErrorKind, Result};
+use fahao_store::{Probe, Store};
+
+use super::watch::Watch;
+use super::{Catalog, Membership, Memory, Node, Options, Recovery, Registry, Routes};
+use crate::host::{Context, DiskFolder, Folder};
+use crate::kinds::grants::{Origin, remembered_generators};
+use crate::peer::{Link, TcpDial};
+use crate::protocol::identity::Identity;
+use crate::protocol::losses::{self, QUIET};
+use crate::protocol::witness::Evidence;
+use crate::protocol::{Move, catalog, keys};
+use crate::storage::{Attempt, Storage, Trust};
+
+const DEFAULT_GENERATOR: &str = "default";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Issue,
+    /// Joins a store that would be refused, in order to recover it.
+    Recover,
+}
+
+pub(crate) async fn join(
+    context: Arc<Context>,
+    store: Arc<dyn Store>,
+    options: Options,
+    purpose: Purpose,
+) -> Result<Arc<Node>> {
+    let node = Arc::new(assemble(Arc::new(Storage::new(context, store)), &options)?);
+    let (storage, evidence) = (&node.storage, node.memory.read()?);
+    let probe = match (storage.probe().await, evidence) {
+        (Ok(probe), evidence) => meet(&node, &probe, evidence, &options, purpose).await.map(|()| probe)?,
+        (Err(error), Some(evidence)) if options.offline_start && purpose == Purpose::Issue => {
+            tracing::warn!("starting without the store: {error}");
+            storage.tell(|witness| witness.recall(evidence, None))?;
+            storage.set_trust(Trust::Down(error));
+            for version in node.memory.folder.iter().flat_map(|folder| remembered_generators(&**folder)) {
+                let _ = node.registry.install(version).inspect_err(|error| tracing::warn!("{error}"));
+            }
+            node.context.spawn(Watch::new(node.clone(), None).run());
+            node.context.spawn(declare_when_reachable(node.clone(), options.declared));
+            return Ok(node);
+        }
+        (Err(error), _) => return Err(error),
+    };
+    node.context.spawn(Watch::new(node.clone(), Some(probe.server)).run());
+    if purpose == Purpose::Issue {
+        if let Err(error) = declare_all(&node, &options.declared).await {
+            node.close().await;
+            return Err(error);
+        }
+        node.memory.write();
+    }
+    Ok(node)
+}
+
+fn assemble(storage: Arc<Storage>, options: &Options) -> Result<Node> {
+    let folder: Option<Arc<dyn Folder>> = match (&options.host, &options.data_dir) {
+        (Some(host), _) => host.folder.clone(),
+        (None, Some(path)) => Some(Arc::new(DiskFolder::lock(path)?)),
+        (None, None) => None,
+    };
+    let Options { worker: pinned_worker, offline_start, .. } = *options;
+    let (sources, data_folder) = (options.sources.clone(), folder.clone());
+    let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None };
+    let link =
+        Arc::new(Link::new(options.advertise.clone(), options.dial.clone().unwrap_or(Arc::new(TcpDial))));
+    let registry = Arc::new(Registry::new(storage.clone(), link.clone(), origin));
+    let routes = Arc::new(Routes::new(storage.clone(), registry.clone()));
+    Ok(Node {
+        context: storage.context.clone(),
+        catalog: Catalog::new(storage.clone(), registry.clone(), routes.clone()),
+        membership: Membership::new(storage.clone(), link.clone()),
+        recovery: Arc::new(Recovery::new(storage.clone(), routes.clone(), options)),
+        memory: Memory { folder, storage: storage.clone() },
+        storage,
+        registry,
+        routes,
+        link,
+    })
+}
+
+fn declares_default(declared: &[(String, Definition)]) -> bool {
+    declared.iter().any(|(name, _)| name == DEFAULT_GENERATOR)
+}
+
+async fn declare_all(node: &Node, declared: &[(String, Definition)]) -> Result<()> {
+    for (name, definition) in declared {
+        node.catalog.declare(name, definition).await?;
+    }
+    if !declares_default(declared) {
+        node.catalog.create_if_missing(DEFAULT_GENERATOR, &Definition::snowflake().compile()?).await?;
+    }
+    node.routes.read_catalog().await
+}
+
+async fn declare_when_reachable(node: Arc<Node>, declared: Vec<(String, Definition)>) {
+    while let Err(error) = declare_all(&node, &declared).await {
+        if error.kind() != ErrorKind::Unavailable || node.registry.is_closed() {
+            return tracing::error!("{error}");
+        }
+        node.context.sleep(QUIET).await;
+    }
+}
+
+async fn meet(
+    node: &Node,
+    probe: &Probe,
+    evidence: Option<Evidence>,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<()> {
+    let Node { storage, recovery, .. } = node;
+    node.context.timeline.lock().start_from_witness();
+    if purpose == Purpose::Issue {
+        recovery.check_durability().await?;
+    }
+    let mut stored = storage.peek_identity().await?.map(|(_, identity)| identity);
+    match evidence {
+        Some(evidence) => storage.tell(|witness| witness.recall(evidence, stored.as_ref()))?,
+        None if stored.is_none() => stored = Some(found_cluster(node, probe, options).await?),
+        None => {}
+    }
+    if let (Some(stored), Purpose::Issue) = (&stored, purpose) {
+        if storage.identity().is_ok_and(|own| !stored.continues(&own)) {
+            return Err(Error::conflict(
+                "the data folder belongs to another cluster than the store does. If the store lost its data, run \
+                 `fahao recover` with this store and data folder; to join this other cluster, use an empty data folder",
+            ));
+        }
+        stored.check_place(probe.place.as_deref())?;
+    }
+    match storage.recheck().await {
+        Err(stopped) if storage.is_stopped() => {
+            storage.repair().await?;
+            if purpose == Purpose::Issue {
+                recovery.recover(Some(options.auto_recover.ok_or(stopped)?)).await?;
+                recovery.resume_if_recovered().await?;
+                storage.recheck().await?;
+            }
+        }
+        checked => checked?,
+    }
+    let quiet = losses::quiet_at_start(node.membership.has_server_changed(&probe.server).await?);
+    storage.trust_after(quiet, storage.suspicions());
+    Ok(())
+}
+
+/// Sets up an empty store. Returns its identity, which is another node's if that was quicker.
+async fn found_cluster(node: &Node, probe: &Probe, options: &Options) -> Result<Identity> {
+    let (storage, keys) =
+        (&node.storage, [keys::identity(), keys::catalog(), keys::generator(DEFAULT_GENERATOR)]);
+    let identity = Identity::found(node.context.random_name(), probe.place.clone());
+    let default = node.catalog.new_record(&Definition::snowflake().compile()?, &identity)?;
+    let mut conflicts = 0;
+    (storage.contend(|| {
+        let mut made = Move::granting(()).put(0, &identity).put(1, &catalog::Catalog::default());
+        if !declares_default(&options.declared) {
+            made = made.put(2, &default);
+        }
+        conflicts += 1;
+        let keys = &keys;
+        async move {
+            storage.amend(keys, vec![None; keys.len()], made).await?;
+            match storage.peek_identity().await? {
+                Some((_, identity)) => Ok(Attempt::Done(identity, None)),
+                // Another node was doing the same, and may yet fail itself.
+                None if conflicts < 12 => Ok(Attempt::Conflict),
+                None => Err(Error::conflict(
+                    "the store holds fahao's records but no cluster identity; restore it whole, or empty it",
+                )),
+            }
+        }
+    }))
+    .await
+}

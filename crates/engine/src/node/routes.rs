@@ -1,0 +1,96 @@
+//! This node's copy of the catalog: it keeps loaded generators up to date, and says where a Redis key goes.
+
+use std::sync::Arc;
+
+use fahao_core::{Error, ErrorKind, KeyPattern, Result};
+use fahao_store::Record;
+use parking_lot::RwLock;
+
+use super::registry::Registry;
+use crate::kinds::Issuer;
+use crate::protocol::catalog::Catalog;
+use crate::protocol::{format, keys};
+use crate::storage::Storage;
+
+pub(crate) struct Routes {
+    storage: Arc<Storage>,
+    registry: Arc<Registry>,
+    known: RwLock<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The catalog's write count, or `None` if every definition must be read again.
+    writes: Option<u64>,
+    patterns: Vec<(KeyPattern, String)>,
+}
+
+impl Routes {
+    pub(super) fn new(storage: Arc<Storage>, registry: Arc<Registry>) -> Self {
+        Self { storage, registry, known: RwLock::default() }
+    }
+
+    /// Calls `then` with the generator whose `redis_keys` match `key`.
+    pub(crate) fn with_owner<T>(&self, key: &[u8], then: impl FnOnce(Option<&str>) -> T) -> T {
+        let known = self.known.read();
+        then(known.patterns.iter().find(|(pattern, _)| pattern.matches(key)).map(|(_, owner)| owner.as_str()))
+    }
+
+    /// Takes on a version of the catalog, and reads the loaded definitions that have changed.
+    pub(super) async fn follow(&self, stored: Option<&Record>) -> Result<()> {
+        let (known, writes) = (self.known.read().writes, stored.map_or(0, |stored| stored.writes));
+        if known >= Some(writes) {
+            return Ok(());
+        }
+        let catalog: Catalog = format::decode_some(stored)?.unwrap_or_default();
+        let changed = known.and_then(|known| catalog.changed_by_last(writes - known));
+        let mut names: Vec<_> = self.registry.all().iter().map(|issuer| issuer.name.clone()).collect();
+        names.retain(|name| changed.is_none_or(|changed| changed.contains(name)));
+        let keys: Vec<_> = names.iter().map(|name| keys::generator(name)).collect();
+        for (name, stored) in names.iter().zip(self.storage.read_now(&keys).await?) {
+            // Such a generator's own grants fail with the same error. The others go on.
+            if let Some(Err(error)) = stored.map(|stored| self.registry.adopt(name, &stored)) {
+                tracing::error!("{error}");
+            }
+        }
+        let mut known = self.known.write();
+        if known.writes < Some(writes) {
+            *known = Known { writes: Some(writes), patterns: catalog.routes() };
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read_catalog(&self) -> Result<()> {
+        self.follow(self.storage.read(&[keys::catalog()]).await?[0].as_ref()).await
+    }
+
+    /// Has every definition read again, since a repair may have changed any.
+    pub(super) fn forget(&self) {
+        self.known.write().writes = None;
+    }
+
+    /// The generator that `INCR key` draws from, and whether `key` is then one of its counters.
+    pub(crate) async fn route(&self, key: &[u8]) -> Result<(Arc<Issuer>, bool)> {
+        let owner = || self.with_owner(key, |owner| owner.map(str::to_owned));
+        let name = str::from_utf8(key).ok().filter(|name| fahao_core::check_name(name).is_ok());
+        if let (None, Some(name)) = (owner(), name) {
+            match self.registry.issuer(name).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                found => return Ok((found?, false)),
+            }
+        }
+        if owner().is_none() {
+            self.read_catalog().await?;
+        }
+        match owner() {
+            Some(owner) => Ok((self.registry.issuer(&owner).await?, name != Some(&owner))),
+            None => Err(Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "\"{}\" is no generator's name and matches no `redis_keys` pattern; create a generator for it",
+                    key[..key.len().min(128)].escape_ascii()
+                ),
+            )),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What a node says of itself.
+
+use serde::{Deserialize, Serialize};
+
+use crate::host::ClockStatus;
+use crate::kinds::GeneratorStatus;
+use crate::protocol::format::{self, Stored};
+
+/// How one node is doing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// A random name for this run of the node.
+    pub node: String,
+    /// The format of the cluster's store, which `upgrade` raises.
+    #[serde(default = "format::first")]
+    pub format: u32,
+    /// Why the store cannot be reached.
+    pub store_error: Option<String>,
+    /// Why issuing has stopped until a recovery.
+    pub halted: Option<String>,
+    /// How often it has stopped so.
+    pub losses: u64,
+    /// How many commits this node has made, apart from its reports.
+    pub store_writes: u64,
+    /// Its clock.
+    pub clock: ClockStatus,
+    /// The generators that it has been asked for.
+    pub generators: Vec<GeneratorStatus>,
+}
+
+/// What a node last wrote to the store about itself. Nothing but diagnosis and the clock witness rests on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeReport {
+    /// A random name for this run of the node.
+    pub node: String,
+    /// Where other nodes reach it.
+    pub address: Option<String>,
+    /// Its version of fahao.
+    pub version: String,
+    /// The highest format of a cluster that it can join.
+    #[serde(default = "format::first")]
+    pub format: u32,
+    /// When it started, in Unix milliseconds.
+    pub started_ms: i64,
+    /// Its wall clock when it wrote.
+    pub wall_ms: i64,
+    /// How long ago that was, by the reader's time.
+    pub age_ms: i64,
+    /// The database server that it was talking to.
+    pub store_server: String,
+    /// Its clock.
+    pub clock: ClockStatus,
+    /// Its generators: at most 64, those with the least time left first.
+    pub generators: Vec<GeneratorStatus>,
+}
+
+impl Stored for NodeReport {
+    const WHAT: &'static str = "a node's report";
+}

@@ -1,0 +1,261 @@
+//! The moves of a sequence's counter: ranges for a trend sequence, and single steps for a dense one.
+
+use std::ops::Range;
+
+use fahao_core::{Error, Result, SequenceSpec};
+use fahao_store::Token;
+use serde::{Deserialize, Serialize};
+
+use super::format::{Stored, is_default};
+use super::generator::check_limit;
+use super::moves::{Holder, Move, Snapshot, give_back};
+use super::run::Run;
+
+/// A recovery also skips in a period that begins this soon, which a node with a fast clock may have entered.
+const SKEW_MS: i64 = 600_000;
+
+/// How far a counter has been granted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Counter {
+    /// The high-water mark.
+    pub(super) next: u64,
+    /// Where the last holder's unbroken holding began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) from: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) period: u32,
+    /// How many recoveries `next` has skipped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) recoveries: usize,
+}
+
+impl Stored for Counter {
+    const WHAT: &'static str = "a counter's record";
+}
+
+impl Counter {
+    /// The counter whose frontier has been moved on to `next`.
+    pub(super) fn at(snapshot: &Snapshot, period: u32, next: u64) -> Self {
+        Self { next, from: 0, period, recoveries: snapshot.identity.recoveries().len() }
+    }
+
+    pub(crate) fn period(&self) -> u32 {
+        self.period
+    }
+
+    pub(crate) fn next(&self) -> u64 {
+        self.next
+    }
+
+    /// A recovery's margin counts from the mark, and lost grants may lie just above it, so the mark may not fall.
+    pub(super) fn owes_margin(&self, snapshot: &Snapshot) -> bool {
+        self.recoveries < snapshot.identity.recoveries().len()
+    }
+}
+
+/// The lowest number of `period` that nobody can have been granted, or `None` for a counter never used.
+///
+/// It allows for the mark, for every `advance`, and for the margin of every recovery since the mark was written.
+fn frontier(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Option<u64> {
+    let generator = &snapshot.generator().record;
+    let counter = counter.filter(|counter| counter.period == period);
+    let skipped = counter.map_or(generator.born_after, |counter| counter.recoveries);
+    let margin = (snapshot.identity.recoveries().iter().skip(skipped))
+        .filter(|recovery| period <= spec.calendar.period_at(recovery.at_ms.saturating_add(SKEW_MS)))
+        .fold(0, |sum: u64, recovery| sum.saturating_add(recovery.margin));
+    let mark = counter.map(|counter| rule!("range-floor", counter.next, counter.next.saturating_sub(1)));
+    let known = mark.max(rule!("advance-floor", generator.floors.of(period)));
+    let skip = rule!("margin", margin.saturating_mul(spec.increment));
+    (known.is_some() || skip > 0).then(|| known.unwrap_or(0).max(spec.start).saturating_add(skip))
+}
+
+/// Above all that a counter may have issued in `period`, so that another site may start there.
+pub(crate) fn height(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> u64 {
+    rule!("narrow-margin", frontier(snapshot, spec, counter, period), counter.map(|counter| counter.next))
+        .unwrap_or(spec.start)
+}
+
+/// Every number of `period` that is still free.
+pub(super) fn free(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Run {
+    Run::rest_of(spec, frontier(snapshot, spec, counter, period).unwrap_or(0), period)
+}
+
+/// The most of a counter's `left` numbers to hold ahead of need, so that restarts do not exhaust it.
+pub(crate) fn bounded_share(left: u64) -> u64 {
+    left.div_ceil(1000)
+}
+
+pub(crate) fn exhausted(name: &str, spec: &SequenceSpec) -> Error {
+    let cure = if spec.calendar.resets() { "wait for the next period, or " } else { "" };
+    Error::exhausted(format!(
+        "\"{name}\" has too few numbers left below its limit of {}; {cure}create a generator with more room",
+        spec.last
+    ))
+}
+
+/// What a trend sequence asks for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RangeRequest {
+    /// The period to count in.
+    pub period: u32,
+    /// How many numbers it would like.
+    pub want: u64,
+    /// How many its callers are waiting for.
+    pub need: u64,
+    /// The receipt of its last range, so that both can be given back as one.
+    pub after: Option<String>,
+}
+
+/// Numbers that are the holder's alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RangeGrant {
+    /// At least one number.
+    pub run: Run,
+    /// Proves the grant at a give-back. Empty if nothing can be given back.
+    pub receipt: String,
+    /// How many numbers nobody has been granted yet.
+    pub left: u64,
+}
+
+/// The receipt of a range is the token of the write that granted it.
+pub(crate) fn receipt(token: Token) -> String {
+    format!("{:032x}", token.0)
+}
+
+impl RangeRequest {
+    /// How many of `free` numbers to grant.
+    pub(crate) fn count(&self, free: u64) -> u64 {
+        self.want.min(bounded_share(free)).max(self.need).max(1)
+    }
+}
+
+/// Grants a range, and says how many numbers are left after it.
+pub(crate) fn reserve(snapshot: &Snapshot, request: &RangeRequest) -> Result<Move<(Run, u64)>> {
+    let (spec, old) = (snapshot.generator().sequence()?, snapshot.get::<Counter>(0)?);
+    let mut free = free(snapshot, spec, old, request.period);
+    let run = free.take(request.count(free.count));
+    if run.count == 0 {
+        return Err(exhausted(&snapshot.generator().name, spec));
+    }
+    let is_own = snapshot.token(0).is_some_and(|token| request.after == Some(receipt(token)));
+    let unbroken = old.filter(|old| is_own && run.first.wrapping_sub(old.next) < run.step);
+    let from = unbroken.map_or(run.first, |old| old.from);
+    let counter = Counter { from, ..Counter::at(snapshot, run.period, run.end()) };
+    Ok(Move::granting((run, free.count)).mark(0, &counter, run.first..run.end(), None))
+}
+
+/// Takes back the numbers from `unused` on, if the counter's last write is the one that `held` is the receipt of.
+pub(crate) fn give_back_range(snapshot: &Snapshot, held: &str, unused: u64) -> Result<Move<()>> {
+    let own = snapshot.token(0).filter(|token| rule!("own-range", receipt(*token) == held, true));
+    let old = snapshot.get::<Counter>(0)?.filter(|old| !old.owes_margin(snapshot));
+    let Some((token, old)) = own.zip(old) else { return Ok(Move::granting(())) };
+    // Floors need no care here: every grant starts above them, wherever the mark is.
+    let counter = Counter { next: give_back(old.from..old.next, unused), ..old };
+    Ok(Move::granting(()).mark(0, &counter, 0..0, Some(Holder::Token(token))))
+}
+
+/// How far another system's counter is known to have come, and how many numbers to ask it for.
+pub(crate) fn plan_source(snapshot: &Snapshot, request: &RangeRequest) -> Result<(u64, u64)> {
+    /// The other system shares what is left, and may keep the step in 32 bits.
+    const MAX_SPAN: u64 = 100_000_000;
+    let (spec, old) = (snapshot.generator().sequence()?, snapshot.get::<Counter>(0)?);
+    let span = request.count(free(snapshot, spec, old, 0).count).saturating_mul(spec.increment);
+    Ok((old.map_or(0, |old| old.next), span.min(MAX_SPAN.max(spec.increment))))
+}
+
+/// Grants what was `taken` from another system's counter, which had `reached` a mark before it was asked.
+pub(crate) fn reserve_from_source(
+    snapshot: &Snapshot,
+    reached: u64,
+    taken: &Range<u64>,
+) -> Result<Move<(Run, u64)>> {
+    let (name, spec) = (&snapshot.generator().name, snapshot.generator().sequence()?);
+    if taken.start < reached {
+        return Err(Error::conflict(format!(
+            "the source counter of \"{name}\" went backwards, to {} from {reached}; raise it well above every number \
+             issued, by either system",
+            taken.start
+        )));
+    }
+    let mut free = Run::rest_of(spec, taken.start, 0);
+    let run = free.take(free.count - free.from(taken.end).count);
+    match (run.count, free.count) {
+        (0, 0) => Err(exhausted(name, spec)),
+        (0, _) => Err(Error::conflict(format!(
+            "the source counter of \"{name}\" is below `start`; raise the counter"
+        ))),
+        _ => {
+            let next = snapshot.get::<Counter>(0)?.map_or(0, |old| old.next).max(taken.end);
+            let counter = Counter { from: next, ..Counter::at(snapshot, 0, next) };
+            Ok(Move::granting((run, free.count)).put(0, &counter))
+        }
+    }
+}
+
+/// What to do to a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CounterAction {
+    /// Issues numbers.
+    Next {
+        /// How many.
+        count: u32,
+        /// Refuses a generator whose IDs are not consecutive integers.
+        consecutive: bool,
+    },
+    /// Reads the last number, spending nothing.
+    Current,
+    /// Makes later numbers exceed this one. Does nothing if they already would.
+    Raise(u64),
+    /// Like `Raise`, but refuses a number below the last.
+    Set(u64),
+    /// Like `Raise`, but only for a counter never used.
+    SetIfAbsent(u64),
+}
+
+/// What a [`CounterAction`] did.
+pub(super) enum Step {
+    Issued(Run),
+    Current(Option<u64>),
+    Changed(bool),
+}
+
+/// Applies `action` to a dense `counter`, at a time when the clock is in `clock_period`.
+pub(super) fn step(
+    snapshot: &Snapshot,
+    clock_period: u32,
+    counter: &mut Option<Counter>,
+    action: CounterAction,
+) -> Result<Step> {
+    let (name, spec) = (&snapshot.generator().name, snapshot.generator().sequence()?);
+    // The record holds one period, so a node whose clock is behind must count in the later one.
+    let period = clock_period.max(rule!("dense-period", counter.map_or(0, |counter| counter.period)));
+    let frontier = frontier(snapshot, spec, *counter, period);
+    let last = frontier.map(|next| next.saturating_sub(1));
+    let above = match (action, last) {
+        (CounterAction::Current, _) => return Ok(Step::Current(last)),
+        (CounterAction::Next { count, .. }, _) => {
+            let run = Run::rest_of(spec, frontier.unwrap_or(0), period).take(count.into());
+            if run.count < count.into() {
+                return Err(exhausted(name, spec));
+            }
+            *counter = Some(Counter::at(snapshot, period, run.end()));
+            return Ok(Step::Issued(run));
+        }
+        (CounterAction::Set(value), Some(last)) if last > value => {
+            return Err(Error::conflict(format!(
+                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or use a new key"
+            )));
+        }
+        (CounterAction::SetIfAbsent(_), Some(_)) => return Ok(Step::Changed(false)),
+        (CounterAction::Raise(value) | CounterAction::Set(value) | CounterAction::SetIfAbsent(value), _) => {
+            value
+        }
+    };
+    check_limit(name, spec, above)?;
+    let raises = last < Some(above);
+    if raises {
+        *counter = Some(Counter::at(snapshot, period, above + 1));
+    }
+    Ok(Step::Changed(raises))
+}

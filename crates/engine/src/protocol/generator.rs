@@ -1,0 +1,249 @@
+//! A generator's record, and the ways in which it may change. Every grant is conditional on it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fahao_core::{Definition, Error, ErrorKind, Kind, Result, Scramble, SequenceSpec, SnowflakeSpec, Spec};
+use fahao_store::{Record, Token};
+use serde::{Deserialize, Serialize};
+
+use super::format::{self, Stored};
+use super::identity::Identity;
+use super::run::Run;
+
+/// How many periods keep their floor: enough for any node whose clock is a period off.
+const FLOORS_KEPT: usize = 4;
+
+pub(crate) type ScrambleKey = [u8; 32];
+
+/// The lowest number that may be granted, by period.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Floors(BTreeMap<u32, u64>);
+
+impl Floors {
+    pub(super) fn of(&self, period: u32) -> Option<u64> {
+        self.0.get(&period).copied()
+    }
+
+    pub(super) fn raise(&mut self, period: u32, floor: u64) {
+        let kept = self.0.entry(period).or_default();
+        *kept = floor.max(*kept);
+        while self.0.len() > FLOORS_KEPT {
+            self.0.pop_first();
+        }
+    }
+
+    pub(super) fn raise_to(&mut self, other: &Self) {
+        other.0.iter().for_each(|(period, floor)| self.raise(*period, *floor));
+    }
+
+    /// The part of a run in hand that no `advance` has ruled out.
+    pub(crate) fn trim(&self, run: Run) -> Run {
+        run.from(rule!("drop-below-floor", self.of(run.period)).unwrap_or(0))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct GeneratorRecord {
+    pub(super) definition: Definition,
+    pub(super) deleted: bool,
+    pub(super) born_ms: i64,
+    /// How many recoveries came well before it, which its counters need not skip.
+    pub(super) born_after: usize,
+    /// How many recoveries and edits came before this version. Repairs raise the write count, but not this.
+    #[serde(default)]
+    pub(super) edition: (usize, u64),
+    pub(super) scramble_key: Option<ScrambleKey>,
+    pub(super) key_fingerprint: Option<String>,
+    pub(super) floors: Floors,
+    /// Every `redis_keys` pattern that it ever had.
+    pub(super) patterns: Vec<String>,
+}
+
+impl Stored for GeneratorRecord {
+    const WHAT: &'static str = "the generator's record";
+}
+
+impl GeneratorRecord {
+    /// A new generator. It scrambles with the key in its file if it has one, and otherwise with `random_key`.
+    pub(crate) fn new(
+        spec: &Spec,
+        identity: &Identity,
+        now_ms: i64,
+        file_key: Option<ScrambleKey>,
+        random_key: ScrambleKey,
+    ) -> Result<Self> {
+        let born_after = identity.recoveries_long_before(now_ms);
+        // No margin helps, since another key maps new numbers onto old IDs. A tail is kept apart by its time.
+        if born_after < identity.recoveries().len() && spec.scramble == Scramble::Whole && file_key.is_none()
+        {
+            return Err(Error::conflict(
+                "the cluster was recovered within the last day, so this may be a scrambled generator that the store \
+                 lost, and under a new key it would repeat its IDs. If so, restore a backup that has it, or replace \
+                 it with one whose IDs look different. Until the day is over, a new one needs `scramble_key_file`",
+            ));
+        }
+        Ok(Self {
+            definition: spec.definition().clone(),
+            deleted: false,
+            born_ms: now_ms,
+            born_after,
+            edition: (born_after, 0),
+            scramble_key: (spec.scramble != Scramble::Off && file_key.is_none()).then_some(random_key),
+            key_fingerprint: file_key.as_ref().map(fahao_core::fingerprint),
+            floors: Floors::default(),
+            patterns: Vec::new(),
+        })
+    }
+
+    pub(crate) fn definition(&self) -> &Definition {
+        &self.definition
+    }
+
+    /// Whether its counters skip the margin of a recovery that came just before it was made.
+    pub(crate) fn may_be_reborn(&self, identity: &Identity) -> bool {
+        self.born_after < identity.recoveries().len()
+    }
+}
+
+/// One version of a generator's record, compiled.
+pub(crate) struct Version {
+    pub(crate) name: String,
+    pub(crate) token: Token,
+    pub(crate) writes: u64,
+    pub(crate) spec: Arc<Spec>,
+    pub(super) record: GeneratorRecord,
+}
+
+impl Version {
+    /// The error concerns this generator alone, and names it.
+    pub(crate) fn parse(name: &str, stored: &Record) -> Result<Self> {
+        let not_understood = |cause: &dyn std::fmt::Display| {
+            let detail =
+                format!("this fahao does not understand its definition ({cause}); upgrade fahao here");
+            Error::unavailable(detail).permanent()
+        };
+        let record = format::decode::<GeneratorRecord>(&stored.value).map_err(|error| {
+            // Sound JSON whose definition has an unknown key or value comes from a later version.
+            let known = format::split(&stored.value).filter(|(format, _)| *format <= GeneratorRecord::NEWEST);
+            let json = known.and_then(|(_, json)| serde_json::from_slice::<serde_json::Value>(json).ok());
+            let cause = json.and_then(|json| Definition::deserialize(json.get("definition")?).err());
+            cause.map_or(error, |cause| not_understood(&cause))
+        });
+        let version = record.and_then(|record| {
+            let spec = Arc::new(record.definition.compile().map_err(|error| not_understood(&error))?);
+            Ok(Self { name: name.into(), token: stored.token, writes: stored.writes, spec, record })
+        });
+        version.map_err(|error| error.about(format_args!("generator \"{name}\"")))
+    }
+
+    pub(crate) fn record(&self) -> &GeneratorRecord {
+        &self.record
+    }
+
+    pub(crate) fn floors(&self) -> &Floors {
+        &self.record.floors
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.record.deleted
+    }
+
+    pub(crate) fn check_live(&self) -> Result<()> {
+        if self.record.deleted { Err(not_found(&self.name)) } else { Ok(()) }
+    }
+
+    pub(crate) fn sequence(&self) -> Result<&SequenceSpec> {
+        let Kind::Sequence(spec) = &self.spec.kind else {
+            let name = &self.name;
+            return Err(Error::invalid(format!(
+                "\"{name}\" is not a sequence; only a sequence has a counter"
+            )));
+        };
+        Ok(spec)
+    }
+
+    pub(crate) fn snowflake(&self) -> Result<&SnowflakeSpec> {
+        let Kind::Snowflake(spec) = &self.spec.kind else {
+            return Err(Error::invalid(format!(
+                "\"{}\" is not a snowflake, so it has no windows",
+                self.name
+            )));
+        };
+        Ok(spec)
+    }
+
+    /// The key to scramble with, given what this node's `scramble_key_file` holds.
+    pub(crate) fn scramble_key(&self, file_key: Option<ScrambleKey>) -> Result<Option<ScrambleKey>> {
+        if file_key.is_some_and(|key| Some(fahao_core::fingerprint(&key)) != self.record.key_fingerprint) {
+            return Err(Error::conflict(format!(
+                "this node's scramble_key_file is not the one that \"{}\" was created with, and would repeat its \
+                 IDs; copy the original here",
+                self.name
+            )));
+        }
+        Ok(file_key.or(self.record.scramble_key))
+    }
+
+    /// Whether `spec` differs only by what edits and a detach can change, in either direction.
+    pub(crate) fn has_frozen_keys_of(&self, spec: &Spec) -> bool {
+        let (one, other) = (self.spec.without_source(), spec.without_source());
+        one.check_edit(&other).is_ok() || other.check_edit(&one).is_ok()
+    }
+
+    /// Whether both print every number as the same ID.
+    pub(crate) fn prints_like(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.record, &other.record);
+        (own.scramble_key, &own.key_fingerprint) == (theirs.scramble_key, &theirs.key_fingerprint)
+            && self.has_frozen_keys_of(&other.spec)
+    }
+
+    /// The record with the editable keys of `spec`, and no longer deleted. `None` if that changes nothing.
+    pub(crate) fn redefine(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
+        self.spec.check_edit(spec).map_err(|error| match self.record.deleted {
+            true => error.about("a deleted name comes back only with the same frozen keys"),
+            false => error,
+        })?;
+        let (definition, old) = (spec.definition().clone(), &self.record);
+        let is_changed = old.deleted || old.definition != definition;
+        Ok(is_changed.then(|| GeneratorRecord { definition, deleted: false, ..old.clone() }))
+    }
+
+    pub(crate) fn delete(&self) -> GeneratorRecord {
+        GeneratorRecord { deleted: true, ..self.record.clone() }
+    }
+
+    /// The record under which later grants of `period` exceed `above`.
+    pub(crate) fn advance(&self, period: u32, above: u64) -> Result<GeneratorRecord> {
+        let (name, spec) = (&self.name, self.sequence()?);
+        if spec.source.is_some() {
+            let detail =
+                format!("\"{name}\" takes its numbers from a source; raise that counter, or detach it");
+            return Err(Error::conflict(detail));
+        }
+        check_limit(name, spec, above)?;
+        let mut record = self.record.clone();
+        record.floors.raise(period, above + 1);
+        Ok(record)
+    }
+
+    /// The record that counts in the store from `floor` on, where its source was fenced.
+    pub(crate) fn detach(&self, floor: u64) -> GeneratorRecord {
+        let definition = self.spec.without_source().definition().clone();
+        let mut record = GeneratorRecord { definition, ..self.record.clone() };
+        record.floors.raise(0, floor);
+        record
+    }
+}
+
+pub(super) fn check_limit(name: &str, spec: &SequenceSpec, number: u64) -> Result<()> {
+    if number <= spec.last {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{number} is past the limit of \"{name}\"; give at most {}", spec.last)))
+}
+
+pub(crate) fn not_found(name: &str) -> Error {
+    let cure = "`fahao list` shows them, and `fahao create` adds one";
+    Error::new(ErrorKind::NotFound, format!("there is no generator named \"{name}\"; {cure}"))
+}

@@ -1,0 +1,132 @@
+//! The record that says which cluster this is, and whether it may issue. Every grant is conditional on it.
+
+use fahao_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::format::{self, FORMAT, Stored, is_default};
+
+/// A name that is made this soon after a recovery may be one that the store lost, with its counters.
+const REBIRTH_WITHIN_MS: i64 = 86_400_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    id: String,
+    /// Identities that the store lost and that a survivor brought back.
+    former_ids: Vec<String>,
+    /// Where a store that is a file was.
+    place: Option<String>,
+    /// Why nobody may issue.
+    halted: Option<String>,
+    recoveries: Vec<Recovery>,
+    /// An older process cannot read an identity of a higher format, and so gets no grant.
+    #[serde(default = "format::first", skip_serializing_if = "is_first")]
+    format: u32,
+    /// The cluster is new, and upgrades itself unless an older node turns up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    upgrades_itself: bool,
+}
+
+fn is_first(format: &u32) -> bool {
+    *format == format::first()
+}
+
+/// Every counter skips `margin` numbers when it is next written, so recovering takes one write.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Recovery {
+    pub(crate) at_ms: i64,
+    pub(crate) margin: u64,
+}
+
+impl Stored for Identity {
+    const WHAT: &'static str = "the cluster's identity";
+    const NEWEST: u32 = FORMAT;
+
+    fn format(&self) -> u32 {
+        self.format
+    }
+}
+
+impl Identity {
+    /// The identity of an empty store. A new file is surely new. A server may have been flushed under older
+    /// nodes, which must be able to read the identity in order to stop the cluster.
+    pub(crate) fn found(id: String, place: Option<String>) -> Self {
+        let (format, upgrades_itself) = if place.is_some() { (FORMAT, false) } else { (1, true) };
+        Self {
+            id,
+            former_ids: Vec::new(),
+            place,
+            halted: None,
+            recoveries: Vec::new(),
+            format,
+            upgrades_itself,
+        }
+    }
+
+    /// Whether this is the cluster that `earlier` was.
+    pub(crate) fn continues(&self, earlier: &Self) -> bool {
+        self.answers_to(&earlier.id)
+    }
+
+    fn answers_to(&self, id: &str) -> bool {
+        self.id == id || self.former_ids.iter().any(|former| former == id)
+    }
+
+    pub(crate) fn is_recovered_since(&self, earlier: &Self) -> bool {
+        self.continues(earlier) && self.recoveries.len() > earlier.recoveries.len()
+    }
+
+    pub(crate) fn halted(&self) -> Option<&str> {
+        self.halted.as_deref()
+    }
+
+    pub(crate) fn recoveries(&self) -> &[Recovery] {
+        &self.recoveries
+    }
+
+    pub(crate) fn upgrades_itself(&self) -> bool {
+        self.upgrades_itself
+    }
+
+    /// How many recoveries a generator that is made now need not allow for.
+    pub(super) fn recoveries_long_before(&self, now_ms: i64) -> usize {
+        let is_old =
+            |recovery: &&Recovery| rule!("reborn", recovery.at_ms < now_ms - REBIRTH_WITHIN_MS, true);
+        self.recoveries.iter().take_while(is_old).count()
+    }
+
+    /// Refuses a file that is no longer where the cluster left it.
+    pub(crate) fn check_place(&self, place: Option<&str>) -> Result<()> {
+        if self.place.as_deref() == place {
+            return Ok(());
+        }
+        Err(Error::conflict(
+            "this store was copied or moved, and the original may have issued IDs since; make sure that the original \
+             will never be used again, then run `fahao recover` on this one",
+        ))
+    }
+
+    /// The stored identity, stopped for `reason`, and with whatever it has lost of the one that a node `knew`.
+    pub(crate) fn stopped(mut self, knew: &Self, reason: Option<String>) -> Self {
+        self.halted = self.halted.or(reason);
+        for id in knew.former_ids.iter().chain([&knew.id]) {
+            if !self.answers_to(id) {
+                self.former_ids.push(id.clone());
+            }
+        }
+        if knew.recoveries.len() > self.recoveries.len() {
+            self.recoveries = knew.recoveries.clone();
+        }
+        // A store that was flushed is not new after all.
+        Self { format: self.format.max(knew.format), upgrades_itself: knew.upgrades_itself, ..self }
+    }
+
+    pub(crate) fn recovered(mut self, recovery: Recovery, place: Option<String>) -> Self {
+        self.recoveries.push(recovery);
+        Self { halted: None, place, ..self }
+    }
+
+    /// In `format` at least, and no longer about to upgrade itself.
+    pub(crate) fn in_format(&self, format: u32) -> Self {
+        Self { format: self.format.max(format), upgrades_itself: false, ..self.clone() }
+    }
+}

@@ -1,0 +1,45 @@
+//! Where each record lives.
+
+use fahao_store::Key;
+
+pub(crate) const CLUSTER: &str = "cluster";
+pub(crate) const GENERATORS: &str = "generators";
+pub(crate) const NODES: &str = "nodes";
+pub(crate) const TURNS: &str = "turns";
+
+// A generator's name follows each of these.
+pub(crate) const COUNTERS: &str = "counters/";
+pub(crate) const DENSE: &str = "dense/";
+pub(crate) const WORKERS: &str = "workers/";
+pub(crate) const REPLIES: &str = "replies/";
+
+pub(crate) fn identity() -> Key {
+    Key::new(CLUSTER, "identity")
+}
+
+pub(crate) fn catalog() -> Key {
+    Key::new(CLUSTER, "catalog")
+}
+
+pub(crate) fn generator(name: &str) -> Key {
+    Key::new(GENERATORS, name)
+}
+
+/// A trend sequence has a counter for each period. A strict one keeps its period in the counter of period 0.
+pub(crate) fn counter(generator: &str, period: u32) -> Key {
+    Key::new(format!("{COUNTERS}{generator}"), period.to_string())
+}
+
+pub(crate) fn worker(generator: &str, worker: u64) -> Key {
+    Key::new(format!("{WORKERS}{generator}"), worker.to_string())
+}
+
+/// The number in the name of a [`worker`] key.
+pub(crate) fn worker_number(name: &[u8]) -> Option<u64> {
+    str::from_utf8(name).ok()?.parse().ok()
+}
+
+/// Whether the record under `key` holds a high-water mark.
+pub(crate) fn is_mark(key: &Key) -> bool {
+    [COUNTERS, DENSE, WORKERS].iter().any(|family| key.folder.starts_with(family))
+}

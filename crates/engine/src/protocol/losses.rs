@@ -1,0 +1,111 @@
+//! After a loss: what a node puts back in the store, and how long others wait for it.
+//!
+//! A repair only ever raises a mark, so any number of nodes may make theirs, in any order.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fahao_core::Result;
+use fahao_store::{Key, Record};
+
+use super::counters::Counter;
+use super::format::{decode, encode};
+use super::generator::{Floors, Version};
+use super::keys::{GENERATORS, WORKERS};
+use super::leases::LeasedCounter;
+use super::moves::{Change, Move};
+use super::windows::Worker;
+
+/// After a possible failover, how long a node that saw lost writes is given to say so.
+pub(crate) const QUIET: Duration = Duration::from_secs(3);
+
+/// How long a running node takes no grant once another server may have taken over.
+pub(crate) fn quiet_after_doubt() -> Duration {
+    rule!("quiet", QUIET)
+}
+
+/// How long a starting node takes no grant, given whether some live node last talked to another server.
+pub(crate) fn quiet_at_start(has_server_changed: bool) -> Duration {
+    if rule!("quiet-at-start", has_server_changed) { QUIET } else { Duration::ZERO }
+}
+
+/// Whether the store has lost a node's `own` report. Nobody else writes it, so no later write can hide that.
+/// Other nodes do delete a report that has long been still.
+pub(crate) fn is_report_lost(own: &Record, stored: Option<&Record>, may_be_swept: bool) -> bool {
+    rule!("tripwire", stored.map_or(!may_be_swept, |stored| stored.writes < own.writes))
+}
+
+/// Puts back what a node has `seen` and the `stored` records lack.
+///
+/// `forgotten` holds, by generator, floors above the dense counters that the node no longer remembers.
+pub(crate) fn repair(
+    seen: &[(Key, Record)],
+    stored: &[Option<Record>],
+    forgotten: &BTreeMap<String, Floors>,
+) -> Result<Move<()>> {
+    let mut made = Move::granting(());
+    for (slot, ((key, seen), stored)) in seen.iter().zip(stored).enumerate() {
+        let value = match stored.as_ref().filter(|stored| stored.token != seen.token) {
+            _ if key.folder == GENERATORS => {
+                let name = String::from_utf8_lossy(&key.name);
+                merge_generators(&name, seen, stored.as_ref().unwrap_or(seen), forgotten.get(&*name))
+            }
+            _ if rule!("repair", false, true) => continue,
+            None => seen.value.clone(),
+            Some(stored) if key.folder.starts_with(WORKERS) => {
+                encode(&merge_workers(decode(&seen.value)?, decode(&stored.value)?))
+            }
+            Some(stored) => encode(&merge_counters(decode(&seen.value)?, decode(&stored.value)?)),
+        };
+        // What this node holds yields only to a higher count, so another write with the same count will not do.
+        let outranks = |stored: &Record| {
+            rule!("repair-count", stored.writes > seen.writes, stored.writes >= seen.writes)
+        };
+        let is_whole =
+            |stored: &Record| stored.value == value && (stored.token == seen.token || outranks(stored));
+        if !stored.as_ref().is_some_and(is_whole) {
+            made = made.change(slot, Change::Put(value));
+        }
+    }
+    Ok(made)
+}
+
+fn merge_workers(seen: Worker, stored: Worker) -> Worker {
+    let (low, high) = if seen.next > stored.next { (stored, seen) } else { (seen, stored) };
+    // Where two windows overlap, neither holder may lower the mark to what it alone has used.
+    let is_clear = rule!("repair-overlap", low.next <= high.from || low.holder == high.holder, true);
+    if is_clear { high } else { Worker { holder: None, client: None, ..high } }
+}
+
+fn merge_counters(seen: LeasedCounter, stored: LeasedCounter) -> LeasedCounter {
+    let ((seen, seen_owner), (stored, stored_owner)) = (seen.split(), stored.split());
+    let high = if (seen.period, seen.next) > (stored.period, stored.next) { seen } else { stored };
+    // The lower mark may have a margin still to skip that takes it past the higher.
+    let counter = Counter { from: high.next, recoveries: seen.recoveries.min(stored.recoveries), ..high };
+    // A lease of either may still be running, under a name that lets nobody renew or release it.
+    let lease = seen_owner
+        .into_iter()
+        .chain(stored_owner)
+        .map(|(_, lease)| lease)
+        .max_by_key(|lease| lease.length_us);
+    LeasedCounter::new(counter, lease.map(|lease| ("repaired".into(), lease)))
+}
+
+fn merge_generators(name: &str, seen: &Record, stored: &Record, forgotten: Option<&Floors>) -> Vec<u8> {
+    let (Ok(own), Ok(theirs)) = (Version::parse(name, seen), Version::parse(name, stored)) else {
+        // The nodes that issue from it can read it, and merge it properly.
+        return stored.value.clone();
+    };
+    // A name that was made anew in an emptied store yields to the original, which issued far more.
+    let is_theirs_right = match own.prints_like(&theirs) && own.record.born_ms == theirs.record.born_ms {
+        true => rule!("repair-edition", theirs.record.edition >= own.record.edition, true),
+        false => theirs.record.born_ms < own.record.born_ms,
+    };
+    let (mut merged, other) =
+        if is_theirs_right { (theirs.record, own.record) } else { (own.record, theirs.record) };
+    [Some(&other.floors), forgotten].into_iter().flatten().for_each(|floors| merged.floors.raise_to(floors));
+    let missing: Vec<_> =
+        other.patterns.into_iter().filter(|pattern| !merged.patterns.contains(pattern)).collect();
+    merged.patterns.extend(missing);
+    encode(&merged)
+}

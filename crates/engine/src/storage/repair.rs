@@ -1,0 +1,83 @@
+//! After a loss: stops the cluster, and puts back in the store all that this node knows.
+
+use std::collections::BTreeMap;
+
+use fahao_core::{Error, Result};
+use fahao_store::{Key, MAX_COMMIT_BYTES, Record};
+
+use super::{Attempt, Storage};
+use crate::protocol::generator::Floors;
+use crate::protocol::identity::Identity;
+use crate::protocol::moves::Change;
+use crate::protocol::witness::Witness;
+use crate::protocol::{Move, keys, losses};
+
+impl Storage {
+    pub(crate) async fn repair(&self) -> Result<()> {
+        let (seen, forgotten) = self.witness(Witness::to_repair);
+        self.pass_on_stop().await?;
+        let mut pending = seen.as_slice();
+        while !pending.is_empty() {
+            let mut bytes = 0;
+            let fitting = pending.iter().take(self.max_ops() - 1).take_while(|(_, record)| {
+                bytes += 2 * record.value.len() + 200;
+                bytes <= MAX_COMMIT_BYTES
+            });
+            let (part, later) = pending.split_at(fitting.count().max(1));
+            let records = self.contend(|| self.put_back(part, &forgotten)).await?;
+            for ((key, _), record) in part.iter().zip(records) {
+                record.iter().for_each(|record| self.tell(|witness| witness.repaired(key, record)));
+            }
+            pending = later;
+        }
+        self.tell(Witness::end_repair);
+        Ok(())
+    }
+
+    async fn put_back(
+        &self,
+        seen: &[(Key, Record)],
+        forgotten: &BTreeMap<String, Floors>,
+    ) -> Result<Attempt<Vec<Option<Record>>>> {
+        let mut keys: Vec<_> = seen.iter().map(|(key, _)| key.clone()).collect();
+        let mut stored = self.peek(&keys).await?;
+        let mut made = losses::repair(seen, &stored, forgotten)?;
+        if !made.writes.is_empty() {
+            // If the cluster was recovered without this node's knowledge, it must stop again.
+            made = made.change(keys.len(), Change::Keep);
+            keys.push(keys::identity());
+            stored.push(Some(self.pass_on_stop().await?));
+        }
+        self.amend(&keys, stored, made).await
+    }
+
+    /// Stops the cluster for the reason that this node has stopped.
+    async fn pass_on_stop(&self) -> Result<Record> {
+        let (record, identity) = self.stop_cluster(None).await?;
+        self.tell(|witness| witness.stopped_as(record.token, identity));
+        Ok(record)
+    }
+
+    /// Makes the stored identity say that the cluster has stopped, and answer to the identity that this node knew.
+    pub(crate) async fn stop_cluster(&self, reason: Option<&str>) -> Result<(Record, Identity)> {
+        (self.contend(|| async {
+            let (record, stored) = self.peek_identity().await?.unzip();
+            let (known, own_reason) = self.witness(|witness| {
+                let known = witness.identity().map(|(_, known)| Identity::clone(known));
+                (known, witness.stop().map(|stop| stop.reason.clone()))
+            });
+            let no_cluster = || Error::unavailable("the store has lost its identity again; try once more");
+            let known = known.or(stored.clone()).ok_or_else(no_cluster)?;
+            let identity = stored
+                .clone()
+                .unwrap_or(known.clone())
+                .stopped(&known, own_reason.or(reason.map(Into::into)));
+            let is_stored = stored.as_ref() == Some(&identity);
+            let made = if is_stored { Move::granting(()) } else { Move::granting(()).put(0, &identity) };
+            let amended = self.amend(&[keys::identity()], vec![record], made).await?;
+            Ok(amended
+                .map(|mut records| (records.remove(0).expect("it was there, or has been written"), identity)))
+        }))
+        .await
+    }
+}
