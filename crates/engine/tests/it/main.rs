@@ -4,10 +4,12 @@ mod definitions;
 mod dense;
 mod fixtures;
 mod interleavings;
+mod layers;
 mod loss;
 mod snowflake;
 mod strict;
 mod trend;
+mod upgrade;
 mod world;
 
 // The dispenser, compiled again under `interleavings`, names this.

@@ -10,7 +10,9 @@ use fahao_core::{Definition, Result};
 use fahao_engine::host::{Clock, Folder, Host};
 use fahao_engine::link::{self, Dial, Stream};
 use fahao_engine::{Engine, Generator, Ids, Options, Request};
-use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
+use fahao_store::{
+    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, Token, async_trait,
+};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::task::AbortHandle;
@@ -26,6 +28,7 @@ pub fn seconds(count: u64) -> Duration {
 pub struct World {
     pub records: MemoryStore,
     pub is_down: AtomicBool,
+    pub refuses_login: AtomicBool,
     pub delay_ms: AtomicU64,
     /// How many of the next commits are applied and then reported as failed.
     pub replies_to_lose: AtomicU64,
@@ -52,6 +55,7 @@ impl World {
         Arc::new(Self {
             records: MemoryStore::new(),
             is_down: false.into(),
+            refuses_login: false.into(),
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
             replies_to_spare: 0.into(),
@@ -77,8 +81,31 @@ impl World {
         })
     }
 
+    /// Writes a report every three seconds, as a node of format 1 does. That keeps the cluster in that format.
+    pub fn run_older_node(&self) -> AbortHandle {
+        const REPORT: &str = r#"1 {"node":"older","address":"tcp://there","version":"0.1.0","started_ms":0,"wall_ms":0,
+            "age_ms":0,"store_server":"","generators":[],
+            "clock":{"offset_ms":0,"witness_offset_ms":null,"steps_back":0,"steps_ahead":0,"alarm":false}}"#;
+        let (records, key) = (self.records.clone(), Key::new("nodes", "older"));
+        let report = async move {
+            for writes in 1.. {
+                let record = Record { token: Token(writes.into()), writes, value: REPORT.into() };
+                let write = match records.backup().get(&key) {
+                    Some(old) => Op::Replace(key.clone(), old.token, record),
+                    None => Op::Create(key.clone(), record),
+                };
+                assert_eq!(records.commit(&[write]).await.unwrap(), Outcome::Committed);
+                sleep(seconds(3)).await;
+            }
+        };
+        tokio::spawn(report).abort_handle()
+    }
+
     async fn reach(&self) -> Result<(), StoreError> {
         sleep(Duration::from_millis(self.delay_ms.load(Relaxed))).await;
+        if self.refuses_login.load(Relaxed) {
+            return Err(StoreError::permanent("the login was refused"));
+        }
         if self.is_down.load(Relaxed) { Err(StoreError::transient("the store is down")) } else { Ok(()) }
     }
 }
