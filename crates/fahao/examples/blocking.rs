@@ -11,7 +11,7 @@ fn main() -> fahao::Result<()> {
     let orders = engine.ensure("orders", Definition::snowflake()).wait()?;
     let id = orders.next_string()?;
     println!("{}", orders.decode(&id)?);
-    println!("a batch: {:?}", orders.issue(&Request::new(3))?.strings());
+    println!("a batch: {:?}", orders.integers(&Request::new(3))?);
 
     // A handle for each thread is fastest. Its IDs rise per handle.
     let rows = engine.ensure("rows", Definition::sequence()).wait()?;

@@ -1,6 +1,6 @@
 //! Gap-free invoice numbers from async code: `cargo run -p fahao --example invoices`.
 
-use fahao::{Definition, Ids, Options, Order, Request, Reset};
+use fahao::{Definition, Options, Order, Request, Reset};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> fahao::Result<()> {
@@ -11,11 +11,9 @@ async fn main() -> fahao::Result<()> {
     let invoices = engine.ensure("invoices", yearly).await?;
 
     // Each shop counts for itself, and a retry of one order gets the number that it got before.
-    let mut ids = Ids::default();
     for order in ["order 1", "order 1", "order 2"] {
         let request = Request::new(1).key(b"shop 7").idempotency_key(order.as_bytes());
-        invoices.issue_into(&request, &mut ids).await?;
-        println!("{order}: {}", ids.strings()[0]);
+        println!("{order}: {}", invoices.strings_async(&request).await?[0]);
     }
     engine.close().await
 }

@@ -32,7 +32,8 @@ pub use fahao_core::{
 };
 pub use fahao_engine::{
     ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, Generator, GeneratorInfo,
-    GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, Status, Task,
+    GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, RequestOf, Status,
+    Task,
 };
 #[doc(hidden)]
 pub use fahao_engine::{Route, Run, grants, link};

@@ -123,7 +123,7 @@ fn uuids(engine: &Engine) -> Result<Row> {
         nanos(1, CALLS / 20, |_| {
             let (mut ids, mut text) = (fahao::Ids::default(), Vec::new());
             move || {
-                pollster::block_on(generator.issue_into(&Request::new(1), &mut ids)).expect("it issues");
+                pollster::block_on(generator.fill_async(&Request::new(1), &mut ids)).expect("it issues");
                 text.clear();
                 ids.write(&mut text, b"", b"");
                 text[35].into()

@@ -60,7 +60,7 @@ async fn draw(generator: &Generator, count: u32, seconds: u32) -> Result<()> {
     let (mut ticks, mut ids) = (tokio::time::interval(Duration::from_secs(1)), Ids::default());
     for _ in 0..seconds {
         ticks.tick().await;
-        generator.issue_into(&Request::new(count), &mut ids).await?;
+        generator.fill_async(&Request::new(count), &mut ids).await?;
     }
     Ok(())
 }

@@ -75,33 +75,16 @@ impl Generator {
 
     async fn wait_for_u64(&self) -> Result<u64> {
         let (issuer, request) = (&self.issuer, Request::new(1));
-        if !self.is_integer() {
-            return Err(Error::invalid(format!(
-                "the IDs of \"{}\" are not integers; ask for them as text",
-                issuer.name
-            )));
-        }
+        self.require_integers()?;
         let mut drawn = Drawn::default();
         issuer.take(&request, issuer.admit(&request)?, &mut drawn).await?;
         let run = drawn.runs.first().expect("a request that succeeds draws a number");
         Ok(issuer.printer.codec.integer(run.first))
     }
 
-    /// The next ID as text, from a generator of any kind.
-    pub fn next_string(&self) -> Result<String> {
-        Ok(self.issue(&Request::new(1))?.strings().remove(0))
-    }
-
-    /// Issues a batch, or IDs that need a key or fields.
-    pub fn issue(&self, request: &Request) -> Result<Ids> {
-        let mut ids = Ids::default();
-        block_on(self.issue_into(request, &mut ids))?;
-        Ok(ids)
-    }
-
-    /// [`issue`](Self::issue), for async code. It replaces what `ids` held, and leaves it empty on failure.
-    pub async fn issue_into(&self, request: &Request<'_>, ids: &mut Ids) -> Result<()> {
-        let issuer = &*self.issuer;
+    /// Replaces what `ids` held, and leaves it empty on failure.
+    pub(crate) async fn draw_into(&self, request: Request<'_>, ids: &mut Ids) -> Result<()> {
+        let (issuer, request) = (&*self.issuer, &request);
         ids.reset(&issuer.printer);
         let field_bits = issuer.admit(request)?;
         if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Codec, write_decimals, write_ulid, write_uuid};
+use fahao_core::{Error, Result, write_decimals, write_ulid, write_uuid};
 
 use crate::kinds::Printer;
-use crate::protocol::Drawn;
+use crate::protocol::{Drawn, Run};
 
 /// IDs, in the order of their issue. Reuse one to issue without allocating.
 #[derive(Clone, Default)]
@@ -39,10 +39,28 @@ impl Ids {
 
     /// The IDs of a generator that [issues integers](crate::Generator::is_integer).
     ///
-    /// It is empty for any other, because the number inside a formatted ID may recur in another period.
+    /// It fails for any other, because the number inside a formatted ID may recur in another period.
+    pub fn try_integers(&self) -> Result<impl Iterator<Item = u64>> {
+        if self.are_text() {
+            return Err(Error::invalid("these IDs are not integers; read them with `strings`"));
+        }
+        Ok(self.integers_in(&self.drawn.runs))
+    }
+
+    /// As [`try_integers`](Self::try_integers), but empty where that fails.
+    #[deprecated(
+        note = "it yields nothing for IDs that are text: use `try_integers` or `Generator::integers`"
+    )]
     pub fn integers(&self) -> impl Iterator<Item = u64> {
+        self.integers_in(if self.are_text() { &[] } else { &self.drawn.runs })
+    }
+
+    fn are_text(&self) -> bool {
+        self.printer.as_ref().is_some_and(|printer| !printer.codec.is_integer())
+    }
+
+    fn integers_in(&self, runs: &[Run]) -> impl Iterator<Item = u64> {
         let codec = self.printer.as_ref().map(|printer| &printer.codec);
-        let runs = if codec.is_some_and(Codec::is_integer) { &self.drawn.runs[..] } else { &[] };
         let codec = codec.filter(|codec| !codec.is_identity());
         runs.iter()
             .flat_map(|run| run.numbers())

@@ -1,5 +1,6 @@
 //! What programs call.
 
+mod calls;
 mod client_engine;
 mod engine;
 mod generator;

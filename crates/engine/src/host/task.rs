@@ -1,7 +1,9 @@
+use std::cell::Cell;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use fahao_core::{Error, Result};
 use parking_lot::Mutex;
@@ -10,6 +12,15 @@ use tokio::sync::oneshot;
 
 use super::Job;
 use super::fork::Process;
+
+/// How long dropping the last handle may hold up a thread that runs async tasks. A healthy store answers sooner,
+/// so a program that exits next has still given back what it did not use.
+const LONGEST_ASYNC_DROP: Duration = Duration::from_millis(200);
+
+thread_local! {
+    /// Whether this thread has awaited a [`Task`], which is the only sign of an executor other than tokio.
+    static HAS_AWAITED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Work that the engine has begun. Await it on any executor, or [`wait`](Self::wait) for it.
 ///
@@ -53,6 +64,7 @@ impl<T> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        HAS_AWAITED.set(true);
         let ended = |_| Err(Error::unavailable("the engine stopped before it could answer; open it again"));
         Pin::new(&mut self.result).poll(context).map(|sent| sent.unwrap_or_else(ended))
     }
@@ -61,11 +73,15 @@ impl<T> Future for Task<T> {
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     // Inside a tokio task, a spent budget would defer the wake-up to the scheduler that this call blocks.
     let mut future = std::pin::pin!(tokio::task::unconstrained(future));
+    let had_awaited = HAS_AWAITED.get();
     // Most calls are ready at once, and need no waker allocated.
-    match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+    let output = match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(output) => output,
         Poll::Pending => pollster::block_on(future),
-    }
+    };
+    // Blocking on a task does not make this an executor's thread.
+    HAS_AWAITED.set(had_awaited);
+    output
 }
 
 /// The thread that background work runs on. It lasts as long as the user holds a handle.
@@ -73,7 +89,14 @@ pub(crate) struct EngineThread {
     pub(crate) runtime: Handle,
     process: Process,
     last_job: Mutex<Option<Job>>,
-    running: Option<(oneshot::Sender<Option<Job>>, JoinHandle<()>)>,
+    running: Mutex<Option<Running>>,
+}
+
+struct Running {
+    stop: oneshot::Sender<Option<Job>>,
+    /// Disconnects when the thread has ended. Unlike a join, it can be waited for with a time limit.
+    ended: mpsc::Receiver<()>,
+    thread: JoinHandle<()>,
 }
 
 impl EngineThread {
@@ -82,6 +105,7 @@ impl EngineThread {
         let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
         let handle = runtime.handle().clone();
         let (stop, stopped) = oneshot::channel::<Option<Job>>();
+        let (alive, ended) = mpsc::channel();
         let run = move || {
             runtime.block_on(async {
                 if let Ok(Some(last_job)) = stopped.await {
@@ -89,13 +113,14 @@ impl EngineThread {
                 }
             });
             runtime.shutdown_background();
+            drop(alive);
         };
         let thread = thread::Builder::new().name("fahao-engine".into()).spawn(run).map_err(failed)?;
         Ok(Self {
             runtime: handle,
             process: Process::current(),
             last_job: None.into(),
-            running: Some((stop, thread)),
+            running: Some(Running { stop, ended, thread }).into(),
         })
     }
 
@@ -107,16 +132,21 @@ impl EngineThread {
 
 impl Drop for EngineThread {
     fn drop(&mut self) {
-        let (running, last_job) = (self.running.take(), self.last_job.get_mut().take());
+        let (running, last_job) = (self.running.get_mut().take(), self.last_job.get_mut().take());
         if !self.process.is_current() {
             // The thread does not exist in a forked child, and what it holds is the parent's.
             return std::mem::forget((running, last_job));
         }
-        if let Some((stop, thread)) = running {
-            let _ = stop.send(last_job);
-            if thread.thread().id() != thread::current().id() {
-                let _ = thread.join();
-            }
+        let Some(Running { stop, ended, thread }) = running else { return };
+        let _ = stop.send(last_job);
+        if thread.thread().id() == thread::current().id() {
+            return;
+        }
+        if HAS_AWAITED.get() || Handle::try_current().is_ok() {
+            // Other tasks are waiting for this thread. If the store is slow, the last job ends in the background.
+            let _ = ended.recv_timeout(LONGEST_ASYNC_DROP);
+        } else {
+            let _ = thread.join();
         }
     }
 }

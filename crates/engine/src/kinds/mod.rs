@@ -22,7 +22,7 @@ use fahao_core::{Order, Result};
 pub(crate) use issuer::{Issuer, Printer};
 pub use kind::GeneratorStatus;
 pub(crate) use kind::{Kind, Parts, Settings, not_lendable};
-pub use request::{MAX_COUNT, MAX_KEY_BYTES, Request};
+pub use request::{MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf};
 
 /// The kind that a definition asks for.
 pub(crate) fn make(parts: &Parts) -> Result<Arc<dyn Kind>> {

@@ -207,5 +207,8 @@ async fn caller_fields_are_required_and_placed() {
     assert_eq!(generator.next_u64_async().await.unwrap_err().kind(), ErrorKind::InvalidRequest);
     let ids =
         issue(&generator, Request::new(600).fields(&[("type", 3), ("gene.key", 0x1235)])).await.unwrap();
-    assert_eq!(ids.integers().filter(|id| id & 0xff == 0x35).collect::<BTreeSet<_>>().len(), 600);
+    assert_eq!(
+        ids.try_integers().unwrap().filter(|id| id & 0xff == 0x35).collect::<BTreeSet<_>>().len(),
+        600
+    );
 }

@@ -109,5 +109,5 @@ async fn midnight_passes_with_the_store_down_and_a_clock_step_does_not_undo_it()
     machine.clock_error_ms.store(-5000, Relaxed);
     assert_eq!(text().await, "20260102-000002");
     // Their bare numbers recur each day.
-    assert_eq!(issue(&generator, Request::new(2)).await.unwrap().integers().count(), 0);
+    assert!(issue(&generator, Request::new(2)).await.unwrap().try_integers().is_err());
 }

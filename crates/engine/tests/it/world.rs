@@ -144,7 +144,7 @@ impl Machine {
 
 pub async fn issue(generator: &Generator, request: Request<'_>) -> Result<Ids> {
     let mut ids = Ids::default();
-    generator.issue_into(&request, &mut ids).await.map(|()| ids)
+    generator.fill_async(&request, &mut ids).await.map(|()| ids)
 }
 
 pub async fn next(generator: &Generator) -> u64 {
@@ -152,7 +152,7 @@ pub async fn next(generator: &Generator) -> u64 {
 }
 
 pub async fn batch(generator: &Generator, count: u32) -> Vec<u64> {
-    issue(generator, Request::new(count)).await.unwrap().integers().collect()
+    issue(generator, Request::new(count)).await.unwrap().try_integers().unwrap().collect()
 }
 
 /// Makes `count` calls at once, spread over `generators`, and returns their IDs in order of value.

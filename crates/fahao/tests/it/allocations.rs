@@ -31,7 +31,7 @@ fn issuing_from_memory_allocates_nothing() {
     for (name, definition) in [("sequence", Definition::sequence()), ("snowflake", wide)] {
         let generator = engine.ensure(name, definition).wait().unwrap();
         let mut local = generator.local();
-        generator.issue(&Request::new(100_000)).unwrap();
+        generator.integers(&Request::new(100_000)).unwrap();
         let mut allocations_in_a_round = || {
             let before = ALLOCATIONS.get();
             for _ in 0..20_000 {

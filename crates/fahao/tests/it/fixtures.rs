@@ -17,8 +17,8 @@ fn path(format: &str) -> PathBuf {
 fn write(format: &str) {
     let (folder, engine) = crate::open();
     let dense = engine.ensure("dense", Definition::sequence().order(Order::Dense)).wait().unwrap();
-    dense.issue(&Request::new(41).key(b"\xac\xed key")).unwrap();
-    engine.ensure("trend", Definition::sequence()).wait().unwrap().issue(&Request::new(99)).unwrap();
+    dense.strings(&Request::new(41).key(b"\xac\xed key")).unwrap();
+    engine.ensure("trend", Definition::sequence()).wait().unwrap().strings(&Request::new(99)).unwrap();
     drop((dense, engine));
     // Closing the last connection folds the log into the file.
     while folder.path().join("ids.db-wal").exists() {
@@ -42,6 +42,6 @@ fn a_copied_file_of_any_released_format_opens_after_a_recovery() {
         let engine = fahao::open(&url).unwrap();
         assert_eq!(engine.generator("trend").wait().unwrap().next_u64().unwrap(), 1100);
         let dense = engine.generator("dense").wait().unwrap();
-        assert_eq!(dense.issue(&Request::new(1).key(b"\xac\xed key")).unwrap().strings(), ["1042"]);
+        assert_eq!(dense.strings(&Request::new(1).key(b"\xac\xed key")).unwrap(), ["1042"]);
     }
 }

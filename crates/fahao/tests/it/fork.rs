@@ -14,7 +14,7 @@ fn a_forked_child_issues_nothing_of_its_parents() {
     if child == 0 {
         let is_refused = generator.next_u64().is_err()
             && local.next_u64().is_err()
-            && generator.issue(&Request::new(5)).is_err()
+            && generator.integers(&Request::new(5)).is_err()
             && engine.generator("g").wait().is_err()
             && engine.close().wait().is_err();
         drop((local, generator, engine));

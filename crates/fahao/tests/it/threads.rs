@@ -19,7 +19,7 @@ fn threads_handles_and_engines_on_one_file_never_meet() {
                     0 => (0..50_000).map(|_| generator.next_u64().unwrap()).collect(),
                     1 => (0..50_000).map(|_| local.next_u64().unwrap()).collect(),
                     _ => (0..100).fold(Vec::new(), |mut ids, _| {
-                        ids.extend(generator.issue(&Request::new(500)).unwrap().integers());
+                        ids.extend(generator.integers(&Request::new(500)).unwrap());
                         ids
                     }),
                 })
@@ -61,7 +61,7 @@ fn uuids_and_ulids_are_well_formed_and_rise() {
     let ids = |name, definition| {
         let generator = engine.ensure(name, definition).wait().unwrap();
         assert_eq!(generator.next_u64().unwrap_err().kind(), ErrorKind::InvalidRequest);
-        generator.issue(&Request::new(20_000)).unwrap().strings()
+        generator.strings(&Request::new(20_000)).unwrap()
     };
     let (v7, v4) = (ids("v7", Definition::uuid()), ids("v4", Definition::uuid().version(4)));
     for (version, ids) in [(b'7', &v7), (b'4', &v4)] {

@@ -112,13 +112,17 @@ async fn issue(generator: &Generator, ask: Ask) -> Result<Ids> {
     if let Some(key) = &idempotency_key {
         request = request.idempotency_key(key);
     }
-    generator.issue_into(&request, &mut ids).await.map(|()| ids)
+    generator.fill_async(&request, &mut ids).await.map(|()| ids)
 }
 
 fn read(subject: &Subject, generator: &Generator, ids: &Ids) -> Vec<Id> {
     let plain = |shown| Id { shown, raw: shown };
     if generator.is_integer() && !subject.is_scrambled() {
-        return ids.integers().map(|id| plain(id.into())).collect();
+        return ids
+            .try_integers()
+            .expect("the generator issues integers")
+            .map(|id| plain(id.into()))
+            .collect();
     }
     let id = |text: &String| match subject.kind {
         Kind::Uuid => u128::from_str_radix(&text.replace('-', ""), 16).ok().map(plain),
