@@ -5,6 +5,7 @@ import static fahao.client.Checks.take;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fahao.client.FahaoException.Kind;
 import java.io.IOException;
@@ -37,6 +38,31 @@ class RemoteTest {
             relay.onPost = (request, reply) -> replies.incrementAndGet() % 3 == 0 ? reply : null;
             assertArrayEquals(new long[] {1, 2, 3, 4}, take(fahao.generator(name), 4));
             assertEquals(12, replies.get());
+        }
+    }
+
+    @Test
+    void whatANewerServerDefinesIsLeftToIt() throws IOException {
+        String snowflake = node.create("");
+        String sequence = node.create("'kind':'sequence'");
+        String[][] changes = {
+            {snowflake, "\"definition\":{", "\"definition\":{\"order\":\"strict\","},
+            {snowflake, "\"role\":\"worker\"", "\"role\":\"site\""},
+            {sequence, "\"definition\":{", "\"definition\":{\"unique\":\"period\","},
+            {sequence, "\"resets\":false", "\"resets\":true"},
+            {sequence, "\"sequence\",", "\"ticket\","},
+        };
+        try (Relay relay = new Relay()) {
+            for (String[] change : changes) {
+                relay.onGet = (request, reply) ->
+                        reply.contains(change[0]) ? reply.replace(change[1], change[2]) : reply;
+                try (Fahao fahao = relay.client().build()) {
+                    IdGenerator ids = fahao.generator(change[0]);
+                    assertFalse(ids.isLocal(), change[2]);
+                    assertTrue(ids.getAsLong() < ids.getAsLong());
+                    assertTrue(fahao.generator("default").isLocal());
+                }
+            }
         }
     }
 

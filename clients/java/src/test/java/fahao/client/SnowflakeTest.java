@@ -180,7 +180,7 @@ class SnowflakeTest {
         String[][] faults = {
             {"worker", "1024"}, {"worker", "-1"}, {"from", "2199023255551"}, {"until", "0"},
             {"until", "2199023255553"}, {"receipt", "null"}, {"now_ms", "9223372036854775807"},
-            {"last_tick", "2199023255552"}, {"tick_ms", "0"}, {"shift", "21"}, {"bits", "60"}, {"role", "\"moon\""},
+            {"last_tick", "2199023255552"}, {"tick_ms", "0"}, {"shift", "21"}, {"bits", "60"}, {"role", "\"caller\""},
         };
         try (Relay relay = new Relay()) {
             for (String[] fault : faults) {
