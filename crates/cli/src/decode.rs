@@ -10,10 +10,9 @@ use fahao_core::{
     Decoded, Error, ErrorKind, Layout, check_name, clean_id, decode_ulid, decode_uuid, format_time, parse_id,
     plausible_presets,
 };
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use fahao_wire::client::Call;
 
-use crate::client::{Client, Remote, escaped};
+use crate::client::{Client, Remote};
 use crate::exit::{Reported, note, usage};
 use crate::input::Lines;
 use crate::layout::Offline;
@@ -147,7 +146,7 @@ impl Job {
 }
 
 impl Decoder {
-    fn write(&mut self, id: &str, json: bool, out: &mut Vec<u8>) -> Result<()> {
+    fn write(&self, id: &str, json: bool, out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Layout(layout) => write(&layout.decode_text(id)?, None, json, out),
             Self::Random(decode) => write(&decode(id)?, None, json, out),
@@ -163,14 +162,15 @@ impl Decoder {
                 readings.iter().for_each(|(preset, decoded)| write(decoded, Some(preset), json, out));
             }
             Self::Server { client, name } => {
-                let reply = client.get(&format!("/v1/ids/{}/{}", escaped(name), escaped(id)))?;
-                let Served { id, time, n, period, fields } = reply.parse()?;
+                let reply = client.call(&Call::decode(name, id))?;
+                let fahao_wire::Decoded { id, time, n, period, fields, .. } = reply.parse()?;
                 if json {
                     out.extend_from_slice(reply.body.trim_end().as_bytes());
                 } else {
-                    let counter = [("period", period), ("n", n)].into_iter();
+                    let counter = [("period", period), ("n", n.map(|n| n.to_string()))].into_iter();
                     let counter = counter.filter_map(|(name, value)| Some((name.to_owned(), value?)));
-                    write_text(&id, time, counter.chain(fields.0), out);
+                    let fields = fields.0.into_iter().map(|(name, value)| (name, value.to_string()));
+                    write_text(&id, time, counter.chain(fields), out);
                 }
                 out.push(b'\n');
             }
@@ -210,41 +210,5 @@ fn write_text(
         out.push(b' ');
         out.extend_from_slice(name.as_ref().as_bytes());
         let _ = write!(out, "={value}");
-    }
-}
-
-/// What the decode route answers.
-#[derive(Deserialize)]
-struct Served {
-    id: String,
-    time: Option<String>,
-    n: Option<String>,
-    period: Option<String>,
-    #[serde(default)]
-    fields: InOrder,
-}
-
-/// An object's entries as they were written, which for fields is from high to low.
-#[derive(Default)]
-struct InOrder(Vec<(String, String)>);
-
-impl<'de> Deserialize<'de> for InOrder {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for InOrder {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = map.next_entry::<String, serde_json::Value>()? {
-            self.0.push((name, value.as_str().map_or_else(|| value.to_string(), String::from)));
-        }
-        Ok(self)
     }
 }

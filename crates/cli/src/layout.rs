@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 use fahao_core::{Layout, parse_time, preset_names};
-use serde::{Deserialize, Serialize};
-use serde_json::{json, to_string};
+use fahao_wire::client::{escape, generator_path};
+use fahao_wire::{Bounds, Composed, Number};
+use serde_json::to_string;
 
-use crate::client::{Remote, Reply, escaped, generator_path};
+use crate::client::{Remote, Reply};
 use crate::exit::{note, say, usage};
 
 /// A layout named on the command line, which needs no server.
@@ -55,7 +56,7 @@ impl Fields {
 
     /// To append to a query string.
     pub fn query(&self) -> String {
-        self.fields.iter().map(|(name, value)| format!("&field.{}={value}", escaped(name))).collect()
+        self.fields.iter().map(|(name, value)| format!("&field.{}={value}", escape(name))).collect()
     }
 }
 
@@ -99,28 +100,11 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        /// The layout, and what a generator's other keys change about it.
-        #[derive(Deserialize)]
-        struct Served {
-            layout: String,
-            epoch: String,
-            tick: String,
-            last_time: String,
-            workers: u64,
-            javascript_safe: bool,
-            javascript_safe_until: Option<String>,
-        }
         let explanation = match self.subject.offline.parse()? {
             Some(layout) => layout.explain(),
-            None => {
-                let served: Served = self.subject.ask("explain")?.parse()?;
-                let mut all =
-                    Layout::parse(&served.layout, Some(&served.epoch), Some(&served.tick))?.explain();
-                (all.last_time, all.workers) = (served.last_time, served.workers);
-                all.javascript_safe = served.javascript_safe;
-                all.javascript_safe_until = served.javascript_safe_until;
-                all
-            }
+            // The server's own text keeps the keys that this version does not know.
+            None if self.subject.json => return say(self.subject.ask("explain")?.body),
+            None => self.subject.ask("explain")?.parse()?,
         };
         if self.subject.json { say(to_string(&explanation)?) } else { say(explanation) }
     }
@@ -145,16 +129,11 @@ pub struct Range {
 
 impl Range {
     pub fn run(self) -> Result<()> {
-        #[derive(Serialize, Deserialize)]
-        struct Bounds {
-            min: String,
-            max: String,
-        }
         let Self { from, to, subject } = self;
         let bounds = match subject.offline.parse()? {
             Some(layout) => {
                 let ids = layout.range(from, to)?;
-                Bounds { min: ids.start().to_string(), max: ids.end().to_string() }
+                Bounds { min: Number(*ids.start()), max: Number(*ids.end()) }
             }
             None => subject.ask(&format!("range?from={from}&to={to}"))?.parse()?,
         };
@@ -186,10 +165,6 @@ pub struct Compose {
 
 impl Compose {
     pub fn run(self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Composed {
-            id: String,
-        }
         let Self { time, fields, subject } = self;
         let id = match subject.offline.parse()? {
             Some(layout) => {
@@ -199,7 +174,7 @@ impl Compose {
             None => subject.ask(&format!("compose?time={time}{}", fields.query()))?.parse::<Composed>()?.id,
         };
         if subject.json {
-            return say(json!({ "id": id, "issued": false }));
+            return say(to_string(&Composed { id, issued: false })?);
         }
         say(id)?;
         note("not issued: a generator may issue this ID too, so do not store it as a new one");

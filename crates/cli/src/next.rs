@@ -1,10 +1,10 @@
 //! `fahao next`.
 
 use anyhow::Result;
-use hyper::Method;
-use serde::Deserialize;
+use fahao_wire::Issued;
+use fahao_wire::client::Call;
 
-use crate::client::{Remote, escaped};
+use crate::client::Remote;
 use crate::exit::say;
 use crate::layout::Fields;
 
@@ -38,16 +38,10 @@ pub struct Next {
 
 impl Next {
     pub fn run(self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Issued {
-            ids: Vec<String>,
-        }
-        let key = self.key.map(|key| format!("&key={}", escaped(&key))).unwrap_or_default();
-        let path =
-            format!("/v1/ids/{}?count={}{key}{}", escaped(&self.name), self.count, self.fields.query());
-        let header = self.idempotency_key.as_deref().map(|key| ("idempotency-key", key));
-        let issued: Issued =
-            self.remote.client()?.call(Method::POST, &path, header.as_slice(), None)?.parse()?;
+        let [key, idempotency_key] =
+            [&self.key, &self.idempotency_key].map(|key| key.as_deref().map(str::as_bytes));
+        let call = Call::issue(&self.name, self.count, key, self.fields.values(), idempotency_key);
+        let issued: Issued = self.remote.client()?.call(&call)?.parse()?;
         say(issued.ids.join("\n"))
     }
 }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fahao_core::{Error, Order, Result, check_name};
+use fahao_core::{Error, Order, Result, Spec, check_name};
 use fahao_engine::{Borrower, Task};
+use fahao_wire::Terms;
+use fahao_wire::client::{Call, generator_path};
 use parking_lot::Mutex;
 
 use crate::Generator;
+use crate::cluster::{Cluster, Patience};
 use crate::generator::Supply;
 use crate::lender::Lender;
-use crate::net::{Call, Cluster, Patience};
-use crate::wire::{self, Terms};
+use crate::reply;
 
 /// The settings of a [`Client`].
 #[derive(Clone)]
@@ -124,17 +126,19 @@ impl Client {
     async fn look_up(&self, name: String) -> Result<Arc<Supply>> {
         check_name(&name)?;
         let Shared { borrower, cluster, supplies, .. } = &*self.0;
-        let call = Call::get(format!("/v1/generators/{name}/reserve"));
-        let terms: Terms = cluster.call(&call, Patience::OneRound, wire::read).await?;
+        let call = Call::get(generator_path(&name) + "/reserve");
+        let read = |reply: &[u8]| {
+            reply::read::<Terms>(reply).and_then(|terms| reply::check_time(terms.now_ms).map(|()| terms))
+        };
+        let terms = cluster.call(&call, Patience::OneRound, read).await?;
         let mut supplies = supplies.lock();
         self.check_open()?;
         if let Some(supply) = supplies.get(&name) {
             return Ok(supply.clone());
         }
-        borrower.hear(terms.now_ms.0);
+        borrower.hear(terms.now_ms);
         let mut own = None;
-        if let Some(definition) = terms.definition.filter(|_| terms.local) {
-            let spec = definition.compile()?;
+        if let Some(spec) = local_spec(&name, &terms) {
             let lender = Lender::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(borrower));
             own = Some(borrower.generator(&name, spec, Arc::new(lender))?);
         }
@@ -176,6 +180,16 @@ impl Client {
     ) -> Task<T> {
         self.0.borrower.run(work)
     }
+}
+
+/// What to issue from in this process, if the node allows that and this client understands all of the definition.
+fn local_spec(name: &str, terms: &Terms) -> Option<Spec> {
+    let definition = terms.definition.clone().filter(|_| terms.local)?;
+    let spec = definition.understood(name).and_then(|definition| definition.compile());
+    spec.inspect_err(
+        |why| tracing::warn!(generator = name, %why, "cannot issue locally, so each call asks a node"),
+    )
+    .ok()
 }
 
 impl fmt::Debug for Client {

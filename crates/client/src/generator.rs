@@ -2,11 +2,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use fahao_core::{Error, Result};
-use fahao_engine::{Ids, Local, Task};
+use fahao_engine::{Local, RequestOf, Task};
+use fahao_wire::Issued;
 
-use crate::net::{Call, escape};
-use crate::wire::{self, Decoded};
-use crate::{Client, Request};
+use crate::{Client, Decoded, Request, reply, request};
 
 /// What a client has learned of one generator.
 pub(crate) struct Supply {
@@ -70,36 +69,43 @@ impl Generator {
         Ok(self.strings(&Request::new(1))?.remove(0))
     }
 
+    /// [`next_string`](Self::next_string), for async code.
+    pub async fn next_string_async(&self) -> Result<String> {
+        Ok(self.strings_async(&Request::new(1)).await?.remove(0))
+    }
+
     /// Issues a batch of integers, or ones that need a key or fields.
-    pub fn integers(&self, request: &Request) -> Result<Vec<u64>> {
+    ///
+    /// It fails, and spends nothing, if the generator's IDs are text.
+    pub fn integers<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<u64>> {
         self.require_integers()?;
-        match self.own.as_ref().zip(request.for_engine()) {
-            Some((own, request)) => Ok(own.issue(&request)?.integers().collect()),
-            None => self.ask(request, wire::integer).wait(),
+        match self.own_for(request) {
+            Some(own) => own.integers(request),
+            None => self.ask(request, reply::integer).wait(),
         }
     }
 
     /// [`integers`](Self::integers), for async code.
-    pub async fn integers_async(&self, request: &Request<'_>) -> Result<Vec<u64>> {
+    pub async fn integers_async<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<u64>> {
         self.require_integers()?;
-        match self.issue_here(request).await {
-            Some(ids) => Ok(ids?.integers().collect()),
-            None => self.ask(request, wire::integer).await,
+        match self.own_for(request) {
+            Some(own) => own.integers_async(request).await,
+            None => self.ask(request, reply::integer).await,
         }
     }
 
     /// Issues a batch as text, from a generator of any kind.
-    pub fn strings(&self, request: &Request) -> Result<Vec<String>> {
-        match self.own.as_ref().zip(request.for_engine()) {
-            Some((own, request)) => Ok(own.issue(&request)?.strings()),
+    pub fn strings<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
+        match self.own_for(request) {
+            Some(own) => own.strings(request),
             None => self.ask(request, Some).wait(),
         }
     }
 
     /// [`strings`](Self::strings), for async code.
-    pub async fn strings_async(&self, request: &Request<'_>) -> Result<Vec<String>> {
-        match self.issue_here(request).await {
-            Some(ids) => Ok(ids?.strings()),
+    pub async fn strings_async<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
+        match self.own_for(request) {
+            Some(own) => own.strings_async(request).await,
             None => self.ask(request, Some).await,
         }
     }
@@ -114,13 +120,10 @@ impl Generator {
     pub fn decode(&self, id: &str) -> Task<Decoded> {
         match &self.own {
             Some(own) => {
-                let decoded = own.decode(id).and_then(|decoded| wire::read(wire::json(&decoded).as_bytes()));
+                let decoded = own.decode(id).map(|decoded| fahao_wire::Decoded::from(&decoded).into());
                 self.client.run(async { decoded })
             }
-            None => {
-                let call = Call::get(format!("/v1/ids/{}/{}", self.name(), escape(id.as_bytes())));
-                self.client.call(Ok(call), wire::read)
-            }
+            None => self.client.call(request::decode(self.name(), id), reply::read),
         }
     }
 
@@ -131,17 +134,21 @@ impl Generator {
         Err(Error::invalid(format!("the IDs of \"{}\" are not integers; ask for them as text", self.name())))
     }
 
-    async fn issue_here(&self, request: &Request<'_>) -> Option<Result<Ids>> {
-        let ((own, request), mut ids) = (self.own.as_ref().zip(request.for_engine())?, Ids::default());
-        Some(own.issue_into(&request, &mut ids).await.map(|()| ids))
+    /// The generator in this process, unless `request` needs a node: only the store remembers idempotency keys.
+    fn own_for<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Option<&fahao_engine::Generator> {
+        self.own.as_ref().filter(|_| request.idempotency_key.is_none())
     }
 
-    fn ask<T: Send + 'static>(&self, request: &Request, convert: fn(String) -> Option<T>) -> Task<Vec<T>> {
+    fn ask<K: ?Sized, T: Send + 'static>(
+        &self,
+        request: &RequestOf<'_, K>,
+        convert: fn(String) -> Option<T>,
+    ) -> Task<Vec<T>> {
         let count = request.count as usize;
-        self.client.call(request.for_node(self.name(), self.supply.is_dense), move |reply| {
-            let wire::Issued { ids } = wire::read(reply)?;
+        self.client.call(request::issue(self.name(), request, self.supply.is_dense), move |reply| {
+            let Issued { ids } = reply::read(reply)?;
             let ids = ids.into_iter().map(convert).collect::<Option<Vec<_>>>();
-            ids.filter(|ids| ids.len() == count).ok_or_else(|| wire::malformed("it lacks the IDs asked for"))
+            ids.filter(|ids| ids.len() == count).ok_or_else(|| reply::malformed("it lacks the IDs asked for"))
         })
     }
 }

@@ -7,11 +7,12 @@ use std::time::Duration;
 use fahao_core::{Error, Kind, Result, SequenceSpec, SnowflakeSpec};
 use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest, async_trait};
 use fahao_engine::{Borrower, Run};
+use fahao_wire::client::{Call, generator_path};
+use fahao_wire::{Action, Grant, Number, Reservation, Reserved};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 
-use crate::net::{Call, Cluster, Patience};
-use crate::wire::{self, malformed};
+use crate::cluster::{Cluster, Patience};
+use crate::reply::{self, malformed};
 
 const MAX_RANGE: u64 = 1_000_000_000;
 
@@ -33,14 +34,16 @@ impl Lender {
         Self { name: name.into(), kind, cluster, borrower, marks: Mutex::default() }
     }
 
-    /// `read` is given the reply, unless it says that a worker number is lost.
-    async fn reserve<T>(&self, body: Value, read: impl Fn(Option<&[u8]>) -> Result<T> + Send) -> Result<T> {
-        let call = Call::post(format!("/v1/generators/{}/reserve", self.name), body.to_string());
+    /// Asks the nodes in turn, until `read` accepts a reply.
+    async fn reserve<T>(&self, body: Reservation, read: impl Fn(Reserved) -> Result<T> + Send) -> Result<T> {
+        let call = Call::post(generator_path(&self.name) + "/reserve", &body);
         let read = move |reply: &[u8]| {
-            let wire::Reserved { now_ms, lost } = wire::read(reply)?;
-            let granted = read((!lost).then_some(reply))?;
+            let reserved: Reserved = reply::read(reply)?;
+            let now_ms = reserved.now_ms;
+            reply::check_time(now_ms)?;
+            let granted = read(reserved)?;
             if let Some(borrower) = self.borrower.upgrade() {
-                borrower.hear(now_ms.0);
+                borrower.hear(now_ms);
             }
             Ok(granted)
         };
@@ -77,8 +80,10 @@ impl Lender {
     }
 }
 
-fn read_range(reply: Option<&[u8]>, spec: &SequenceSpec, period: u32) -> Result<RangeGrant> {
-    let range: wire::Range = wire::read(reply.unwrap_or_default())?;
+fn read_range(reply: Reserved, spec: &SequenceSpec, period: u32) -> Result<RangeGrant> {
+    let Reserved { grant: Some(Grant::Range(range)), lost: false, .. } = reply else {
+        return Err(malformed("it holds no range"));
+    };
     let run = Run { first: range.first.0, count: range.count, step: range.increment, period: range.period };
     // `increment` may have been narrowed to a multiple since the definition was read.
     let fits = run.is_sound()
@@ -95,31 +100,56 @@ fn last_of(run: Run) -> u64 {
     run.first + (run.count - 1) * run.step
 }
 
-fn read_window(reply: Option<&[u8]>, spec: &SnowflakeSpec) -> Result<Window> {
-    let wire::Window { worker, from, until, receipt } = wire::read(reply.unwrap_or_default())?;
+fn read_window(reply: Reserved, spec: &SnowflakeSpec) -> Result<Window> {
+    let Reserved { grant: Some(Grant::Window(window)), lost: false, .. } = reply else {
+        return Err(malformed("it holds no window"));
+    };
+    let fahao_wire::Window { worker, from, until, receipt } = window;
     // `workers` can be edited, so only the layout is held against the number.
     let fits = worker >> spec.layout.worker_bits() == 0 && from.0 < until.0 && until.0 - 1 <= spec.last_tick;
     let window = Window { worker, from: from.0, until: until.0, receipt };
     fits.then_some(window).ok_or_else(|| malformed("its window does not fit the layout"))
 }
 
+/// A request about a window that is held.
+fn about(window: &Window, action: Action) -> Reservation {
+    Reservation {
+        action: Some(action),
+        worker: Some(Number(window.worker)),
+        receipt: Some(window.receipt.clone()),
+        ..Reservation::default()
+    }
+}
+
 #[async_trait]
 impl Grants for Lender {
     async fn range(&self, RangeRequest { period, want, need, after }: RangeRequest) -> Result<RangeGrant> {
         let spec = self.sequence()?;
-        let body = json!({ "count": want.max(need).clamp(1, MAX_RANGE), "period": period, "after": after });
+        let count = Some(Number(want.max(need).clamp(1, MAX_RANGE)));
+        let body = Reservation { count, period: Some(period), after, ..Reservation::default() };
         let grant = self.reserve(body, |reply| read_range(reply, spec, period)).await?;
         self.raise_mark(period.into(), grant.run.first, last_of(grant.run) + 1)?;
         Ok(grant)
     }
 
     async fn give_back_range(&self, receipt: &str, Run { first, period, .. }: Run) -> Result<()> {
-        let body = json!({ "action": "give_back", "receipt": receipt, "unused": first.to_string(), "period": period });
+        let body = Reservation {
+            action: Some(Action::GiveBack),
+            receipt: Some(receipt.into()),
+            unused: Some(Number(first)),
+            period: Some(period),
+            ..Reservation::default()
+        };
         self.reserve(body, |_| Ok(())).await
     }
 
     async fn claim(&self, request: WindowRequest) -> Result<Window> {
-        let (spec, body) = (self.snowflake()?, json!({ "action": "claim", "length_ms": request.length_ms }));
+        let spec = self.snowflake()?;
+        let body = Reservation {
+            action: Some(Action::Claim),
+            length_ms: Some(Number(request.length_ms)),
+            ..Reservation::default()
+        };
         let window = self.reserve(body, |reply| read_window(reply, spec)).await?;
         self.raise_mark(window.worker, window.from, window.until)?;
         Ok(window)
@@ -127,14 +157,16 @@ impl Grants for Lender {
 
     async fn extend(&self, window: &Window, request: WindowRequest) -> Result<Option<Window>> {
         let (spec, Window { worker, until, receipt, .. }) = (self.snowflake()?, window);
-        let body = json!({ "action": "extend", "worker": worker, "receipt": receipt, "length_ms": request.length_ms });
-        let read = |reply: &[u8]| match read_window(Some(reply), spec)? {
+        let body =
+            Reservation { length_ms: Some(Number(request.length_ms)), ..about(window, Action::Extend) };
+        let read = |reply| match read_window(reply, spec)? {
             longer if (&longer.worker, &longer.receipt) == (worker, receipt) && longer.until >= *until => {
                 Ok(longer)
             }
             _ => Err(malformed("it does not extend the window that is held")),
         };
-        let Some(longer) = self.reserve(body, |reply| reply.map(read).transpose()).await? else {
+        let Some(longer) = self.reserve(body, |reply| (!reply.lost).then(|| read(reply)).transpose()).await?
+        else {
             return Ok(None);
         };
         self.raise_mark(*worker, *until, longer.until)?;
@@ -145,12 +177,12 @@ impl Grants for Lender {
     }
 
     async fn give_back_window(&self, window: &Window, unused: u64) -> Result<()> {
-        let Window { worker, until, receipt, .. } = window;
+        let Window { worker, until, .. } = window;
         // Unless a later window on the number has raised the mark.
         if let Some(mark) = self.marks.lock().get_mut(worker).filter(|mark| **mark == *until) {
             *mark = unused.min(*until);
         }
-        let body = json!({ "action": "give_back", "worker": worker, "receipt": receipt, "unused": unused.to_string() });
+        let body = Reservation { unused: Some(Number(unused)), ..about(window, Action::GiveBack) };
         self.reserve(body, |_| Ok(())).await
     }
 }

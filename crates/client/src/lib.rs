@@ -13,15 +13,16 @@
 //! background thread reserves ahead of need. Strict, dense and scrambled generators are asked for each call.
 
 mod client;
+mod cluster;
 mod generator;
 mod lender;
-mod net;
+mod nodes;
+mod reply;
 mod request;
-mod wire;
 
 pub use client::{Builder, Client};
 pub use fahao_core::{Error, ErrorKind, Result};
-pub use fahao_engine::{Local, MAX_COUNT, Task};
+pub use fahao_engine::{Local, MAX_COUNT, RequestOf, Task};
 pub use generator::Generator;
+pub use reply::Decoded;
 pub use request::Request;
-pub use wire::Decoded;

@@ -162,7 +162,9 @@ impl Decoded {
         out.extend_from_slice(if has_fields { b"}}" } else { b"}" });
     }
 
-    fn counter(&self) -> Option<u64> {
+    /// A sequence's [`number`](Self::number).
+    #[doc(hidden)]
+    pub fn counter(&self) -> Option<u64> {
         self.number().filter(|_| matches!(self.meaning, Meaning::Sequence { .. }))
     }
 

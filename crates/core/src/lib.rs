@@ -64,6 +64,6 @@ const fn low_bits(bits: u32) -> u64 {
 }
 
 /// A JSON number, or a string where JavaScript would round it.
-fn js_safe(number: u64) -> serde_json::Value {
+pub fn js_safe(number: u64) -> serde_json::Value {
     if number > MAX_JS_INTEGER { number.to_string().into() } else { number.into() }
 }

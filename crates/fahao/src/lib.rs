@@ -35,8 +35,6 @@ pub use fahao_engine::{
     GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, RequestOf, Status,
     Task,
 };
-#[doc(hidden)]
-pub use fahao_engine::{Route, Run, grants, link};
 
 /// Opens the store at `url` with default [`Options`]. Blocks until the store has answered.
 pub fn open(url: &str) -> Result<Engine> {

@@ -10,7 +10,7 @@
 //! let server = Server::start(Config::load("fahao.toml")?)?;
 //! println!("listening on {:?}", server.http_addr());
 //! server.shutdown()?;
-//! # Ok::<(), fahao::Error>(())
+//! # Ok::<(), fahao_core::Error>(())
 //! ```
 
 mod config;
@@ -21,7 +21,7 @@ mod resp;
 mod server;
 mod service;
 
-use fahao::MAX_COUNT;
+use fahao_engine::MAX_COUNT;
 
 pub use config::{Compat, Config, Limits, LogFormat, Scope, Secret, SharedTable, TokenConfig};
 #[doc(hidden)]
@@ -56,20 +56,21 @@ fn quoted(text: impl AsRef<[u8]>) -> String {
 }
 
 /// A whole number written in decimal digits alone.
-fn whole_number(what: &str, text: &[u8]) -> fahao::Result<u64> {
+fn whole_number(what: &str, text: &[u8]) -> fahao_core::Result<u64> {
     let digit =
         |sum: u64, &byte: &u8| sum.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?.into());
     text.iter().try_fold(0, digit).filter(|_| !text.is_empty()).ok_or_else(|| {
-        fahao::Error::invalid(format!("{what} must be a whole number below 2^64, not {}", quoted(text)))
+        fahao_core::Error::invalid(format!("{what} must be a whole number below 2^64, not {}", quoted(text)))
     })
 }
 
 /// How many IDs a call asks for.
-fn id_count(what: &str, text: &[u8]) -> fahao::Result<u32> {
+fn id_count(what: &str, text: &[u8]) -> fahao_core::Result<u32> {
     match whole_number(what, text).map(u32::try_from) {
         Ok(Ok(count @ 1..=MAX_COUNT)) => Ok(count),
-        _ => {
-            Err(fahao::Error::invalid(format!("{what} must be from 1 to {MAX_COUNT}, not {}", quoted(text))))
-        }
+        _ => Err(fahao_core::Error::invalid(format!(
+            "{what} must be from 1 to {MAX_COUNT}, not {}",
+            quoted(text)
+        ))),
     }
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, thread};
 
-use fahao::{Engine, Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_engine::Engine;
 use socket2::{Domain, Socket, Type};
 
 use crate::config::is_loopback;
@@ -58,7 +59,8 @@ impl Server {
             ))
         })?;
 
-        let engine = fahao::open_with(&config.store_url(), options)?;
+        let store = config.store_url();
+        let engine = Engine::open(options, move || fahao_drivers::open(&store)).wait()?;
         let count = config.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let service = Arc::new(Service::new(engine.clone(), access, limits, config.compat.clone(), count));
         // From here on, a failure drops `server`, which closes the engine.

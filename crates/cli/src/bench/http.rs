@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow};
+use fahao_wire::Problem;
+use fahao_wire::client::escape;
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{self, SendRequest};
@@ -10,7 +12,6 @@ use hyper::{Request, header};
 use hyper_util::rt::TokioIo;
 
 use super::load::{Connection, Run};
-use crate::client::escaped;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
@@ -26,7 +27,7 @@ impl Connection for Http {
         let plan = &run.plan;
         Ok(Self {
             sender,
-            path: format!("/v1/ids/{}?count={}{}", escaped(&plan.name), plan.count, plan.fields.query()),
+            path: format!("/v1/ids/{}?count={}{}", escape(&plan.name), plan.count, plan.fields.query()),
         })
     }
 
@@ -35,7 +36,7 @@ impl Connection for Http {
         if self.sender.ready().await.is_err() {
             *self = Self::open(run).await?;
         }
-        let key = run.plan.key(calls.start).map(|key| format!("&key={}", escaped(&key))).unwrap_or_default();
+        let key = run.plan.key(calls.start).map(|key| format!("&key={}", escape(&key))).unwrap_or_default();
         let mut request = Request::post(format!("{}{key}", self.path))
             .header(header::HOST, &run.endpoint.authority)
             .header(header::ACCEPT, "text/plain");
@@ -47,8 +48,8 @@ impl Connection for Http {
         let body =
             Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?.to_bytes();
         if !head.status.is_success() {
-            let problem: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-            return run.refused(problem["detail"].as_str().unwrap_or(&head.status.to_string()));
+            let problem = serde_json::from_slice::<Problem>(&body);
+            return run.refused(&problem.map_or_else(|_| head.status.to_string(), |problem| problem.detail));
         }
         body.trim_ascii().split(|&byte| byte == b'\n').for_each(|id| run.issued(calls.start, id));
         Ok(())

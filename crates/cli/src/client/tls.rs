@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
+use anyhow::Result;
+use fahao_tls::{Identity, PemFile, Trust};
 use tokio_rustls::TlsConnector;
 
 use super::HEADING;
-use crate::input::Lines;
+use crate::input::is_stdin;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -33,36 +31,13 @@ impl Files {
     }
 
     pub fn connector(&self) -> Result<TlsConnector> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.tls_ca {
-            Some(path) => certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
-        let config = match self.tls_client_cert.as_ref().zip(self.tls_client_key.as_ref()) {
-            None => builder.with_no_client_auth(),
-            Some((cert, key)) => builder
-                .with_client_auth_cert(certificates(cert)?, private_key(key)?)
-                .context("the client certificate and its key do not work together")?,
-        };
-        Ok(Arc::new(config).into())
+        let authorities = fahao_tls::authorities(self.tls_ca.as_ref().map(|path| pem("--tls-ca", path)))?;
+        let identity = (self.tls_client_cert.as_ref().zip(self.tls_client_key.as_ref()))
+            .map(|(cert, key)| Identity::read(pem("--tls-client-cert", cert), pem("--tls-client-key", key)));
+        Ok(Arc::new(fahao_tls::client_config(Trust::Authorities(authorities), identity.transpose()?)?).into())
     }
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let text = Lines::open(path)?.into_text()?;
-    let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
-    let found = found.ok().filter(|found| !found.is_empty());
-    found.ok_or_else(|| anyhow!("{} holds no certificate in PEM", path.display()))
-}
-
-/// The path is left out of the error: people paste the key there.
-fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
-    let text = Lines::open(path).and_then(Lines::into_text).ok();
-    text.and_then(|text| PrivateKeyDer::from_pem_slice(text.as_bytes()).ok())
-        .context("--tls-client-key must name a readable file with an unencrypted private key in PEM")
+fn pem<'a>(flag: &'a str, path: &'a Path) -> PemFile<'a> {
+    PemFile::new(flag, if is_stdin(path) { Path::new("/dev/stdin") } else { path })
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use fahao::MAX_KEY_BYTES;
 use fahao_core::{clean_id, parse_id};
-use serde::Deserialize;
-use serde_json::json;
+use fahao_wire::client::generator_path;
+use fahao_wire::{self as wire, Advanced, Number};
 
-use crate::client::{Remote, generator_path};
+use crate::client::Remote;
 use crate::exit::{note, say};
 use crate::input::{Lines, name_of};
 
@@ -44,33 +44,30 @@ pub struct Advance {
     remote: Remote,
 }
 
-#[derive(Default, Deserialize)]
-struct Advanced {
-    raised: Option<usize>,
-    warning: Option<String>,
-}
-
 impl Advance {
     pub fn run(self) -> Result<()> {
-        let (name, mut client) = (&self.name, self.remote.client()?);
+        let (name, client) = (&self.name, self.remote.client()?);
         let path = format!("{}/advance", generator_path(name));
-        let mut last = Advanced::default();
+        let advance = |body: wire::Advance| client.post(&path, &body)?.parse::<Advanced>();
+        let mut warning = None;
         let result = match &self.file {
             None => {
-                let above = self.above.unwrap_or_default().to_string();
-                last = client.post(&path, &json!({ "above": above, "key": self.key }))?.parse()?;
+                let above = Number(self.above.unwrap_or_default());
+                let body = wire::Advance { above: Some(above), key: self.key.clone(), ..Default::default() };
+                warning = advance(body)?.warning;
                 let key = self.key.map(|key| format!(", key {key},")).unwrap_or_default();
                 format!("{name}{key} goes on above {above}")
             }
             Some(file) => {
                 let (floors, mut raised) = (Vec::from_iter(read(file)?), 0);
                 for (index, part) in floors.chunks(KEYS_PER_REQUEST).enumerate() {
-                    let keys: BTreeMap<_, _> =
-                        part.iter().map(|(key, above)| (key, above.to_string())).collect();
+                    let keys = part.iter().map(|(key, above)| (key.clone(), Number(*above))).collect();
                     let done =
                         || format!("stopped after {} of {} keys", index * KEYS_PER_REQUEST, floors.len());
-                    last = client.post(&path, &json!({ "keys": keys })).with_context(done)?.parse()?;
-                    raised += last.raised.unwrap_or(0);
+                    let body = wire::Advance { keys: Some(keys), ..Default::default() };
+                    let advanced = advance(body).with_context(done)?;
+                    raised += advanced.raised.unwrap_or(0);
+                    warning = advanced.warning;
                 }
                 format!(
                     "{name}: {raised} raised, {} high enough already",
@@ -78,7 +75,7 @@ impl Advance {
                 )
             }
         };
-        if let Some(warning) = last.warning {
+        if let Some(warning) = warning {
             note(format!("warning: {warning}"));
         }
         say(result)

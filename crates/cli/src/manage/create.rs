@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use fahao::Definition;
-use hyper::{Method, StatusCode};
+use fahao_wire::Described;
+use fahao_wire::client::{Call, Method, StatusCode, generator_path};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::client::{Remote, generator_path};
+use crate::client::Remote;
 use crate::exit::{say, usage};
 use crate::input::{Lines, name_of};
 
@@ -130,12 +131,6 @@ struct Keys {
 
 impl Create {
     pub fn run(self) -> Result<()> {
-        /// What narrowing answers with.
-        #[derive(Deserialize)]
-        struct Narrowed {
-            mark: Option<String>,
-            ceiling_ms: Option<i64>,
-        }
         let name = &self.name;
         fahao_core::check_name(name).map_err(usage)?;
         let mut body =
@@ -149,8 +144,8 @@ impl Create {
         }
         Definition::deserialize(&body).map_err(usage)?;
 
-        let reply = self.remote.client()?.call(Method::PUT, &generator_path(name), &[], Some(&body))?;
-        let Narrowed { mark, ceiling_ms } = reply.parse()?;
+        let reply = self.remote.client()?.call(&Call::new(Method::PUT, generator_path(name)).body(&body))?;
+        let Described { mark, ceiling_ms, .. } = reply.parse()?;
         if self.json {
             return say(reply.body);
         }
@@ -158,7 +153,7 @@ impl Create {
             StatusCode::CREATED => format!("created {name}"),
             _ => format!("{name} was there already, and now has this definition"),
         })?;
-        match mark.or(ceiling_ms.map(fahao_core::format_time)) {
+        match mark.map(|mark| mark.to_string()).or(ceiling_ms.map(fahao_core::format_time)) {
             Some(bound) => say(format!("a site that takes over the freed numbers must start above {bound}")),
             None => Ok(()),
         }

@@ -11,21 +11,14 @@ pub use advance::Advance;
 use anyhow::Result;
 pub use create::Create;
 use fahao::Definition;
-use hyper::Method;
+use fahao_wire::client::{Call, Method, generator_path};
+use fahao_wire::{Described, Detached, Listed};
 pub use recover::Recover;
-use serde::Deserialize;
-use serde_json::json;
 pub use status::Status;
 
-use crate::client::{Remote, generator_path};
-use crate::exit::say;
+use crate::client::Remote;
+use crate::exit::{note, say};
 use crate::table::table;
-
-#[derive(Deserialize)]
-struct Described {
-    name: String,
-    definition: Definition,
-}
 
 /// List the generators
 #[derive(clap::Args)]
@@ -40,22 +33,31 @@ pub struct List {
 
 impl List {
     pub fn run(self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Listed {
-            generators: Vec<Described>,
-        }
         let reply = self.remote.client()?.get("/v1/generators")?;
         if self.json {
             return say(reply.body);
         }
-        let rows = reply.parse::<Listed>()?.generators.into_iter().map(|Described { name, definition }| {
-            let Definition { kind, layout, order, version, format, .. } = definition;
-            let version = version.map(|version| format!("version {version}"));
-            let details = layout.or(order.map(|order| order.to_string())).or(version);
-            [name, kind.to_string(), details.unwrap_or_default(), format.unwrap_or_default()]
-        });
-        say(table(["NAME", "KIND", "DETAILS", "FORMAT"], rows))
+        let (mut rows, mut reasons) = (Vec::new(), Vec::new());
+        for Described { name, definition, .. } in reply.parse::<Listed>()?.generators {
+            match definition.understood(&name) {
+                Ok(definition) => rows.push(row(name, definition)),
+                Err(why) => {
+                    rows.push([name, "?".into(), "not understood".into(), String::new()]);
+                    reasons.push(why.to_string());
+                }
+            }
+        }
+        say(table(["NAME", "KIND", "DETAILS", "FORMAT"], rows))?;
+        reasons.iter().for_each(|reason| note(format!("warning: {reason}")));
+        Ok(())
     }
+}
+
+fn row(name: String, definition: Definition) -> [String; 4] {
+    let Definition { kind, layout, order, version, format, .. } = definition;
+    let version = version.map(|version| format!("version {version}"));
+    let details = layout.or(order.map(|order| order.to_string())).or(version);
+    [name, kind.to_string(), details.unwrap_or_default(), format.unwrap_or_default()]
 }
 
 /// Print a generator's definition, as the TOML file would hold it
@@ -77,7 +79,8 @@ impl Show {
         if self.json {
             return say(reply.body);
         }
-        let Described { name, definition } = reply.parse()?;
+        let Described { name, definition, .. } = reply.parse()?;
+        let definition = definition.understood(&name)?;
         let file = BTreeMap::from([("generators", BTreeMap::from([(name, definition)]))]);
         say(toml::to_string(&file)?.trim_end())
     }
@@ -99,7 +102,7 @@ pub struct Delete {
 
 impl Delete {
     pub fn run(self) -> Result<()> {
-        self.remote.client()?.call(Method::DELETE, &generator_path(&self.name), &[], None)?;
+        self.remote.client()?.call(&Call::new(Method::DELETE, generator_path(&self.name)))?;
         say(format!("deleted {}", self.name))
     }
 }
@@ -120,12 +123,8 @@ pub struct Detach {
 
 impl Detach {
     pub fn run(self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Detached {
-            first: String,
-        }
         let path = format!("{}/detach", generator_path(&self.name));
-        let Detached { first } = self.remote.client()?.post(&path, &json!({}))?.parse()?;
+        let Detached { first, .. } = self.remote.client()?.call(&Call::new(Method::POST, path))?.parse()?;
         say(format!("detached {}: its own counter starts at {first}", self.name))
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use fahao::Options;
 use fahao_server::Config;
-use serde_json::json;
+use fahao_wire::{self as wire, Number};
 
 use crate::client::{NoServer, Remote};
 use crate::exit::{note, say};
@@ -44,11 +44,11 @@ pub struct Recover {
 impl Recover {
     pub fn run(self) -> Result<()> {
         if self.config.is_none() && self.store.is_none() && self.data_dir.is_none() {
-            let mut client = self.remote.client()?;
-            match client.post("/v1/recover", &json!({ "margin": self.margin.map(|n| n.to_string()) })) {
-                Ok(_) => return say(format!("recovered the cluster of {}", client.url())),
+            let client = self.remote.client()?;
+            match client.post("/v1/recover", &wire::Recover { margin: self.margin.map(Number) }) {
+                Ok(_) => return say(format!("recovered the cluster of {}", client.address())),
                 Err(error) if error.is::<NoServer>() && self.remote.server.is_none() => {
-                    note(format!("no node answers at {}, so going straight to the store", client.url()));
+                    note(format!("no node answers at {}, so going straight to the store", client.address()));
                 }
                 Err(error) => return Err(error),
             }

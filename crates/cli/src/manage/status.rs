@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fahao::{ClockStatus, GeneratorStatus, NodeReport};
-use serde::Deserialize;
+use fahao_wire::ClusterStatus;
 
 use crate::client::Remote;
 use crate::exit::say;
@@ -27,19 +27,13 @@ pub struct Status {
     remote: Remote,
 }
 
-#[derive(Deserialize)]
-struct Cluster {
-    node: fahao::Status,
-    nodes: Vec<NodeReport>,
-}
-
 impl Status {
     pub fn run(self) -> Result<()> {
         let reply = self.remote.client()?.get("/v1/status")?;
         if self.json {
             return say(reply.body);
         }
-        let Cluster { node: own, nodes } = reply.parse()?;
+        let ClusterStatus { node: own, nodes, .. } = reply.parse()?;
         if let Some(why) = &own.halted {
             say(format!("STOPPED: {why}\n"))?;
         }

@@ -10,6 +10,7 @@ mod commands;
 mod decode;
 mod docs;
 mod migration;
+mod newer;
 mod order;
 mod rolling;
 mod safety;

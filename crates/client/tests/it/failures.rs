@@ -50,10 +50,11 @@ fn a_wrong_address_token_or_name_says_what_is_wrong() {
     assert_fails(dense.integers(&Request::new(1).key("")), ErrorKind::InvalidRequest, "key");
     assert_fails(dense.integers(&Request::new(1).key(&[0; 99_999])), ErrorKind::TooLarge, "key");
     assert_fails(
-        dense.integers(&Request::new(1).idempotency_key("a\r\nb")),
+        dense.integers(&Request::new(1).idempotency_key("")),
         ErrorKind::InvalidRequest,
-        "ASCII",
+        "idempotency key",
     );
+    assert_fails(dense.integers(&fahao::Request::new(2).consecutive()), ErrorKind::InvalidRequest, "INCRBY");
     assert_eq!(dense.next_u64().unwrap(), 1);
 }
 

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Field, Layout, Role};
 use crate::{MAX_JS_INTEGER, SnowflakeSpec, format_duration, format_time};
 
 /// What a layout can hold. `Display` draws its bits.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The fields as a definition writes them.
@@ -36,13 +36,15 @@ pub struct Explanation {
 }
 
 /// One field of an [`Explanation`].
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ExplainedField {
     /// Its name.
     pub name: String,
     /// `time`, `worker`, `sequence`, `constant` or `caller`.
-    pub role: &'static str,
+    #[serde(deserialize_with = "role")]
+    // The long path keeps serde from borrowing this from its input.
+    pub role: &'static std::primitive::str,
     /// Its width.
     pub bits: u32,
     /// Its lowest bit.
@@ -50,6 +52,13 @@ pub struct ExplainedField {
     /// A constant's value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<u64>,
+}
+
+/// A role that only a newer version knows is read as `unknown`.
+fn role<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'static str, D::Error> {
+    let role = String::deserialize(deserializer)?;
+    let known = ["time", "worker", "sequence", "constant", "caller"];
+    Ok(known.into_iter().find(|known| *known == role).unwrap_or("unknown"))
 }
 
 impl Layout {

@@ -1,13 +1,13 @@
 //! Sockets and TLS.
 
 use std::error::Error;
-use std::path::Path;
 use std::sync::Arc;
 
 use fahao_store::StoreError;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+pub use fahao_tls::provider;
+use fahao_tls::{Identity, PemFile, Trust};
+use rustls::ClientConfig;
+use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::task::AbortHandle;
@@ -68,50 +68,21 @@ pub(crate) fn refusal(error: &(dyn Error + 'static)) -> Option<StoreError> {
     )))
 }
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-pub(crate) fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-fn unreadable(option: &str, path: &Path, cause: impl std::fmt::Display) -> StoreError {
-    StoreError::permanent(format!("`{option}` must name a readable PEM file; {}: {cause}", path.display()))
-}
-
-/// A file's bytes, without the byte order mark that some editors add.
-fn read_pem(option: &str, path: &Path) -> Result<Vec<u8>, StoreError> {
-    let bytes = std::fs::read(path).map_err(|error| unreadable(option, path, error))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
-fn certificates(option: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, StoreError> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read_pem(option, path)?).collect();
-    found
-        .ok()
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| unreadable(option, path, "it holds no certificate"))
+fn unusable(error: fahao_tls::Error) -> StoreError {
+    StoreError::permanent(error.to_string())
 }
 
 impl Tls {
     /// The authorities to trust. Files are read for each connection, so that they can be renewed in place.
     pub fn roots(&self) -> Result<Vec<CertificateDer<'static>>, StoreError> {
-        match &self.ca {
-            Some(path) => certificates("tls_ca", path),
-            None => Ok(rustls_native_certs::load_native_certs().certs),
-        }
+        fahao_tls::authorities(self.ca.as_ref().map(|path| PemFile::new("tls_ca", path))).map_err(unusable)
     }
 
     /// The client's side of a handshake.
     pub fn config(&self) -> Result<ClientConfig, StoreError> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(self.roots()?);
-        let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| failure::passing(&error))?
-            .with_root_certificates(roots);
-        let Some((cert, key_path)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
-        let key = PrivateKeyDer::from_pem_slice(&read_pem("tls_key", key_path)?)
-            .map_err(|_| unreadable("tls_key", key_path, "it holds no unencrypted key"))?;
-        (builder.with_client_auth_cert(certificates("tls_cert", cert)?, key))
-            .map_err(|error| unreadable("tls_key", key_path, error))
+        let identity = (self.identity.as_ref())
+            .map(|(cert, key)| Identity::read(PemFile::new("tls_cert", cert), PemFile::new("tls_key", key)));
+        let identity = identity.transpose().map_err(unusable)?;
+        fahao_tls::client_config(Trust::Authorities(self.roots()?), identity).map_err(unusable)
     }
 }

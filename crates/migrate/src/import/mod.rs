@@ -29,8 +29,8 @@ const STEPS_AT_ONCE: usize = 16;
 pub trait Target {
     /// A generator's definition, if it exists.
     async fn describe(&self, name: &str) -> Result<Option<Definition>>;
-    /// Every generator.
-    async fn list(&self) -> Result<Vec<(String, Definition)>>;
+    /// Every generator, with its definition if this version understands that.
+    async fn list(&self) -> Result<Vec<(String, Option<Definition>)>>;
     /// Fails unless the caller may change that generator. Changes nothing.
     async fn check_admin(&self, name: &str) -> Result<()>;
     /// Creates or edits a generator.

@@ -111,7 +111,9 @@ impl<'a, T: Target> Plan<'a, T> {
     async fn check_unclaimed(&self, name: &str, pattern: &KeyPattern) -> Result<()> {
         let overlaps = |text: &String| KeyPattern::parse(text).is_ok_and(|other| other.overlaps(pattern));
         for (other, definition) in self.target.list().await?.into_iter().filter(|(other, _)| other != name) {
-            if pattern.matches(other.as_bytes()) || definition.redis_keys.iter().flatten().any(overlaps) {
+            // The server knows every generator's patterns, and refuses an overlap that cannot be seen from here.
+            let patterns = definition.and_then(|definition| definition.redis_keys).unwrap_or_default();
+            if pattern.matches(other.as_bytes()) || patterns.iter().any(overlaps) {
                 return Err(Error::conflict(format!(
                     "the pattern would capture the name or the keys of \"{other}\": narrow it"
                 )));

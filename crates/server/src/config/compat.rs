@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use fahao::{Error, MAX_COUNT, Result};
-use fahao_core::System;
+use fahao_core::{Error, Result, System};
+use fahao_engine::MAX_COUNT;
 use fahao_migrate::Counters;
 use jiff::tz::TimeZone;
 use serde::Deserialize;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use fahao::{Definition, Error, Result};
+use fahao_core::{Definition, Error, Result};
 use serde::Deserialize;
 use toml::{Spanned, Table, Value};
 

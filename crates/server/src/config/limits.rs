@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 use serde::{Deserialize, Deserializer, de};
 
 /// Limits on connections: the `[limits]` table.

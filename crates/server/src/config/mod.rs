@@ -12,7 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use compat::{Compat, SharedTable};
-use fahao::{Definition, Error, Options, Result};
+use fahao_core::{Definition, Error, Result};
+use fahao_engine::Options;
 use fahao_migrate::ForeignCounters;
 pub use limits::Limits;
 use serde::Deserialize;

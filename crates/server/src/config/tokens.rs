@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::{env, fmt};
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 use serde::Deserialize;
 
 use super::file::read_text;

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fahao::{Error, ErrorKind};
+use fahao_core::{Error, ErrorKind};
 use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
 use hyper::Response;

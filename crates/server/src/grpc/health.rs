@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fahao::{Error, ErrorKind};
+use fahao_core::{Error, ErrorKind};
 use prost::Message;
 
 use super::messages::Text;

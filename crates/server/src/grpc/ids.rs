@@ -1,7 +1,8 @@
 //! The service `fahao.v1.Ids`.
 
-use fahao::grants::RangeGrant;
-use fahao::{Error, Ids, MAX_COUNT};
+use fahao_core::Error;
+use fahao_engine::MAX_COUNT;
+use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::messages::{
@@ -9,7 +10,7 @@ use super::messages::{
     Text, Window,
 };
 use super::{Call, Status};
-use crate::service::{Action, Reservation, Reserved, Session};
+use crate::service::Session;
 
 /// A UUID in a reply.
 const USUAL_ID_BYTES: usize = 38;
@@ -56,7 +57,8 @@ async fn issue(
     let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
     let ids = session.issue(target, count, key, &fields, idempotency_key).await?;
     if request.as_integers {
-        call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids, output));
+        let integers = ids.try_integers()?;
+        call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids.len(), integers, output));
     } else {
         text.reserve(24 * ids.len());
         ids.write(text, b"", b"\n");
@@ -65,10 +67,10 @@ async fn issue(
     Ok(())
 }
 
-fn write_integers(ids: &Ids, output: &mut Vec<u8>) {
+fn write_integers(count: usize, ids: impl Iterator<Item = u64>, output: &mut Vec<u8>) {
     encode_key(INTEGERS, WireType::LengthDelimited, output);
-    encode_varint(8 * ids.len() as u64, output);
-    ids.integers().for_each(|id| output.extend_from_slice(&id.to_le_bytes()));
+    encode_varint(8 * count as u64, output);
+    ids.for_each(|id| output.extend_from_slice(&id.to_le_bytes()));
 }
 
 fn write_lines(text: &[u8], output: &mut Vec<u8>) {
@@ -95,7 +97,7 @@ pub(super) async fn decode(call: &mut Call<'_>, session: &mut Session) -> Result
 
 pub(super) async fn terms(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
     let Text { text: name } = call.request().await?;
-    call.reply(&Text { text: session.terms(&name).await?.to_string() });
+    call.reply(&Text { text: serde_json::json!(session.terms(&name).await?).to_string() });
     Ok(())
 }
 
@@ -108,21 +110,27 @@ pub(super) async fn reserve(call: &mut Call<'_>, session: &mut Session) -> Resul
         2 => Ok(Action::GiveBack),
         _ => Err(Error::invalid(format!("there is no action {action}: claim, extend or give back"))),
     };
-    let request =
-        action.map(|action| Reservation { action, count, period, after, length_ms, worker, receipt, unused });
-    let mut response = ReserveResponse::default();
-    match session.reserve(&name, request).await? {
-        Reserved::Range(RangeGrant { run, receipt, left }) => {
-            let (first, count, increment, period) = (run.first, run.count, run.step, run.period);
-            response.range = Some(Range { first, count, increment, period, receipt, left });
+    let request = action.map(|action| Reservation {
+        action: Some(action),
+        count: count.map(Number),
+        period,
+        after,
+        length_ms: length_ms.map(Number),
+        worker: worker.map(Number),
+        receipt,
+        unused: unused.map(Number),
+    });
+    let Reserved { grant, lost, now_ms } = session.reserve(&name, request).await?;
+    let mut response = ReserveResponse { lost, now_ms, ..ReserveResponse::default() };
+    match grant {
+        Some(Grant::Range(wire::Range { first, count, increment, period, receipt, left })) => {
+            response.range = Some(Range { first: first.0, count, increment, period, receipt, left: left.0 });
         }
-        Reserved::Window(fahao::grants::Window { worker, from, until, receipt }) => {
-            response.window = Some(Window { worker, from_tick: from, until_tick: until, receipt });
+        Some(Grant::Window(wire::Window { worker, from, until, receipt })) => {
+            response.window = Some(Window { worker, from_tick: from.0, until_tick: until.0, receipt });
         }
-        Reserved::Lost => response.lost = true,
-        Reserved::GivenBack => {}
+        None => {}
     }
-    response.now_ms = session.now_ms();
     call.reply(&response);
     Ok(())
 }

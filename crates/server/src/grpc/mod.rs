@@ -13,7 +13,7 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use call::Call;
-use fahao::{Error, ErrorKind};
+use fahao_core::{Error, ErrorKind};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use h2::server::{Builder, SendResponse};

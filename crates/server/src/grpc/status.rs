@@ -1,6 +1,6 @@
 //! How a call ends.
 
-use fahao::{Error, ErrorKind};
+use fahao_core::{Error, ErrorKind};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 

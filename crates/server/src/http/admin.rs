@@ -1,32 +1,23 @@
 //! The routes that take or give a JSON document about generators.
 
-use std::collections::BTreeMap;
-
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
+use fahao_wire::{self as wire, Detached, Number, Recover, Recovered};
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
 
 use super::Call;
 use super::reply::Reply;
 use crate::service::Advance;
-use crate::whole_number;
-
-pub(super) async fn list(call: &mut Call<'_>) -> Result<Reply> {
-    Reply::json(&json!({ "generators": call.session.list().await? }))
-}
 
 pub(super) async fn define(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     let defined = call.session.define(name, parse(&call.body)).await?;
-    let mut body = json!(defined.info);
-    if let Some(mark) = defined.mark {
-        body["mark"] = mark.to_string().into();
-    }
-    if let Some(ceiling_ms) = defined.ceiling_ms {
-        body["ceiling_ms"] = ceiling_ms.into();
-    }
-    Ok(Reply::json(&body)?.status(if defined.created { StatusCode::CREATED } else { StatusCode::OK }))
+    let described = wire::Described {
+        name: defined.info.name,
+        definition: defined.info.definition.into(),
+        mark: defined.mark.map(Number),
+        ceiling_ms: defined.ceiling_ms,
+    };
+    Ok(Reply::json(&described)?.status(if defined.created { StatusCode::CREATED } else { StatusCode::OK }))
 }
 
 pub(super) fn preview(call: &mut Call<'_>) -> Result<Reply> {
@@ -34,16 +25,8 @@ pub(super) fn preview(call: &mut Call<'_>) -> Result<Reply> {
 }
 
 pub(super) async fn advance(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object")]
-    struct Body {
-        above: Option<Number>,
-        key: Option<String>,
-        keys: Option<BTreeMap<String, Number>>,
-        keys_hex: Option<BTreeMap<String, Number>>,
-    }
     let advance = call.query.texts(["key"]).and_then(|[in_query]| {
-        let Body { above, key, keys, keys_hex } = parse(&call.body)?;
+        let wire::Advance { above, key, keys, keys_hex } = parse(&call.body)?;
         let is_keyed = keys.is_some() || keys_hex.is_some();
         let text = keys.into_iter().flatten().map(|(key, above)| Ok((key.into_bytes(), above.0)));
         let hex = keys_hex.into_iter().flatten().map(|(key, above)| Ok((from_hex(&key)?, above.0)));
@@ -71,21 +54,21 @@ fn from_hex(text: &str) -> Result<Vec<u8>> {
 }
 
 pub(super) async fn detach(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    Reply::json(&json!({ "name": name, "first": call.session.detach(name).await?.to_string() }))
+    Reply::json(&Detached { name: name.into(), first: Number(call.session.detach(name).await?) })
+}
+
+pub(super) async fn reserve(call: &mut Call<'_>, name: &str) -> Result<Reply> {
+    let request = call.query.values([]).and_then(|[]| parse_or_empty(&call.body));
+    Reply::json(&call.session.reserve(name, request).await?)
 }
 
 pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object")]
-    struct Body {
-        margin: Option<Number>,
-    }
-    let body: Body = parse(if call.body.trim_ascii().is_empty() { b"{}" } else { &call.body })?;
+    let body: Recover = parse_or_empty(&call.body)?;
     call.session.recover(body.margin.map(|margin| margin.0)).await?;
-    Reply::json(&json!({ "recovered": true }))
+    Reply::json(&Recovered { recovered: true })
 }
 
-pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body).map_err(|error| match error.is_data() {
         true => Error::invalid(error.to_string()),
@@ -93,15 +76,7 @@ pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     })
 }
 
-/// A whole number, as a string or as JSON's own.
-pub(super) struct Number(pub u64);
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = match Value::deserialize(deserializer)? {
-            Value::String(text) => text,
-            other => other.to_string(),
-        };
-        whole_number("the value", text.trim().as_bytes()).map(Self).map_err(serde::de::Error::custom)
-    }
+/// For a route whose keys are all optional, and so whose body is.
+fn parse_or_empty<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    parse(if body.trim_ascii().is_empty() { b"{}" } else { body })
 }

@@ -3,7 +3,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use fahao::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
 
 use super::{Audience, Headers};
 use crate::config::is_loopback;

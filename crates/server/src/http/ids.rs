@@ -1,9 +1,8 @@
 //! The routes that deal in IDs.
 
-use fahao::{Error, Result};
-use fahao_core::parse_time;
+use fahao_core::{Error, Result, parse_time};
+use fahao_wire::{Bounds, Composed, Current, Number};
 use hyper::Method;
-use serde_json::json;
 
 use super::Call;
 use super::reply::{JSON, Reply, TEXT};
@@ -12,7 +11,14 @@ use crate::id_count;
 #[inline]
 pub(super) async fn issue(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     let target = call.session.target(name).await?;
-    let ([count, key], fields) = call.query.values_and_fields(["count", "key"])?;
+    let ([count, key, in_query], fields) =
+        call.query.values_and_fields(["count", "key", "idempotency_key"])?;
+    let idempotency_key = match (call.headers.idempotency_key, in_query.as_deref()) {
+        (Some(_), Some(_)) => {
+            return Err(Error::invalid("give `Idempotency-Key` or `idempotency_key`, not both"));
+        }
+        (in_header, in_query) => in_header.or(in_query),
+    };
     let count = count.map_or(Ok(1), |count| id_count("`count`", &count))?;
     // Ignoring `{"key":"a"}` would answer from the wrong counter.
     if !matches!(call.body.trim_ascii(), b"" | b"{}" | b"null") {
@@ -24,7 +30,7 @@ pub(super) async fn issue(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     if call.method == Method::HEAD {
         return Ok(Reply::ok(if as_text { TEXT } else { JSON }, Vec::new()));
     }
-    let (fields, idempotency_key) = (fields.pairs(), call.headers.idempotency_key);
+    let fields = fields.pairs();
     let ids = call.session.issue(target, count, key.as_deref(), &fields, idempotency_key).await?;
     let mut body = Vec::with_capacity(64 + 22 * ids.len());
     let reply = if as_text {
@@ -45,21 +51,21 @@ pub(super) async fn current(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     call.session.authenticate()?;
     let [key] = call.query.values(["key"])?;
     let last = call.session.current(name, key.map(Vec::from)).await?;
-    Reply::json(&json!({ "current": last.map(|last| last.to_string()) }))
+    Reply::json(&Current { current: last.map(Number) })
 }
 
 pub(super) async fn range(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     call.session.authenticate()?;
     let [from, to] = call.query.values(["from", "to"])?;
     let ids = call.session.range(name, time("from", from.as_deref())?..=time("to", to.as_deref())?).await?;
-    Reply::json(&json!({ "min": ids.start().to_string(), "max": ids.end().to_string() }))
+    Reply::json(&Bounds { min: Number(*ids.start()), max: Number(*ids.end()) })
 }
 
 pub(super) async fn compose(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     call.session.authenticate()?;
     let ([at], fields) = call.query.values_and_fields(["time"])?;
     let id = call.session.compose(name, time("time", at.as_deref())?, &fields.pairs()).await?;
-    Reply::json(&json!({ "id": id, "issued": false }))
+    Reply::json(&Composed { id, issued: false })
 }
 
 fn time(parameter: &str, value: Option<&[u8]>) -> Result<i64> {

@@ -9,12 +9,12 @@ mod headers;
 mod ids;
 mod query;
 mod reply;
-mod reserve;
 mod route;
 
 use std::convert::Infallible;
 
-use fahao::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_wire::Decoded;
 use futures_util::lock::Mutex;
 use headers::Headers;
 pub(crate) use headers::bearer;
@@ -139,14 +139,14 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
     match route {
         Route::Ids(name) => ids::issue(call, name).await,
         Route::Compat(route) => route.answer(call).await,
-        Route::Decode(name, id) => Reply::json(&call.session.decode(name, id).await?),
+        Route::Decode(name, id) => Reply::json(&Decoded::from(&call.session.decode(name, id).await?)),
         Route::Current(name) => ids::current(call, name).await,
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),
         Route::Range(name) => ids::range(call, name).await,
         Route::Compose(name) => ids::compose(call, name).await,
         Route::Terms(name) => Reply::json(&call.session.terms(name).await?),
-        Route::Reserve(name) => reserve::reserve(call, name).await,
-        Route::List => admin::list(call).await,
+        Route::Reserve(name) => admin::reserve(call, name).await,
+        Route::List => Reply::json(&call.session.list().await?),
         Route::Describe(name) => Reply::json(&call.session.describe(name).await?),
         Route::Define(name) => admin::define(call, name).await,
         Route::Delete(name) => call.session.delete(name).await.map(|()| Reply::no_content()),

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 use percent_encoding::percent_decode;
 
 use crate::{quoted, whole_number};

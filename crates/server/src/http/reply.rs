@@ -1,12 +1,12 @@
 use std::borrow::Cow;
 use std::io::Cursor;
 
-use fahao::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_wire::Problem;
 use http_body_util::Full;
 use hyper::StatusCode;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
-use serde_json::json;
 
 pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 pub(super) const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -130,14 +130,14 @@ fn status_of(kind: ErrorKind) -> StatusCode {
 }
 
 fn problem_body(error: &Error, status: StatusCode) -> String {
-    let problem = json!({
-        "type": "about:blank",
-        "title": status.canonical_reason(),
-        "status": status.as_u16(),
-        "code": error.kind().code(),
-        "detail": error.detail(),
-    });
-    problem.to_string()
+    let problem = Problem {
+        code: error.kind().code().into(),
+        detail: error.detail().into(),
+        status: status.as_u16(),
+        title: status.canonical_reason().unwrap_or_default().into(),
+        type_uri: "about:blank".into(),
+    };
+    serde_json::to_string(&problem).expect("a problem holds only text and a number")
 }
 
 /// A whole response, for a connection that is not let in.

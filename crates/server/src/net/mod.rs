@@ -9,7 +9,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao::{Error, link};
+use fahao_core::Error;
+use fahao_engine::link;
 pub(crate) use socket::Socket;
 pub(crate) use threads::Threads;
 pub(crate) use tls::{Certificates, Tls};

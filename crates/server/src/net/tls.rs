@@ -3,17 +3,16 @@
 //! Nodes often share one certificate, issued for the load balancer's name and for servers only. So a
 //! peer that proves it holds this node's own certificate is accepted, at either end of a link.
 
-use std::fmt::Display;
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use fahao::{Error, Result, link};
+use fahao_core::{Error, Result};
+use fahao_engine::link;
+use fahao_tls::{Identity, PemFile, Trust};
 use parking_lot::RwLock;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
@@ -37,22 +36,20 @@ impl Tls {
             (Some(cert), Some(key), _) => (cert, key),
             _ => return Err(Error::invalid("TLS needs both `tls_cert` and `tls_key`")),
         };
-        let chain = certificates("tls_cert", cert)?;
-        let key = PrivateKeyDer::from_pem_slice(&read("tls_key", key)?)
-            .map_err(|_| unusable("tls_key", key, "it holds no unencrypted private key in PEM"))?;
-        let authorities = config.tls_client_ca.as_ref().map(|path| certificates("tls_client_ca", path));
-        Self::build(chain, key, authorities.transpose()?)
+        let unusable = |error: fahao_tls::Error| Error::invalid(error.to_string());
+        let own = Identity::read(PemFile::new("tls_cert", cert), PemFile::new("tls_key", key));
+        let authorities =
+            config.tls_client_ca.as_ref().map(|path| PemFile::new("tls_client_ca", path).certificates());
+        Self::build(own.map_err(unusable)?, authorities.transpose().map_err(unusable)?)
             .map(Some)
             .map_err(|error| Error::invalid(format!("the TLS files do not work together: {error}")))
     }
 
     fn build(
-        chain: Vec<CertificateDer<'static>>,
-        key: PrivateKeyDer<'static>,
+        Identity { chain, key }: Identity,
         authorities: Option<Vec<CertificateDer<'static>>>,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(fahao_tls::provider());
         let roots = |certificates: &[CertificateDer<'static>]| {
             let mut roots = RootCertStore::empty();
             certificates.iter().try_for_each(|one| roots.add(one.clone())).map(|()| Arc::new(roots))
@@ -79,35 +76,10 @@ impl Tls {
             Arc::new(server)
         });
         let trusted = roots(&[chain.clone(), authorities.unwrap_or_default()].concat())?;
-        let verifier = WebPkiServerVerifier::builder_with_provider(trusted, provider.clone()).build()?;
-        let client = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(OwnOr { own: chain[0].clone(), verifier }))
-            .with_client_auth_cert(chain, key)?;
+        let verifier = WebPkiServerVerifier::builder_with_provider(trusted, provider).build()?;
+        let trust = Trust::Verifier(Arc::new(OwnOr { own: chain[0].clone(), verifier }));
+        let client = fahao_tls::client_config(trust, Some(Identity { chain, key }))?;
         Ok(Self { servers, client: Arc::new(client) })
-    }
-}
-
-fn unusable(key: &str, path: &Path, why: impl Display) -> Error {
-    // A key pasted in place of its path must not reach the log.
-    match path.to_string_lossy() {
-        path if path.contains("-----") => {
-            Error::invalid(format!("`{key}` takes a file's path, not its contents"))
-        }
-        path => Error::invalid(format!("cannot use {path} as `{key}`: {why}")),
-    }
-}
-
-fn read(key: &str, path: &Path) -> Result<Vec<u8>> {
-    let bytes = std::fs::read(path).map_err(|error| unusable(key, path, error))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
-fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    match CertificateDer::pem_slice_iter(&read(key, path)?).collect::<Result<Vec<_>, _>>() {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(unusable(key, path, "it holds no certificate in PEM")),
     }
 }
 

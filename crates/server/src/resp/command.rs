@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 
 use crate::{id_count, quoted, whole_number};
 

@@ -1,7 +1,8 @@
 //! Commands on dense counters. They wait until the end of the turn and then share one commit; the
 //! replies of other commands are written around the places that they leave.
 
-use fahao::{CounterAction, CounterOp, CounterReply, Error, Result};
+use fahao_core::{Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply};
 
 use super::Connection;
 use super::command::Counter;
@@ -119,10 +120,12 @@ impl Connection<'_> {
         let output = &mut self.output;
         match (shape, reply) {
             (_, Err(error)) => self.refuse(&error),
-            (Shape::Top, Ok(CounterReply::Issued(ids))) => match ids.integers().last() {
-                Some(top) => output.integer(top),
-                None => self.refuse(&Error::unavailable("no answer came: retry")),
-            },
+            (Shape::Top, Ok(CounterReply::Issued(ids))) => {
+                match ids.try_integers().ok().and_then(Iterator::last) {
+                    Some(top) => output.integer(top),
+                    None => self.refuse(&Error::unavailable("no answer came: retry")),
+                }
+            }
             (Shape::Bulk, Ok(CounterReply::Issued(ids))) => output.bulks(&ids),
             (Shape::Array, Ok(CounterReply::Issued(ids))) => {
                 output.array(ids.len());

@@ -1,6 +1,7 @@
 //! Runs commands: the ones that issue, and transactions.
 
-use fahao::{CounterAction, Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_engine::CounterAction;
 
 use super::command::{Arguments, Command, Next};
 use super::counters::Shape;

@@ -1,6 +1,6 @@
 //! What stock clients send when they connect.
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 
 use super::Connection;
 use super::command::{Arguments, Chat, keyword};

@@ -16,7 +16,7 @@ use std::task::{Context, Poll, ready};
 use command::Arguments;
 use counters::Deferred;
 use execute::{Copies, Transaction};
-use fahao::{Error, ErrorKind};
+use fahao_core::{Error, ErrorKind};
 use output::Output;
 pub(crate) use output::refusal;
 use parser::Stop;

@@ -1,6 +1,7 @@
 //! Replies, in RESP2 or RESP3.
 
-use fahao::{Error, ErrorKind, Ids};
+use fahao_core::{Error, ErrorKind};
+use fahao_engine::Ids;
 
 /// Replies not yet sent.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use fahao::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
 use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 

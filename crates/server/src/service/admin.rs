@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use fahao::{
-    CounterAction, CounterOp, CounterReply, Defined, Definition, Error, GeneratorInfo, MAX_KEY_BYTES,
-    NodeReport, Result, Status,
-};
-use serde::Serialize;
+use fahao_core::{Definition, Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply, Defined, GeneratorInfo, MAX_KEY_BYTES};
+use fahao_wire::{Advanced, ClusterStatus, Described, Listed};
 
 use super::issue::require_dense;
 use super::{Service, Session};
@@ -20,23 +18,6 @@ const KEYS_PER_CALL: usize = 1000;
 pub(crate) enum Advance {
     Own(u64),
     Keys(Vec<(Vec<u8>, u64)>),
-}
-
-#[derive(Serialize)]
-pub(crate) struct Advanced {
-    name: String,
-    /// How many of the keys were below their new floor.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    raised: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    warning: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct ClusterStatus {
-    node: Status,
-    nodes: Vec<NodeReport>,
-    issued: BTreeMap<String, u64>,
 }
 
 impl Service {
@@ -143,16 +124,24 @@ impl Session {
             }
         };
         let warning = "the floor applies before scrambling, so IDs can still be below it";
-        Ok(Advanced { name: name.to_owned(), raised, warning: generator.is_scrambled().then_some(warning) })
+        Ok(Advanced {
+            name: name.to_owned(),
+            raised,
+            warning: generator.is_scrambled().then(|| warning.into()),
+        })
     }
 
-    pub async fn describe(&mut self, name: &str) -> Result<GeneratorInfo> {
+    pub async fn describe(&mut self, name: &str) -> Result<Described> {
         self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
-        self.service.engine.describe(name).await
+        self.service.engine.describe(name).await.map(described)
+    }
+
+    pub async fn list(&mut self) -> Result<Listed> {
+        Ok(Listed { generators: self.covered().await?.into_iter().map(described).collect() })
     }
 
     /// The generators that the caller's token covers.
-    pub async fn list(&mut self) -> Result<Vec<GeneratorInfo>> {
+    pub(super) async fn covered(&mut self) -> Result<Vec<GeneratorInfo>> {
         let engine = self.service.engine.clone();
         let caller = self.authorize(&[Scope::Monitor, Scope::Admin], None)?;
         Ok(engine.list().await?.into_iter().filter(|info| caller.covers(&info.name)).collect())
@@ -174,4 +163,8 @@ impl Session {
         }
         Ok(ClusterStatus { node, nodes, issued })
     }
+}
+
+fn described(info: GeneratorInfo) -> Described {
+    Described { name: info.name, definition: info.definition.into(), mark: None, ceiling_ms: None }
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{io, thread};
 
-use fahao::{Engine, Error, ErrorKind, Result, Run};
-use fahao_core::{Kind, Order, Scramble, SnowflakeSpec, Source};
+use fahao_core::{Error, ErrorKind, Kind, Order, Result, Scramble, SnowflakeSpec, Source};
+use fahao_engine::{Engine, Run};
 use fahao_migrate::{Counter, Counters, generator_name};
 use jiff::Timestamp;
 
@@ -75,7 +75,7 @@ impl Session {
         let ids = self.issue(target, self.service.compat.tinyid_segment, None, &[], None).await?;
         // They may come from several ranges. The others become gaps.
         let (mut longest, mut run) = (Run::default(), Run { step, ..Run::default() });
-        for id in ids.integers() {
+        for id in ids.try_integers()? {
             if run.count == 0 || id != run.first.saturating_add(run.count * step) {
                 (run.first, run.count) = (id, 0);
             }
@@ -93,7 +93,7 @@ impl Session {
         let statuses = self.service.engine.status().generators;
         let stocks: HashMap<_, _> = statuses.into_iter().map(|status| (status.name, status.stock)).collect();
         let (mut tables, mut segments) = (HashMap::new(), Vec::new());
-        for info in self.list().await? {
+        for info in self.covered().await? {
             if info.definition.kind != fahao_core::KindName::Sequence {
                 continue;
             }

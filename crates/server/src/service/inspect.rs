@@ -3,24 +3,17 @@
 use std::ops::RangeInclusive;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fahao::{Error, Generator, Result};
-use fahao_core::{Codec, Decoded, Definition, Explanation, Kind, Scramble, SnowflakeSpec, Spec};
-use serde::Serialize;
+use fahao_core::{
+    Codec, Decoded, Definition, Error, Explanation, Kind, Result, Scramble, SnowflakeSpec, Spec,
+};
+use fahao_engine::Generator;
+use fahao_wire::Preview;
 
 use super::Session;
 use crate::config::Scope;
 use crate::quoted;
 
 const SAMPLES: u64 = 3;
-
-#[derive(Serialize)]
-pub(crate) struct Preview {
-    /// Always false.
-    issued: bool,
-    definition: Definition,
-    explanation: Option<Explanation>,
-    samples: Vec<String>,
-}
 
 impl Session {
     /// Whoever may issue an ID can read it anyway, unless it is scrambled.
@@ -78,7 +71,7 @@ impl Session {
         };
         Ok(Preview {
             issued: false,
-            definition: spec.definition().redacted(),
+            definition: spec.definition().redacted().into(),
             explanation,
             samples: samples(&spec)?,
         })

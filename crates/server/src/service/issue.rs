@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fahao::{CounterAction, CounterOp, CounterReply, Error, Generator, Ids, Request, Result};
+use fahao_core::{Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
 use futures_util::future::join_all;
 
 use super::Session;
@@ -132,7 +133,7 @@ impl Session {
 
     /// Issues `count` consecutive integers, and returns the highest.
     pub async fn issue_consecutive(&mut self, target: Target, count: u32) -> Result<u64> {
-        let top = self.draw(target, count, &Request::new(count).consecutive()).await?.integers().last();
+        let top = self.draw(target, count, &Request::new(count).consecutive()).await?.try_integers()?.last();
         top.ok_or_else(|| Error::unavailable("no answer came: retry"))
     }
 
@@ -146,7 +147,7 @@ impl Session {
         let caller = self.caller.as_deref().ok_or_else(|| super::unauthenticated(&self.secret))?;
         caller.spend(count)?;
         let began = tally.begin();
-        let outcome = known.generator.issue_into(request, &mut self.ids).await;
+        let outcome = known.generator.fill_async(request, &mut self.ids).await;
         tally.end(began);
         outcome.inspect_err(|_| caller.refund(count))?;
         known.issued.0.add(count.into());

@@ -3,7 +3,8 @@
 use std::fmt::{Display, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fahao::{ErrorKind, GeneratorStatus, Result, Status};
+use fahao_core::{ErrorKind, Result};
+use fahao_engine::{GeneratorStatus, Status};
 
 use super::tally::{BUCKETS_US, Count, Tally};
 use super::{Service, Session};

@@ -10,6 +10,7 @@ mod issue;
 mod metrics;
 mod reserve;
 mod tally;
+mod terms;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -20,11 +21,11 @@ pub(crate) use access::Access;
 use access::Caller;
 pub(crate) use admin::Advance;
 pub(crate) use compat::Segment;
-use fahao::{Engine, Error, ErrorKind, Ids, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_engine::{Engine, Ids};
 pub(crate) use issue::{CounterBatch, Target};
 use jiff::tz::TimeZone;
 use parking_lot::RwLock;
-pub(crate) use reserve::{Action, Reservation, Reserved};
 use subtle::ConstantTimeEq;
 pub(crate) use tally::Tally;
 

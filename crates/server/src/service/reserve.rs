@@ -1,11 +1,9 @@
 //! Grants for clients that issue in their own process.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use fahao::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest};
-use fahao::{Error, Order, Result, Run};
-use fahao_core::{Kind, SnowflakeSpec, Spec};
-use serde_json::{Value, json};
+use fahao_core::{Error, Kind, Result, Spec};
+use fahao_engine::Run;
+use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest};
+use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 
 use super::Session;
 use super::access::Caller;
@@ -17,77 +15,7 @@ const DEFAULT_WINDOW_MS: u64 = 60_000;
 /// What a claim or an extension counts as against a token's rate.
 const WINDOW_COST: u32 = 100;
 
-/// What a client wants done.
-#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Action {
-    /// A range, or a window on another worker number.
-    #[default]
-    Claim,
-    Extend,
-    GiveBack,
-}
-
-/// A client's request. Which parts it needs depends on the action and the generator's kind.
-pub(crate) struct Reservation {
-    pub action: Action,
-    pub count: Option<u64>,
-    pub period: Option<u32>,
-    pub after: Option<String>,
-    pub length_ms: Option<u64>,
-    pub worker: Option<u64>,
-    pub receipt: Option<String>,
-    pub unused: Option<u64>,
-}
-
-/// What came of a [`Reservation`].
-pub(crate) enum Reserved {
-    Range(RangeGrant),
-    Window(Window),
-    /// The worker number has passed to another holder.
-    Lost,
-    GivenBack,
-}
-
 impl Session {
-    /// What a client must know to issue from a generator, or that it may not.
-    pub async fn terms(&mut self, name: &str) -> Result<Value> {
-        self.authorize(&[Scope::Issue], Some(name))?;
-        let generator = self.generator(name).await?;
-        let spec = generator.spec().without_source();
-        let order = if let Kind::Sequence(sequence) = &spec.kind { Some(sequence.order) } else { None };
-        let is_local = !generator.is_scrambled() && matches!(order, None | Some(Order::Trend));
-        let definition = json!(spec.definition());
-        let mut terms = json!({
-            "name": name,
-            "local": is_local,
-            "integer": spec.is_integer(),
-            "outage_budget_ms": spec.outage_budget.as_millis() as u64,
-            "now_ms": self.now_ms(),
-        });
-        for key in ["kind", "order", "format"] {
-            if let Some(value) = definition.get(key) {
-                terms[key] = value.clone();
-            }
-        }
-        if is_local {
-            terms["definition"] = definition;
-            match &spec.kind {
-                Kind::Snowflake(snowflake) => terms["snowflake"] = snowflake_terms(snowflake),
-                Kind::Sequence(sequence) => {
-                    terms["sequence"] = json!({
-                        "start": sequence.start.to_string(),
-                        "increment": sequence.increment,
-                        "last": sequence.last.to_string(),
-                        "resets": sequence.calendar.resets(),
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(terms)
-    }
-
     /// Grants, extends or takes back. `request` may be the protocol's failure to read one, which only a
     /// caller who is let in gets to hear.
     pub async fn reserve(&mut self, name: &str, request: Result<Reservation>) -> Result<Reserved> {
@@ -99,20 +27,21 @@ impl Session {
         };
         let generator = self.generator(name).await?;
         let (grants, spec, request) = (generator.lend(&client)?, generator.spec(), request?);
+        let action = request.action.unwrap_or_default();
         let tally = self.tally.of(self.protocol);
         let began = tally.begin();
-        let reserved = match &spec.kind {
+        let granted = match &spec.kind {
             Kind::Snowflake(_) => window(&*grants, &caller, request).await,
             _ => range(&*grants, &caller, request, self.period(&spec)).await,
         };
         tally.end(began);
-        reserved
+        let grant = granted?;
+        Ok(Reserved { lost: action == Action::Extend && grant.is_none(), grant, now_ms: self.now_ms() })
     }
 
     /// The node's time, which a client takes as the witness of its own clock.
     pub fn now_ms(&self) -> i64 {
-        let offset_ms = self.service.engine.status().clock.offset_ms;
-        SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |wall| wall.as_millis() as i64) - offset_ms
+        self.service.engine.now_ms()
     }
 
     fn period(&self, spec: &Spec) -> u32 {
@@ -123,11 +52,16 @@ impl Session {
     }
 }
 
-async fn range(grants: &dyn Grants, caller: &Caller, request: Reservation, now: u32) -> Result<Reserved> {
+async fn range(
+    grants: &dyn Grants,
+    caller: &Caller,
+    request: Reservation,
+    now: u32,
+) -> Result<Option<Grant>> {
     let period = request.period.unwrap_or(now);
-    match request.action {
+    match request.action.unwrap_or_default() {
         Action::Claim => {
-            let count = needed("count", request.count)?;
+            let count = needed("count", request.count)?.0;
             let Ok(count @ 1..=MAX_RANGE) = u32::try_from(count) else {
                 return Err(Error::invalid(format!("`count` must be from 1 to {MAX_RANGE}, not {count}")));
             };
@@ -136,30 +70,42 @@ async fn range(grants: &dyn Grants, caller: &Caller, request: Reservation, now: 
             let granted = grants.range(wanted).await;
             let count = granted.as_ref().map_or(0, |grant| grant.run.count);
             caller.refund(u64::from(paid).saturating_sub(count) as u32);
-            granted.map(Reserved::Range)
+            let RangeGrant { run, receipt, left } = granted?;
+            Ok(Some(Grant::Range(wire::Range {
+                first: Number(run.first),
+                count: run.count,
+                increment: run.step,
+                period: run.period,
+                receipt,
+                left: Number(left),
+            })))
         }
         Action::Extend => Err(Error::invalid("a sequence has no window to extend: reserve another range")),
         Action::GiveBack => {
-            let unused = Run { first: needed("unused", request.unused)?, period, ..Run::default() };
+            let unused = Run { first: needed("unused", request.unused)?.0, period, ..Run::default() };
             grants.give_back_range(&needed("receipt", request.receipt)?, unused).await?;
-            Ok(Reserved::GivenBack)
+            Ok(None)
         }
     }
 }
 
-async fn window(grants: &dyn Grants, caller: &Caller, request: Reservation) -> Result<Reserved> {
+/// Nothing is granted by a give-back, or by an extension of a window whose worker number has another holder.
+async fn window(grants: &dyn Grants, caller: &Caller, request: Reservation) -> Result<Option<Grant>> {
+    let action = request.action.unwrap_or_default();
+    let length_ms = request.length_ms.map_or(DEFAULT_WINDOW_MS, |length| length.0);
     // The engine goes by its own clock, and by the stored window that bears this receipt.
-    let wanted = WindowRequest { now_ms: 0, length_ms: request.length_ms.unwrap_or(DEFAULT_WINDOW_MS) };
-    let held = match request.action {
+    let wanted = WindowRequest { now_ms: 0, length_ms };
+    let held = match action {
         Action::Claim => None,
         Action::Extend | Action::GiveBack => {
-            let (worker, receipt) = (needed("worker", request.worker)?, needed("receipt", request.receipt)?);
+            let (worker, receipt) =
+                (needed("worker", request.worker)?.0, needed("receipt", request.receipt)?);
             Some(Window { worker, from: 0, until: 0, receipt })
         }
     };
-    if let Some(held) = held.as_ref().filter(|_| request.action == Action::GiveBack) {
-        grants.give_back_window(held, needed("unused", request.unused)?).await?;
-        return Ok(Reserved::GivenBack);
+    if let Some(held) = held.as_ref().filter(|_| action == Action::GiveBack) {
+        grants.give_back_window(held, needed("unused", request.unused)?.0).await?;
+        return Ok(None);
     }
     let cost = caller.within_rate(WINDOW_COST);
     caller.spend(cost)?;
@@ -167,29 +113,11 @@ async fn window(grants: &dyn Grants, caller: &Caller, request: Reservation) -> R
         None => grants.claim(wanted).await.map(Some),
         Some(held) => grants.extend(held, wanted).await,
     };
-    Ok(granted.inspect_err(|_| caller.refund(cost))?.map_or(Reserved::Lost, Reserved::Window))
+    Ok(granted.inspect_err(|_| caller.refund(cost))?.map(|Window { worker, from, until, receipt }| {
+        Grant::Window(wire::Window { worker, from: Number(from), until: Number(until), receipt })
+    }))
 }
 
 fn needed<T>(key: &str, value: Option<T>) -> Result<T> {
     value.ok_or_else(|| Error::invalid(format!("this request needs `{key}`: add it")))
-}
-
-fn snowflake_terms(spec: &SnowflakeSpec) -> Value {
-    let fields = spec.layout.explain().fields.into_iter().map(|field| {
-        let role =
-            if field.role == "worker" && field.name == "datacenter" { "datacenter" } else { field.role };
-        let mut terms = json!({ "name": field.name, "role": role, "shift": field.shift, "bits": field.bits });
-        if let Some(value) = field.value {
-            terms["value"] = value.to_string().into();
-        }
-        terms
-    });
-    json!({
-        "epoch_ms": spec.layout.epoch_ms(),
-        "tick_ms": spec.layout.tick_ms(),
-        "last_tick": spec.last_tick.to_string(),
-        "max_drift_ms": spec.max_drift.as_millis() as u64,
-        "max_workers": spec.max_workers,
-        "fields": fields.collect::<Vec<_>>(),
-    })
 }

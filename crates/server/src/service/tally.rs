@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use fahao::ErrorKind;
+use fahao_core::ErrorKind;
 use parking_lot::Mutex;
 
 use crate::Protocol;

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fahao::{Definition, Reset};
+use fahao_core::{Definition, Reset};
 use fahao_testkit::Certificates;
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{RecvStream, SendStream};

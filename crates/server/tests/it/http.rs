@@ -176,6 +176,19 @@ fn reports_health_status_and_metrics() {
 }
 
 #[test]
+fn an_idempotency_key_means_the_same_in_the_query_as_in_the_header() {
+    let node = Node::with("");
+    let with_header = |line| node.http().request(line, &["Idempotency-Key: order 7"], "");
+    assert_eq!(with_header("POST /v1/ids/dense").ids(), ["1"]);
+    assert_eq!(node.ask("POST /v1/ids/dense?idempotency_key=order%207").ids(), ["1"]);
+    assert_has(
+        &with_header("POST /v1/ids/dense?idempotency_key=other").problem(400, "invalid_request"),
+        "not both",
+    );
+    assert_eq!(node.ask("POST /v1/ids/dense").ids(), ["2"]);
+}
+
+#[test]
 fn a_web_page_cannot_drive_an_open_node() {
     let node = Node::with("");
     let put = |headers: &[&str]| node.http().request("PUT /v1/generators/new", headers, r#"{"kind":"ulid"}"#);

@@ -13,3 +13,4 @@ mod reserve;
 mod resp;
 mod support;
 mod tls;
+mod wire;

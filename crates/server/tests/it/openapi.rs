@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::Node;
 
 /// Checks the parts of JSON Schema that the document uses. A property that it does not list is a mistake.
-fn check(document: &Value, schema: &Value, value: &Value, at: &str) -> Result<(), String> {
+pub fn check(document: &Value, schema: &Value, value: &Value, at: &str) -> Result<(), String> {
     if let Some(target) = schema["$ref"].as_str() {
         return check(document, document.pointer(&target[1..]).unwrap(), value, at);
     }

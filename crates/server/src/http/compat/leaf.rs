@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fahao::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result};
 use fahao_migrate::generator_name;
 use hyper::StatusCode;
 use hyper::header::{self, HeaderValue};

@@ -6,7 +6,7 @@ mod vesta;
 
 use std::borrow::Cow;
 
-use fahao::{Error, Result};
+use fahao_core::{Error, Result};
 use hyper::Method;
 use hyper::header::HeaderValue;
 
@@ -102,6 +102,6 @@ async fn bare_id(call: &mut Call<'_>, target: Target, text: HeaderValue) -> Resu
 }
 
 /// The sequence field of an ID.
-fn sequence_of(layout: &fahao::Layout, id: u64) -> u64 {
+fn sequence_of(layout: &fahao_core::Layout, id: u64) -> u64 {
     id >> layout.sequence_shift() & ((1 << layout.sequence_bits()) - 1)
 }

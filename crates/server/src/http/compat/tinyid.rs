@@ -1,6 +1,7 @@
 //! Didi tinyid's routes. Its clients read a failure from the body, so the status is 200 even then.
 
-use fahao::{Error, ErrorKind, MAX_COUNT, Result};
+use fahao_core::{Error, ErrorKind, Result};
+use fahao_engine::MAX_COUNT;
 use fahao_migrate::generator_name;
 use hyper::Method;
 use serde_json::json;

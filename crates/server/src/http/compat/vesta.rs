@@ -1,6 +1,6 @@
 //! vesta's routes, as its Netty server answers them. A failure is fahao's own, never a 200.
 
-use fahao::{Error, Layout, Result};
+use fahao_core::{Error, Layout, Result};
 use hyper::header::HeaderValue;
 
 use super::{Call, Reply, bare_id, content_type, number, sequence_of};

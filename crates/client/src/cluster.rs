@@ -1,22 +1,15 @@
 //! Calls to the cluster: failover, back-off and deadlines. Every call is safe to send twice.
 
-mod node;
-#[cfg(feature = "tls")]
-mod tls;
-
-use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use fahao_core::{Error, ErrorKind, Result};
-use hyper::Method;
-use hyper::header::HeaderValue;
-use node::Node;
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use fahao_wire::client::{Call, Failure, Node, Resend};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::Builder;
+use crate::reply::malformed;
+use crate::{Builder, nodes};
 
 /// The pause after every node has failed once, and the longest that it grows to.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
@@ -25,28 +18,6 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_
 const REFILL_WITHIN: Duration = Duration::from_millis(4500);
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
-
-pub(crate) struct Call {
-    pub method: Method,
-    pub path: String,
-    pub body: String,
-    pub idempotency_key: Option<String>,
-}
-
-impl Call {
-    pub fn get(path: String) -> Self {
-        Self { method: Method::GET, ..Self::post(path, String::new()) }
-    }
-
-    pub fn post(path: String, body: String) -> Self {
-        Self { method: Method::POST, path, body, idempotency_key: None }
-    }
-}
-
-/// A caller's text as part of a URL.
-pub(crate) fn escape(text: &[u8]) -> impl Display {
-    percent_encode(text, NON_ALPHANUMERIC)
-}
 
 /// How long to keep trying.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +31,6 @@ pub(crate) struct Cluster {
     nodes: Vec<Node>,
     /// The node to try first. It stays until it fails.
     current: AtomicUsize,
-    authorization: Option<HeaderValue>,
     timeout: Duration,
     node_timeout: Duration,
 }
@@ -71,16 +41,9 @@ impl Cluster {
         if [timeout, node_timeout].iter().any(|limit| limit.is_zero() || *limit > LONGEST_TIMEOUT) {
             return Err(Error::invalid("a timeout must be above zero and at most a day"));
         }
-        let nodes = Node::parse_all(settings)?;
-        let authorization = settings.token.as_deref().map(bearer).transpose()?;
+        let nodes = nodes::from_settings(settings)?;
         // Clients start at different nodes, so that they share the load.
-        Ok(Self {
-            current: (random() as usize % nodes.len()).into(),
-            nodes,
-            authorization,
-            timeout,
-            node_timeout,
-        })
+        Ok(Self { current: (random() as usize % nodes.len()).into(), nodes, timeout, node_timeout })
     }
 
     /// Tries the nodes in turn, until `read` accepts a reply or an error comes that no retry can cure.
@@ -99,10 +62,13 @@ impl Cluster {
             let first = self.current.load(Relaxed);
             for index in (first..self.nodes.len()).chain(0..first) {
                 let limit = deadline.min(Instant::now() + node_timeout);
-                let sent = timeout_at(limit, self.nodes[index].send(call, self.authorization.as_ref())).await;
+                let sent = timeout_at(limit, self.nodes[index].send(call, Resend::Once)).await;
                 let timed_out = sent.is_err();
-                let reply = sent.unwrap_or_else(|_| Err(Error::unavailable("no answer in time")));
-                let error = match reply.and_then(|reply| read(&reply)) {
+                let reply = match sent {
+                    Ok(outcome) => outcome.map_err(explain),
+                    Err(_) => Err(Error::unavailable("no answer in time")),
+                };
+                let error = match reply.and_then(|reply| read(&reply.body)) {
                     Err(error) if error.is_retryable() => error,
                     outcome => return outcome,
                 };
@@ -132,18 +98,29 @@ impl Cluster {
         if let Some(error) = failures.iter().flatten().find(|error| error.kind() == ErrorKind::RateLimited) {
             return error.clone();
         }
-        let causes =
-            self.nodes.iter().zip(failures).filter_map(|(node, error)| Some(format!("{node}: {}", error?)));
+        let causes = self
+            .nodes
+            .iter()
+            .zip(failures)
+            .filter_map(|(node, error)| Some(format!("{}: {}", node.address(), error?)));
         Error::unavailable(format!("no node could serve. {}", causes.collect::<Vec<_>>().join(". ")))
     }
 }
 
-fn bearer(secret: &str) -> Result<HeaderValue> {
-    let secret = secret.trim_start_matches('\u{feff}').trim();
-    let value = HeaderValue::try_from(format!("Bearer {secret}")).ok().filter(|_| !secret.is_empty());
-    let mut value = value.ok_or_else(|| Error::invalid("the token is empty or holds a control character"))?;
-    value.set_sensitive(true);
-    Ok(value)
+fn explain(failure: Failure) -> Error {
+    match failure {
+        Failure::Unsendable(why) => Error::invalid(why),
+        Failure::Unreachable(cause) | Failure::Tls(cause) | Failure::NoReply(cause) => {
+            Error::unavailable(format!("{cause}; check the address, its scheme and that the node is up"))
+        }
+        Failure::NotFahao(status) => malformed(status),
+        Failure::Refused(status, problem) => {
+            // A newer server may have codes that this client does not know.
+            let by_status =
+                if status.is_server_error() { ErrorKind::Unavailable } else { ErrorKind::InvalidRequest };
+            Error::new(ErrorKind::from_code(&problem.code).unwrap_or(by_status), problem.detail)
+        }
+    }
 }
 
 fn random() -> u64 {

@@ -1,0 +1,35 @@
+//! The documents about the whole cluster.
+
+use std::collections::BTreeMap;
+
+use fahao_engine::{NodeReport, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::Number;
+
+/// The reply to `GET /v1/status`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClusterStatus {
+    /// The node that answered, as it is now.
+    pub node: Status,
+    /// What every node last reported. Empty while the store is down.
+    pub nodes: Vec<NodeReport>,
+    /// How many IDs the node that answered has issued from each generator since it started.
+    pub issued: BTreeMap<String, u64>,
+}
+
+/// The body of `POST /v1/recover`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+pub struct Recover {
+    /// How many numbers every counter skips.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub margin: Option<Number>,
+}
+
+/// The reply to [`Recover`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recovered {
+    /// Always true.
+    pub recovered: bool,
+}

@@ -1,0 +1,116 @@
+//! The documents that show and change generators.
+
+use std::collections::BTreeMap;
+
+use fahao_core::{Definition, Error, Explanation, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Number;
+
+/// A definition in a reply. A newer server's may hold a key or a value that this version does not know, and
+/// that must not spoil the rest of the reply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum AnyDefinition {
+    /// Every key and value is known.
+    Known(Box<Definition>),
+    /// As the server wrote it.
+    Unknown(Value),
+}
+
+impl AnyDefinition {
+    /// The definition of the generator `name`, or what this version does not understand in it.
+    pub fn understood(self, name: &str) -> Result<Definition> {
+        match self {
+            Self::Known(definition) => Ok(*definition),
+            Self::Unknown(value) => Definition::deserialize(value).map_err(|why| {
+                Error::conflict(format!(
+                    "this version of fahao does not understand the definition of \"{name}\": use one as new as \
+                     the server ({why})"
+                ))
+            }),
+        }
+    }
+}
+
+impl From<Definition> for AnyDefinition {
+    fn from(definition: Definition) -> Self {
+        Self::Known(Box::new(definition))
+    }
+}
+
+/// The reply to `GET` and `PUT /v1/generators/{name}`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Described {
+    /// The generator's name.
+    pub name: String,
+    /// Its definition, with every default filled in and no password.
+    pub definition: AnyDefinition,
+    /// After narrowing `increment`: the site that takes over the freed numbers must start above this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Number>,
+    /// After narrowing `workers`: the site that takes over the freed numbers must not issue before this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ceiling_ms: Option<i64>,
+}
+
+/// The reply to `GET /v1/generators`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    /// The generators, in order of name.
+    pub generators: Vec<Described>,
+}
+
+/// The reply to `POST /v1/preview`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Preview {
+    /// Always false.
+    pub issued: bool,
+    /// The definition, with every default filled in and no password.
+    pub definition: AnyDefinition,
+    /// What a snowflake's layout can hold.
+    pub explanation: Option<Explanation>,
+    /// IDs of the right shape.
+    pub samples: Vec<String>,
+}
+
+/// The body of `POST /v1/generators/{name}/advance`: either `above`, or the floors of many keys.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+pub struct Advance {
+    /// The highest number that is taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub above: Option<Number>,
+    /// The counter of a dense sequence that `above` is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The highest number that is taken, for each of many counters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<BTreeMap<String, Number>>,
+    /// The same, for keys that are not text, in hex.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys_hex: Option<BTreeMap<String, Number>>,
+}
+
+/// The reply to [`Advance`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Advanced {
+    /// The generator's name.
+    pub name: String,
+    /// How many of the keys were below their new floor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raised: Option<usize>,
+    /// Why the floor may not do what the caller expects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+/// The reply to `POST /v1/generators/{name}/detach`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Detached {
+    /// The generator's name.
+    pub name: String,
+    /// The first number after the source's counter.
+    pub first: Number,
+}

@@ -1,0 +1,26 @@
+//! The JSON documents of fahao's HTTP API. The server writes these types, and the Rust client and the command
+//! line read them. A test holds the server's `openapi.json` to them.
+//!
+//! A client may be older or newer than its server, so:
+//!
+//! - A reply's unknown keys are ignored, and a word that may gain values is kept as a string. A key added to a
+//!   reply must be optional, and none is ever removed.
+//! - A request's unknown keys are refused: a misspelt key must not change what the request does.
+
+#[cfg(feature = "client")]
+pub mod client;
+mod cluster;
+mod generators;
+mod ids;
+mod number;
+mod problem;
+mod reserve;
+
+pub use cluster::{ClusterStatus, Recover, Recovered};
+pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview};
+pub use ids::{Bounds, Composed, Current, Decoded, Fields, Issued};
+pub use number::Number;
+pub use problem::Problem;
+pub use reserve::{
+    Action, FieldTerms, Grant, Range, Reservation, Reserved, SequenceTerms, SnowflakeTerms, Terms, Window,
+};
