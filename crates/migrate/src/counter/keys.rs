@@ -9,7 +9,8 @@ use fahao_drivers::redis::Session;
 use redis::{Cmd, FromRedisValue, cmd};
 
 use super::{Counter, FENCE, fenced_error, no_room_error};
-use crate::link::{Link, redis_error};
+use crate::link::Link;
+use crate::link::redis::redis_error;
 use crate::quoted;
 
 const MAX_KEYS: usize = 5_000_000;
@@ -75,12 +76,16 @@ impl Keys {
     }
 
     async fn run<T: FromRedisValue + Send>(&self, command: &Cmd) -> Result<T> {
+        self.run_on(&mut None, command).await
+    }
+
+    async fn run_on<T: FromRedisValue + Send>(&self, kept: &mut Option<Session>, command: &Cmd) -> Result<T> {
         let work = |mut session: Session| async move {
             let reply = command.query_async(&mut session.link.connection).await.map_err(redis_error)?;
             session.check_not_deposed().await?;
             Ok((session, reply))
         };
-        self.link.call(work).await
+        self.link.call_on(kept, work).await
     }
 
     pub async fn check_rights(&self) -> Result<()> {
@@ -113,9 +118,18 @@ impl Keys {
 
     /// The value of each key that holds a counter. With `fence`, it is the key's last.
     pub async fn values(&self, keys: &[Vec<u8>], fence: bool) -> Result<Vec<Option<Value>>> {
+        self.values_on(&mut None, keys, fence).await
+    }
+
+    async fn values_on(
+        &self,
+        kept: &mut Option<Session>,
+        keys: &[Vec<u8>],
+        fence: bool,
+    ) -> Result<Vec<Option<Value>>> {
         let mut script = cmd("EVAL");
         script.arg(READ_OR_FENCE).arg(keys.len()).arg(keys).arg(fence.then_some(FENCE));
-        let values: Vec<Option<Vec<u8>>> = self.run(&script).await?;
+        let values: Vec<Option<Vec<u8>>> = self.run_on(kept, &script).await?;
         Ok(values.iter().map(|value| Value::parse(value.as_deref()?)).collect())
     }
 
@@ -131,12 +145,14 @@ impl Keys {
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<BTreeMap<Vec<u8>, Option<Value>>> {
         let (mut found, mut cursor) = (BTreeMap::new(), 0);
+        // A cursor means nothing to another server, which would skip keys in silence.
+        let mut session = None;
         loop {
             let mut scan = cmd("SCAN");
             scan.arg(cursor).arg("MATCH").arg(glob).arg("COUNT").arg(1000);
-            let (next, keys): (u64, Vec<Vec<u8>>) = self.run(&scan).await?;
+            let (next, keys): (u64, Vec<Vec<u8>>) = self.run_on(&mut session, &scan).await?;
             if !keys.is_empty() {
-                let values = self.values(&keys, false).await?;
+                let values = self.values_on(&mut session, &keys, false).await?;
                 found.extend(keys.into_iter().zip(values));
             }
             progress(found.len());

@@ -1,6 +1,8 @@
 //! Counters that another system owns and keeps using.
 
+#[cfg(feature = "redis")]
 pub(crate) mod keys;
+#[cfg(feature = "mysql")]
 mod table;
 
 use std::collections::HashMap;
@@ -9,12 +11,15 @@ use std::sync::{Arc, Weak};
 
 use fahao_core::{Definition, Error, Result, SequenceSpec, Source, System};
 use fahao_engine::grants::{ForeignCounter, Sources, async_trait};
+#[cfg(feature = "redis")]
 use keys::Keys;
 use parking_lot::Mutex;
+#[cfg(feature = "mysql")]
 use table::Table;
 
-use crate::link::{Connection, Link, scheme};
-use crate::quoted;
+#[cfg(feature = "__link")]
+use crate::link::{Connection, Link};
+use crate::{quoted, scheme};
 
 /// Begins the tag of a fenced row's record, and the value of a fenced key.
 const FENCE: &str = "fahao-detached:";
@@ -100,7 +105,9 @@ pub struct Counters {
 
 #[derive(Clone)]
 enum Place {
+    #[cfg(feature = "mysql")]
     Table(Table),
+    #[cfg(feature = "redis")]
     Keys(Keys),
 }
 
@@ -114,9 +121,11 @@ impl Counters {
 
     /// Every counter, by tag.
     pub async fn list(&self) -> Result<Vec<Counter>> {
-        let mut counters = match &self.place {
-            Place::Table(table) => table.list().await?,
-            Place::Keys(keys) => keys.list().await?,
+        let mut counters: Vec<Counter> = match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => table.list().await?,
+            #[cfg(feature = "redis")]
+            Place::Keys(ref keys) => keys.list().await?,
         };
         counters.sort_by(|one, other| one.tag.cmp(&other.tag));
         Ok(counters)
@@ -140,45 +149,58 @@ impl Counters {
 
     /// Fails if the user may not take ranges or, with `fence`, fence. Changes nothing.
     pub(crate) async fn check_rights(&self, fence: bool) -> Result<()> {
-        match &self.place {
-            Place::Table(table) => table.check_rights(fence).await,
-            Place::Keys(keys) => keys.check_rights().await,
+        match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => table.check_rights(fence).await,
+            #[cfg(feature = "redis")]
+            Place::Keys(ref keys) => keys.check_rights().await,
         }
     }
 
     pub(crate) async fn take(&self, tag: &str, span: u64, stride: Stride) -> Result<Range<u64>> {
-        match &self.place {
-            Place::Table(table) => table.take(tag, span, stride).await,
-            Place::Keys(keys) => keys.take(&keys.key_of(tag), span).await,
+        match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => table.take(tag, span, stride).await,
+            #[cfg(feature = "redis")]
+            Place::Keys(ref keys) => keys.take(&keys.key_of(tag), span).await,
         }
     }
 
     pub(crate) async fn fence(&self, tag: &str, stride: Stride) -> Result<u64> {
-        match &self.place {
-            Place::Table(table) => table.fence(tag, stride).await,
-            Place::Keys(keys) => keys.fence_one(keys.key_of(tag)).await,
+        match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => table.fence(tag, stride).await,
+            #[cfg(feature = "redis")]
+            Place::Keys(ref keys) => keys.fence_one(keys.key_of(tag)).await,
         }
     }
 }
 
 impl std::fmt::Display for Counters {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.place {
-            Place::Table(table) => write!(f, "{} at {}", table.name, table.link.address),
-            Place::Keys(keys) => keys.link.address.fmt(f),
+        match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => write!(f, "{} at {}", table.name, table.link.address),
+            #[cfg(feature = "redis")]
+            Place::Keys(ref keys) => keys.link.address.fmt(f),
         }
     }
 }
 
+#[cfg(feature = "__link")]
 type Links<C> = Mutex<HashMap<String, Weak<Link<C>>>>;
 
 /// The engine's way to the counters that definitions name in `source`.
 #[derive(Default)]
 pub struct ForeignCounters {
+    #[cfg(feature = "mysql")]
     mysql: Links<mysql_async::Conn>,
+    #[cfg(feature = "redis")]
     redis: Links<fahao_drivers::redis::Session>,
 }
 
+/// One link for each URL, so that its limit on calls covers all the counters there.
+#[cfg(feature = "__link")]
 fn shared_link<C: Connection>(links: &Links<C>, url: &str) -> Result<Arc<Link<C>>> {
     let mut links = links.lock();
     if let Some(link) = links.get(url).and_then(Weak::upgrade) {
@@ -196,12 +218,18 @@ impl ForeignCounters {
         let in_redis =
             *system == System::Redis || (*system == System::Cosid && scheme(url).starts_with("redis"));
         let place = match (in_redis, table) {
-            (true, Some(_)) => return Err(Error::invalid("Redis has no `table`: leave it out")),
-            (true, None) => Place::Keys(Keys::new(shared_link(&self.redis, url)?, *system)),
+            (true, Some(_)) => Err(Error::invalid("Redis has no `table`: leave it out")),
+            #[cfg(feature = "redis")]
+            (true, None) => Ok(Place::Keys(Keys::new(shared_link(&self.redis, url)?, *system))),
+            #[cfg(not(feature = "redis"))]
+            (true, None) => Err(crate::not_built("redis")),
+            #[cfg(feature = "mysql")]
             (false, _) => {
-                Place::Table(Table::new(shared_link(&self.mysql, url)?, *system, table.as_deref())?)
+                Table::new(shared_link(&self.mysql, url)?, *system, table.as_deref()).map(Place::Table)
             }
-        };
+            #[cfg(not(feature = "mysql"))]
+            (false, _) => Err(crate::not_built("mysql")),
+        }?;
         Ok(Counters { place, source: source.clone() })
     }
 }

@@ -12,7 +12,8 @@ use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Row};
 
 use super::{Counter, FENCE, Stride, fenced_error, no_room_error};
-use crate::link::{Attempt, Link, TableName, refuse, sql_error};
+use crate::link::mysql::{TableName, sql_error};
+use crate::link::{Attempt, Link, refuse};
 use crate::names::shortened;
 use crate::quoted;
 

@@ -1,10 +1,16 @@
 //! Plans for replacing another system. Making a [`Plan`] reads and checks everything and changes nothing;
 //! [`Plan::apply`] carries it out, and a second run finishes or confirms the first.
 
+#[cfg(feature = "mysql")]
+mod auto_increment;
 mod column;
 mod leaf_properties;
+mod not_built;
+#[cfg(feature = "redis")]
 mod redis;
 mod registry;
+#[cfg(feature = "postgres")]
+mod sequence;
 mod tags;
 mod way_out;
 mod workers;
@@ -16,7 +22,6 @@ use fahao_core::{Definition, Error, Result, Scramble, Spec};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{self, StreamExt};
 pub use leaf_properties::LeafProperties;
-pub use redis::RedisCounters;
 pub use tags::Tags;
 pub use way_out::OldIds;
 pub use workers::{WorkerSystem, Workers};
@@ -45,6 +50,20 @@ pub trait Target {
     async fn advance_keys(&self, name: &str, floors: &[(&[u8], u64)]) -> Result<()>;
     /// Fences a sequence's source, and returns the first number after it.
     async fn detach(&self, name: &str) -> Result<u64>;
+}
+
+/// Which keys to import, and how.
+pub struct RedisCounters {
+    /// The Redis.
+    pub url: String,
+    /// The keys, as `redis_keys` writes them.
+    pub pattern: String,
+    /// The generator that will answer for them.
+    pub name: String,
+    /// How many numbers each counter skips.
+    pub margin: u64,
+    /// Makes `INCR` fail on the old keys.
+    pub fence: bool,
 }
 
 /// Hears what is being done, how much of it is, and how much there is if that is known.

@@ -5,27 +5,13 @@ use std::sync::Arc;
 use fahao_core::{Definition, Error, KeyPattern, Kind, Order, Result, System};
 use fahao_engine::MAX_KEY_BYTES;
 
-use super::{Plan, Step, Target, with_margin};
+use super::{Plan, RedisCounters, Step, Target, with_margin};
 use crate::counter::keys::Keys;
 use crate::link::Link;
 use crate::quoted;
 
 const KEYS_AT_ONCE: usize = 500;
 const KEYS_SHOWN: usize = 5;
-
-/// Which keys to import, and how.
-pub struct RedisCounters {
-    /// The Redis.
-    pub url: String,
-    /// The keys, as `redis_keys` writes them.
-    pub pattern: String,
-    /// The generator that will answer for them.
-    pub name: String,
-    /// How many numbers each counter skips.
-    pub margin: u64,
-    /// Makes `INCR` fail on the old keys.
-    pub fence: bool,
-}
 
 impl<'a, T: Target> Plan<'a, T> {
     /// Adds a dense sequence that carries on each matching counter.
