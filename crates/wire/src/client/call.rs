@@ -68,9 +68,9 @@ impl Call {
     }
 }
 
-/// A header loses the blanks at its ends, and cannot hold a control character.
+/// A header holds printable ASCII, and loses the spaces at its ends.
 fn fits_in_a_header(key: &[u8]) -> bool {
-    str::from_utf8(key).is_ok_and(|key| key == key.trim() && !key.contains(char::is_control))
+    key == key.trim_ascii() && key.iter().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// A caller's text as one segment of a path, or one word of a query.
