@@ -58,8 +58,3 @@ pub fn recover(url: &str, options: Options, margin: Option<u64>) -> Result<()> {
     let url = url.to_owned();
     Engine::recover_store(options, move || fahao_drivers::open(&url), margin).wait()
 }
-
-/// Runs the manual's example.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct Manual;

@@ -4,7 +4,14 @@ use std::collections::BTreeMap;
 
 use fahao_core::{Codec, Definition, Kind, Layout, preset_names};
 
-use crate::{KEY, NOW_MS, print};
+/// The scrambling key of the manual's samples.
+const KEY: [u8; 32] = [
+    0x2B, 0x7E, 0x15, 0x16, 0x28, 0xAE, 0xD2, 0xA6, 0xAB, 0xF7, 0x15, 0x88, 0x09, 0xCF, 0x4F, 0x3C, 0xEF,
+    0x43, 0x59, 0xD8, 0xD5, 0x80, 0xAA, 0x4F, 0x7F, 0x03, 0x6D, 0x6F, 0x04, 0xFC, 0x6A, 0x94,
+];
+
+/// Their time: 2026-12-25T06:00:00.123Z.
+const NOW_MS: i64 = 1_798_178_400_123;
 
 const DEFINITIONS: &str = include_str!("../../../../docs/definitions.md");
 const RECIPES: &str = include_str!("../../../../docs/recipes.md");
@@ -29,7 +36,9 @@ fn sample(definition: &Definition) -> String {
         _ => panic!("UUIDs and ULIDs have no fixed sample"),
     };
     let codec = Codec::new(&spec, Some(&KEY)).unwrap();
-    let id = print(&codec, raw, period);
+    let mut id = Vec::new();
+    codec.write(raw, period, &mut id);
+    let id = String::from_utf8(id).unwrap();
     assert_eq!(codec.decode(&id).unwrap().number(), Some(raw));
     id
 }

@@ -45,11 +45,13 @@ fn shape(text: &str) -> String {
     text.split_whitespace().map(vary).collect::<Vec<_>>().join(" ")
 }
 
+fn read_page(path: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
+}
+
 /// Runs a page from top to bottom, and returns its node and how many commands it had.
 fn run_page(path: &str) -> (Node, usize) {
-    let page =
-        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap();
-    let page = page.replace("\\\n", " ");
+    let page = read_page(path).replace("\\\n", " ");
     let blocks: Vec<_> =
         page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect();
     let toml: String =
@@ -105,6 +107,25 @@ fn the_recipes_are_true_and_each_issues_what_it_decodes() {
         let id =
             run(node.command(&["next", name]).args(fields.map(|field| format!("--field={field}=3")))).ok();
         assert_eq!(node.cli(&["decode", name, id.trim(), "--json"]).json()["id"], id.trim());
+    }
+}
+
+#[test]
+fn the_monitoring_page_has_every_metric() {
+    let config =
+        "[generators.trend]\nkind = 'sequence'\n[generators.strict]\nkind = 'sequence'\norder = 'strict'";
+    let node = Node::new().config(config).started();
+    let mut http = node.http();
+    for name in ["default", "trend", "strict"] {
+        http.ids(name, 1);
+    }
+    assert_eq!(http.get("/v1/ids/nothing").status, 404);
+    let (page, manual) = (http.get("/metrics").body, read_page("docs/monitoring.md"));
+    let families: Vec<_> =
+        page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()).collect();
+    assert!(families.len() > 10, "{page}");
+    for family in families {
+        assert!(manual.contains(&format!("`{family}`")), "{family}");
     }
 }
 

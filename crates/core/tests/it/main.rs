@@ -4,7 +4,6 @@ mod calendar;
 mod codec;
 mod decoding;
 mod definitions;
-mod docs;
 mod ff1;
 mod layouts;
 mod one_to_one;

@@ -79,13 +79,6 @@ fn a_mistake_never_echoes_a_secret() {
 }
 
 #[test]
-fn the_manual_s_example_is_valid() {
-    let manual = include_str!("../../../../docs/configuration.md");
-    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    Config::parse(example).unwrap().check().unwrap();
-}
-
-#[test]
 fn only_named_listeners_are_on_and_a_taken_port_is_named() {
     let node = Node::start("resp = 'localhost:0'");
     assert_eq!((node.server.http_addr(), node.server.grpc_addr()), (None, None));

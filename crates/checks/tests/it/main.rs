@@ -1,0 +1,5 @@
+//! Tests that need the whole repository.
+
+mod configuration;
+mod definitions;
+mod simulation;
