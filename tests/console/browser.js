@@ -213,6 +213,16 @@ test("a token is asked for, kept for the tab, and limits what is shown", async (
   assert.equal(await decoded(page, "default", "4097"), 4097n);
 });
 
+test("a generator that the node cannot read is named, with the reason", async (page) => {
+  const listed = await node.call("/v1/generators");
+  const refused = [{ name: "later", refusal: `unknown key ${HOSTILE}` }];
+  await page.route("**/v1/generators", (route) => route.fulfill({ json: { ...listed, refused } }));
+  await page.goto(node.url);
+  await see(page, "This node cannot read the generator “later”");
+  await see(page, `unknown key ${HOSTILE}`);
+  await row(page, "trend").waitFor();
+});
+
 test("banners tell of a store that is down, a cluster that has stopped, and a node that is gone", async (page) => {
   const store = await startRedis();
   const lone = await startNode(binary, `store = "${store.url}"\n[generators.orders]\nkind = "snowflake"`);

@@ -54,6 +54,7 @@ enum Command {
     Import(import::Import),
     Detach(manage::Detach),
     Recover(manage::Recover),
+    Upgrade(manage::Upgrade),
     Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
@@ -81,6 +82,7 @@ fn main() -> ExitCode {
         Command::Import(command) => command.run(),
         Command::Detach(command) => command.run(),
         Command::Recover(command) => command.run(),
+        Command::Upgrade(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })

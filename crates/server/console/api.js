@@ -2,6 +2,7 @@
 
 /** @typedef {Record<string, unknown>} Definition */
 /** @typedef {{ name: string, definition: Definition }} GeneratorInfo */
+/** @typedef {{ name: string, refusal: string }} Refused */
 /** @typedef {{ offset_ms: number, witness_offset_ms: number | null, alarm: boolean }} Clock */
 /**
  * @typedef {object} GeneratorStatus
@@ -111,7 +112,7 @@ function segment(text) {
 /** @type {(secret?: string) => Promise<Status>} */
 export const status = (secret) => call("GET", "status", { secret });
 
-/** @type {() => Promise<{ generators: GeneratorInfo[] }>} */
+/** @type {() => Promise<{ generators: GeneratorInfo[], refused?: Refused[] }>} */
 export const list = () => call("GET", "generators");
 
 /** @type {(name: string) => Promise<GeneratorInfo>} */

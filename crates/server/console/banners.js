@@ -15,7 +15,7 @@ function banner(tone, title, advice, cause) {
 }
 
 /** @param {import("./cluster.js").Cluster} cluster */
-export function banners({ status, problem, liveNodes }) {
+export function banners({ status, problem, liveNodes, refused }) {
   const { banner: text } = words;
   if (problem?.status === 401) return [];
   if (problem?.status === 403) return [banner("warn", text.forbidden, "", problem.message)];
@@ -26,5 +26,6 @@ export function banners({ status, problem, liveNodes }) {
     halted ? [banner("bad", text.halted, text.haltedCure, halted)] : [],
     store_error ? [banner("bad", text.storeDown, text.storeDownCure, store_error)] : [],
     alarmed ? [banner("warn", text.clock, text.clockCure, alarmed)] : [],
+    refused.map(({ name, refusal }) => banner("warn", text.refused(name), text.refusedCure, refusal)),
   ].flat();
 }

@@ -15,6 +15,8 @@ export class Cluster extends EventTarget {
   problem;
   /** @type {api.GeneratorInfo[] | undefined} */
   listed;
+  /** @type {api.Refused[]} The generators that the node cannot read. */
+  refused = [];
   rates = new Rates();
   /** @type {api.NodeReport[]} The last reports that the store gave. */
   #reports = [];
@@ -30,6 +32,7 @@ export class Cluster extends EventTarget {
    */
   async useToken(secret) {
     api.token.set(secret);
+    this.refused = [];
     this.status = this.problem = this.listed = undefined;
     this.rates = new Rates();
     this.dispatchEvent(new Event("token"));
@@ -57,7 +60,7 @@ export class Cluster extends EventTarget {
     const secret = api.token.get();
     const answer = await api.list().catch(() => undefined);
     if (!answer || secret !== api.token.get()) return;
-    this.listed = answer.generators;
+    [this.listed, this.refused] = [answer.generators, answer.refused ?? []];
     this.dispatchEvent(new Event("change"));
   }
 

@@ -24,6 +24,9 @@ export const en = {
     forbidden: "The cluster’s status is not open to you",
     clock: "A clock is not trusted",
     clockCure: "IDs stay unique. Check time synchronization on:",
+    /** @type {Phrase} */
+    refused: (name) => `This node cannot read the generator “${name}”`,
+    refusedCure: "The other generators are served as usual.",
   },
   token: {
     title: "This node needs a token",

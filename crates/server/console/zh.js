@@ -22,6 +22,8 @@ export const zh = {
     forbidden: "你无权查看集群状态",
     clock: "时钟不可信",
     clockCure: "ID 仍然唯一。请检查这些节点的时间同步：",
+    refused: (name) => `此节点无法读取发号器“${name}”`,
+    refusedCure: "其他发号器照常服务。",
   },
   token: {
     title: "此节点需要令牌",

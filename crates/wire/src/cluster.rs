@@ -33,3 +33,10 @@ pub struct Recovered {
     /// Always true.
     pub recovered: bool,
 }
+
+/// The reply to `POST /v1/upgrade`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Upgraded {
+    /// False if the store had the node's format already.
+    pub upgraded: bool,
+}

@@ -60,6 +60,19 @@ pub struct Described {
 pub struct Listed {
     /// The generators, in order of name.
     pub generators: Vec<Described>,
+    /// Those that the node cannot read. They are listed apart, because older clients need a definition in every
+    /// entry of `generators`, and any that was made up would be believed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Refused>,
+}
+
+/// A generator whose record is damaged, or was written by a newer version than the node's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refused {
+    /// The generator's name.
+    pub name: String,
+    /// The cause and the cure.
+    pub refusal: String,
 }
 
 /// The reply to `POST /v1/preview`.

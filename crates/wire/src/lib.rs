@@ -16,8 +16,8 @@ mod number;
 mod problem;
 mod reserve;
 
-pub use cluster::{ClusterStatus, Recover, Recovered};
-pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview};
+pub use cluster::{ClusterStatus, Recover, Recovered, Upgraded};
+pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview, Refused};
 pub use ids::{Bounds, Composed, Current, Decoded, Fields, Issued};
 pub use number::Number;
 pub use problem::Problem;

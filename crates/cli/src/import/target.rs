@@ -37,7 +37,8 @@ impl Target for Server {
             let definition = definition.understood(&name).ok();
             (name, definition)
         };
-        Ok(listed.generators.into_iter().map(entry).collect())
+        let refused = listed.refused.into_iter().map(|refused| (refused.name, None));
+        Ok(listed.generators.into_iter().map(entry).chain(refused).collect())
     }
 
     /// The server refuses the caller before it complains of an empty request.

@@ -4,6 +4,8 @@ mod advance;
 mod create;
 mod recover;
 mod status;
+mod upgrade;
+mod way;
 
 use std::collections::BTreeMap;
 
@@ -12,9 +14,10 @@ use anyhow::Result;
 pub use create::Create;
 use fahao::Definition;
 use fahao_wire::client::{Call, Method, generator_path};
-use fahao_wire::{Described, Detached, Listed};
+use fahao_wire::{Described, Detached, Listed, Refused};
 pub use recover::Recover;
 pub use status::Status;
+pub use upgrade::Upgrade;
 
 use crate::client::Remote;
 use crate::exit::{note, say};
@@ -38,7 +41,8 @@ impl List {
             return say(reply.body);
         }
         let (mut rows, mut reasons) = (Vec::new(), Vec::new());
-        for Described { name, definition, .. } in reply.parse::<Listed>()?.generators {
+        let Listed { generators, refused } = reply.parse()?;
+        for Described { name, definition, .. } in generators {
             match definition.understood(&name) {
                 Ok(definition) => rows.push(row(name, definition)),
                 Err(why) => {
@@ -47,6 +51,11 @@ impl List {
                 }
             }
         }
+        for Refused { name, refusal } in refused {
+            reasons.push(format!("the node refuses \"{name}\": {refusal}"));
+            rows.push([name, "?".into(), "refused by the node".into(), String::new()]);
+        }
+        rows.sort();
         say(table(["NAME", "KIND", "DETAILS", "FORMAT"], rows))?;
         reasons.iter().for_each(|reason| note(format!("warning: {reason}")));
         Ok(())

@@ -50,6 +50,7 @@ impl Status {
             }),
         );
         say(table(["NODE", "ADDRESS", "VERSION", "UP", "SEEN", "CLOCK", "WITNESS"], rows))?;
+        say(format!("\n{}", format_line(own.format, &nodes)))?;
 
         let all =
             others().map(|report| (&report.node, &report.generators)).chain([(&own.node, &own.generators)]);
@@ -62,6 +63,22 @@ impl Status {
         rows.sort();
         say(format!("\n{}", table(["GENERATOR", "KIND", "NODE", "WORKERS", "WITHOUT STORE", "USED"], rows)))
     }
+}
+
+/// The store's format, and what stands between it and an upgrade.
+fn format_line(format: u32, nodes: &[NodeReport]) -> String {
+    let newest = nodes.iter().map(|report| report.format).max().unwrap_or(format);
+    let older: Vec<_> =
+        nodes.iter().filter(|report| report.format < newest).map(|report| &*report.node).collect();
+    let advice = match older[..] {
+        _ if format >= newest => String::new(),
+        [] => format!("; `fahao upgrade` raises it to {newest}"),
+        _ => format!(
+            "; `fahao upgrade` raises it to {newest} once these older nodes are gone: {}",
+            older.join(", ")
+        ),
+    };
+    format!("store format {format}{advice}")
 }
 
 fn node_row(node: &str, report: Option<&NodeReport>, seen: String, clock: &ClockStatus) -> [String; 7] {

@@ -35,6 +35,7 @@ fn a_wrong_call_exits_with_2_and_an_absent_node_with_1() {
         "advance a",
         "advance a --above 1 --file keys",
         "recover --server 127.0.0.1:1 --data-dir d",
+        "upgrade --server 127.0.0.1:1 --data-dir d",
         "verify",
         "completions tcsh",
     ] {

@@ -16,4 +16,5 @@ mod rolling;
 mod safety;
 mod serve;
 pub mod support;
+mod upgrade;
 mod verify;

@@ -1,7 +1,7 @@
 //! The routes that take or give a JSON document about generators.
 
 use fahao_core::{Error, Result};
-use fahao_wire::{self as wire, Detached, Number, Recover, Recovered};
+use fahao_wire::{self as wire, Detached, Number, Recover, Recovered, Upgraded};
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
 
@@ -66,6 +66,15 @@ pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
     let body: Recover = parse_or_empty(&call.body)?;
     call.session.recover(body.margin.map(|margin| margin.0)).await?;
     Reply::json(&Recovered { recovered: true })
+}
+
+pub(super) async fn upgrade(call: &mut Call<'_>) -> Result<Reply> {
+    // Ignoring something like `{"plan":true}` would make a change that cannot be undone.
+    if !call.query.text().is_empty() || !matches!(call.body.trim_ascii(), b"" | b"{}") {
+        call.session.authenticate()?;
+        return Err(Error::invalid("this route takes no parameter and no body: send none"));
+    }
+    Reply::json(&Upgraded { upgraded: call.session.upgrade().await? })
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fahao_core::{Definition, Error, Result};
 use fahao_engine::{CounterAction, CounterOp, CounterReply, Defined, GeneratorInfo, MAX_KEY_BYTES};
-use fahao_wire::{Advanced, ClusterStatus, Described, Listed};
+use fahao_wire::{Advanced, ClusterStatus, Described, Listed, Refused};
 
 use super::issue::require_dense;
 use super::{Service, Session};
@@ -85,6 +85,11 @@ impl Session {
         self.administer("recover", "*", &detail, async |this| this.service.engine.recover(margin).await).await
     }
 
+    /// False if there was nothing to do. It cannot be undone for any generator, so only the pattern `*` allows it.
+    pub async fn upgrade(&mut self) -> Result<bool> {
+        self.administer("upgrade", "*", "", async |this| this.service.engine.upgrade().await).await
+    }
+
     pub async fn advance(&mut self, name: &str, advance: Result<Advance>) -> Result<Advanced> {
         let detail = match &advance {
             Ok(Advance::Own(above)) => format!("above {above}"),
@@ -137,7 +142,14 @@ impl Session {
     }
 
     pub async fn list(&mut self) -> Result<Listed> {
-        Ok(Listed { generators: self.covered().await?.into_iter().map(described).collect() })
+        let mut listed = Listed { generators: Vec::new(), refused: Vec::new() };
+        for info in self.covered().await? {
+            match info.refusal {
+                Some(refusal) => listed.refused.push(Refused { name: info.name, refusal }),
+                None => listed.generators.push(described(info)),
+            }
+        }
+        Ok(listed)
     }
 
     /// The generators that the caller's token covers.

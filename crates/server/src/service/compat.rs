@@ -94,7 +94,7 @@ impl Session {
         let stocks: HashMap<_, _> = statuses.into_iter().map(|status| (status.name, status.stock)).collect();
         let (mut tables, mut segments) = (HashMap::new(), Vec::new());
         for info in self.covered().await? {
-            if info.definition.kind != fahao_core::KindName::Sequence {
+            if info.refusal.is_some() || info.definition.kind != fahao_core::KindName::Sequence {
                 continue;
             }
             let (stock, mut row) = (stocks.get(&info.name).copied().flatten(), None);

@@ -74,6 +74,7 @@ fn every_operation_answers_as_documented() {
         ("ready", "", "?generator=seq", "", 200),
         ("metrics", "", "", "", 200),
         ("openapi", "", "", "", 200),
+        ("upgrade", "", "", "", 200),
         ("recover", "", "", r#"{"margin":"1000"}"#, 200),
     ];
     let paths = document["paths"].as_object().unwrap();
