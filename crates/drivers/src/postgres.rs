@@ -164,7 +164,7 @@ async fn probe(client: &Client) -> Result<Probe, StoreError> {
     Ok(Probe {
         unix_ms: row.try_get(0).map_err(explain)?,
         server: row.try_get(1).map_err(explain)?,
-        place: None,
+        ..Probe::default()
     })
 }
 

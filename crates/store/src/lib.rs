@@ -6,11 +6,13 @@
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod memory;
+mod replication;
 
 use std::fmt;
 
 pub use async_trait::async_trait;
 pub use memory::MemoryStore;
+pub use replication::{Confirmation, Replicas, Replication, Server, Sighting};
 
 /// The longest [`Key::name`], in bytes.
 pub const MAX_NAME_BYTES: usize = 512;
@@ -116,6 +118,8 @@ pub struct Probe {
     pub server: String,
     /// For a store that is a file: where the file is. Changes when it is copied or moved.
     pub place: Option<String>,
+    /// The server among its replicas.
+    pub replication: Replication,
 }
 
 /// A call that failed. After a commit it means that the writes may have been applied, or still may be.
@@ -182,4 +186,24 @@ pub trait Store: Send + Sync + 'static {
 
     /// The store's own settings that may lose an acknowledged commit, each with its cure.
     async fn risks(&self) -> Result<Vec<String>, StoreError>;
+
+    /// Waits, for a second at most, until each named replica has on its disk all that the primary had committed
+    /// when the call began. The answers are in the order of `replicas`.
+    ///
+    /// A replica counts only if it is read-only in the same answer, and follows this primary's own history. The
+    /// whole call fails if the primary is no longer the [`Probe::server`] given.
+    async fn confirm(&self, _server: &str, _replicas: &[String]) -> Result<Vec<Confirmation>, StoreError> {
+        Err(StoreError::permanent("this kind of store has no replicas to wait for"))
+    }
+
+    /// Looks at every one of [`Replication::servers`], for half a second at most, and names each.
+    ///
+    /// It needs no primary, and a server that fails here does not disturb other calls.
+    async fn survey(&self, _key: &Key) -> Vec<(String, Sighting)> {
+        Vec::new()
+    }
+
+    /// Sends later calls to the named server for as long as it takes writes. As at any change of server, one
+    /// call fails first.
+    fn prefer(&self, _name: &str) {}
 }

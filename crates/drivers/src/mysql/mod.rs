@@ -101,7 +101,7 @@ impl Connection for MySql {
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {
         let (unix_ms, server) = convert(self.query(PROBE).await?.pop())?;
-        Ok(Probe { unix_ms, server, place: None })
+        Ok(Probe { unix_ms, server, ..Probe::default() })
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {

@@ -102,7 +102,7 @@ impl Connection for Redis {
         let ((seconds, micros), info): ((i64, i64), String) =
             convert(Value::Array(self.query(&mut commands).await?))?;
         let server = field(&info, "run_id").unwrap_or_default().into();
-        Ok(Probe { unix_ms: Some(seconds * 1000 + micros / 1000), server, place: None })
+        Ok(Probe { unix_ms: Some(seconds * 1000 + micros / 1000), server, ..Probe::default() })
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {

@@ -236,7 +236,7 @@ impl Store for Connection {
         (self.look(async {
             let unix_ms = (world.scenario.start_ms + world.now()) as i64;
             let unix_ms = world.scenario.store_has_clock.then_some(unix_ms);
-            Ok(Probe { unix_ms, server: world.database.server().to_string(), place: None })
+            Ok(Probe { unix_ms, server: world.database.server().to_string(), ..Probe::default() })
         }))
         .await
     }
