@@ -35,16 +35,24 @@ pub use redact::redact;
 pub fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     let url = url.trim();
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let options = rest.split_once('?').unwrap_or_default().1;
+    let names_replicas = options.split('&').any(|option| option.starts_with("replicas="));
     match (feature(scheme), rest) {
+        (Some(kind @ ("memory" | "sqlite" | "etcd" | "zookeeper")), _) if names_replicas => {
+            Err(StoreError::permanent(format!(
+                "the store's URL is wrong: `replicas` is for MySQL, PostgreSQL and Redis, and {kind} has no \
+                 replica that could lose a write; remove the option"
+            )))
+        }
         (Some("memory"), _) => Ok(limited(MemoryStore::new())),
         #[cfg(feature = "sqlite")]
         (Some("sqlite"), path) => sqlite::Sqlite::open(path).map(limited),
         #[cfg(feature = "mysql")]
-        (Some("mysql"), _) => remote::open::<mysql::MySql>(url),
+        (Some("mysql"), _) => remote::replicas::open::<mysql::MySql>(url),
         #[cfg(feature = "postgres")]
-        (Some("postgres"), _) => remote::open::<postgres::Postgres>(url),
+        (Some("postgres"), _) => remote::replicas::open::<postgres::Postgres>(url),
         #[cfg(feature = "redis")]
-        (Some("redis"), _) => remote::open::<redis::Redis>(url),
+        (Some("redis"), _) => remote::replicas::open::<redis::Redis>(url),
         #[cfg(feature = "etcd")]
         (Some("etcd"), _) => remote::open::<etcd::Etcd>(url),
         #[cfg(feature = "zookeeper")]

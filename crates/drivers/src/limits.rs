@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fahao_store::{
-    Key, MAX_COMMIT_BYTES, MAX_NAME_BYTES, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait,
+    Confirmation, Key, MAX_COMMIT_BYTES, MAX_NAME_BYTES, Op, Outcome, Page, Probe, Record, Sighting, Store,
+    StoreError, async_trait,
 };
 
 const MAX_FOLDER_BYTES: usize = 160;
@@ -79,5 +80,17 @@ impl<S: Store> Store for Limited<S> {
 
     async fn risks(&self) -> Result<Vec<String>, StoreError> {
         self.0.risks().await
+    }
+
+    async fn confirm(&self, server: &str, replicas: &[String]) -> Result<Vec<Confirmation>, StoreError> {
+        self.0.confirm(server, replicas).await
+    }
+
+    async fn survey(&self, key: &Key) -> Vec<(String, Sighting)> {
+        self.0.survey(key).await
+    }
+
+    fn prefer(&self, name: &str) {
+        self.0.prefer(name);
     }
 }

@@ -34,6 +34,13 @@ pub struct Replication {
     pub has_asynchronous_replica: bool,
 }
 
+impl Replication {
+    /// All that there is to say of a store whose members agree on each write, and count as one server.
+    pub fn consensus() -> Self {
+        Self { replicas: Replicas::Consensus, ..Self::default() }
+    }
+}
+
 /// One of the servers behind a store.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Server {

@@ -4,11 +4,11 @@ mod client;
 mod wire;
 
 use client::Client;
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
+use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Replication, StoreError, async_trait};
 use wire::{Compare, Put, Range, RangeResponse, RequestOp, Txn, TxnResponse};
 
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, Endpoint, Syntax, failure, first_to_answer};
+use crate::remote::{Address, Connection, Endpoint, Syntax, failure};
 
 const RANGE: &str = "/etcdserverpb.KV/Range";
 const TXN: &str = "/etcdserverpb.KV/Txn";
@@ -20,14 +20,6 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    /// The probe is a linearizable read, so a member that is cut off from its leader is passed over.
-    async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
-        let prefix = address.option("prefix").unwrap_or("fahao").trim_end_matches('/').into();
-        let mut etcd = Self { client: Client::connect(address, endpoint).await?, prefix };
-        etcd.probe().await?;
-        Ok(etcd)
-    }
-
     fn key(&self, key: &Key) -> Vec<u8> {
         [self.prefix.as_bytes(), b"/", key.folder.as_bytes(), b"#", &key.name].concat()
     }
@@ -50,8 +42,12 @@ impl Connection for Etcd {
         Ok(address)
     }
 
-    async fn connect(address: &Address) -> Result<Self, StoreError> {
-        first_to_answer(&address.endpoints, |endpoint| Self::connect_to(address, endpoint)).await
+    /// The probe is a linearizable read, so a member that is cut off from its leader is passed over.
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
+        let prefix = address.option("prefix").unwrap_or("fahao").trim_end_matches('/').into();
+        let mut etcd = Self { client: Client::connect(address, endpoint).await?, prefix };
+        etcd.probe().await?;
+        Ok(etcd)
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
@@ -109,7 +105,8 @@ impl Connection for Etcd {
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {
         let reply: RangeResponse = self.client.call(RANGE, self.only(&Key::new("", ""))).await?;
-        Ok(Probe { server: format!("{:x}", reply.header.unwrap_or_default().cluster_id), ..Probe::default() })
+        let server = format!("{:x}", reply.header.unwrap_or_default().cluster_id);
+        Ok(Probe { server, replication: Replication::consensus(), ..Probe::default() })
     }
 
     /// etcd syncs a quorum before it answers, and shows no setting that says otherwise.

@@ -1,16 +1,23 @@
 //! MySQL and MariaDB. A commit is one batch of statements, which the server runs through to `COMMIT` unaided.
 
+mod gtid;
+mod identity;
+mod replication;
 mod session;
+mod settings;
 mod statements;
 
 use std::collections::HashMap;
 
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, Token, async_trait};
+use identity::{Flavour, Identity};
 use mysql_async::{Conn, Error, Row};
+use replication::LastMark;
 use session::{WRITABLE, convert, require_writable};
 pub use session::{batch, check_writable, connect, explain, parse};
+use settings::Settings;
 
-use crate::remote::{Address, Connection, failure};
+use crate::remote::{Address, Connection, Endpoint, failure};
 
 const PAGE_RECORDS: usize = 512;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -18,16 +25,13 @@ const NO_SUCH_TABLE: u16 = 1146;
 /// A failed condition, a duplicate key, a deadlock, a row changed since the snapshot.
 const LOST_RACE: [u16; 4] = [statements::CONDITION_FAILED, 1062, 1213, 1020];
 
-/// The top 40 bits of `UUID_SHORT()` are the server's id and the second at which it started.
-const PROBE: &str = "SELECT CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED),
-    CONCAT_WS(' ', @@hostname, @@port, @@server_id, UUID_SHORT() >> 24)";
-
-const SETTINGS: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('innodb_flush_log_at_trx_commit',
-    'innodb_flush_method', 'log_bin', 'sync_binlog', 'wsrep_on', 'group_replication_single_primary_mode')";
+const CLOCK: &str = "SELECT CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)";
 
 pub(crate) struct MySql {
     conn: Conn,
     table: String,
+    flavour: Flavour,
+    last_mark: Option<LastMark>,
 }
 
 fn code(error: &Error) -> Option<u16> {
@@ -51,11 +55,11 @@ impl Connection for MySql {
     const MAX_OPS: usize = 512;
 
     fn parse(url: &str) -> Result<Address, StoreError> {
-        parse(url)
+        session::parse_with(url, &["table", "replicas"])
     }
 
-    async fn connect(address: &Address) -> Result<Self, StoreError> {
-        let (mut conn, table) = (connect(address).await?, address.table()?.to_owned());
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
+        let (mut conn, table) = (session::connect_to(address, endpoint).await?, address.table()?.to_owned());
         // Asking first spares the user the right to create tables.
         match batch(&mut conn, &statements::scan(&table, &Key::new("", ""), 0)).await {
             Err(error) if code(&error) == Some(NO_SUCH_TABLE) => {
@@ -64,7 +68,7 @@ impl Connection for MySql {
             other => other,
         }
         .map_err(explain)?;
-        Ok(Self { conn, table })
+        Ok(Self { flavour: Flavour::of(&mut conn).await?, conn, table, last_mark: None })
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
@@ -100,42 +104,14 @@ impl Connection for MySql {
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {
-        let (unix_ms, server) = convert(self.query(PROBE).await?.pop())?;
-        Ok(Probe { unix_ms, server, ..Probe::default() })
+        let identity = Identity::of(&mut self.conn).await?;
+        let replication = identity.replication(&mut self.conn, self.flavour).await?;
+        // Last, because it also finds that the server is still writable.
+        let unix_ms = convert(self.query(CLOCK).await?.pop())?;
+        Ok(Probe { unix_ms, server: identity.run, place: None, replication })
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
-        let sql = format!(
-            "{SETTINGS}; SELECT 'engine', engine FROM information_schema.tables
-             WHERE table_schema = DATABASE() AND table_name = '{}'",
-            self.table
-        );
-        let settings = self.query(&sql).await?.into_iter().map(|row| convert(Some(row)));
-        let settings: HashMap<String, String> = settings.collect::<Result<_, _>>()?;
-        let is =
-            |name: &str, values: &[&str]| settings.get(name).is_some_and(|value| values.contains(&&**value));
-        let risks = [
-            (
-                !is("innodb_flush_log_at_trx_commit", &["1", "3"]),
-                "MySQL does not show that it syncs each commit: set innodb_flush_log_at_trx_commit = 1",
-            ),
-            (
-                is("innodb_flush_method", &["nosync"]),
-                "MySQL has innodb_flush_method = nosync: remove that setting",
-            ),
-            (
-                is("log_bin", &["ON"]) && !is("sync_binlog", &["1"]),
-                "MySQL's recovery can undo commits that its binary log lost: set sync_binlog = 1",
-            ),
-            (
-                !is("engine", &["InnoDB"]),
-                "fahao's table is not in InnoDB: run ALTER TABLE ... ENGINE = InnoDB",
-            ),
-            (
-                is("wsrep_on", &["ON"]) || is("group_replication_single_primary_mode", &["OFF"]),
-                "this cluster takes writes on several servers, which do not share locks: use a single primary",
-            ),
-        ];
-        Ok(risks.into_iter().filter(|(present, _)| *present).map(|(_, risk)| risk.into()).collect())
+        Ok(Settings::from_rows(self.query(&Settings::query(&self.table)).await?)?.risks())
     }
 }

@@ -17,9 +17,13 @@ const SESSION: &str =
         innodb_lock_wait_timeout = 3, lock_wait_timeout = 3, wait_timeout = 600;
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 
-/// Parses a `mysql://` URL.
+/// Parses the `mysql://` URL of a database that is not fahao's store.
 pub fn parse(url: &str) -> Result<Address, StoreError> {
-    let address = Address::parse(url, &Syntax { port: 3306, options: &["table"] })?;
+    parse_with(url, &["table"])
+}
+
+pub(super) fn parse_with(url: &str, options: &'static [&'static str]) -> Result<Address, StoreError> {
+    let address = Address::parse(url, &Syntax { port: 3306, options })?;
     address.table()?;
     if address.user.is_none() || address.path.is_empty() {
         return Err(Address::wrong(
@@ -34,7 +38,13 @@ pub async fn connect(address: &Address) -> Result<Conn, StoreError> {
     first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
 }
 
-async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Conn, StoreError> {
+pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Conn, StoreError> {
+    let (conn, is_writable) = open(address, endpoint).await?;
+    if is_writable { Ok(conn) } else { Err(failure::replica()) }
+}
+
+/// Opens a session on a server in any role, and says whether it takes writes.
+pub(super) async fn open(address: &Address, endpoint: &Endpoint) -> Result<(Conn, bool), StoreError> {
     let options = OptsBuilder::default()
         .ip_or_hostname(&endpoint.host)
         .tcp_port(endpoint.port)
@@ -45,14 +55,17 @@ async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Conn, Stor
         .db_name(Some(&address.path))
         .ssl_opts(address.tls.as_ref().map(tls_options).transpose()?);
     let mut conn = Conn::new(options).await.map_err(explain)?;
-    let rows = batch(&mut conn, &format!("{SESSION}; SELECT {WRITABLE}")).await.map_err(explain)?;
-    require_writable(rows)?;
-    Ok(conn)
+    let mut rows = batch(&mut conn, &format!("{SESSION}; SELECT {WRITABLE}")).await.map_err(explain)?;
+    Ok((conn, convert(rows.pop())?))
+}
+
+pub(super) async fn is_writable(conn: &mut Conn) -> Result<bool, StoreError> {
+    convert(batch(conn, &format!("SELECT {WRITABLE}")).await.map_err(explain)?.pop())
 }
 
 /// Fails if the server is a replica or read-only, which does not stop a privileged user from writing.
 pub async fn check_writable(conn: &mut Conn) -> Result<(), StoreError> {
-    require_writable(batch(conn, &format!("SELECT {WRITABLE}")).await.map_err(explain)?).map(drop)
+    if is_writable(conn).await? { Ok(()) } else { Err(failure::replica()) }
 }
 
 fn tls_options(tls: &Tls) -> Result<SslOpts, StoreError> {

@@ -1,22 +1,27 @@
 //! Redis. A folder is one hash, so scanning it never walks other keys; a commit is one script.
 
+mod replication;
+mod sentinel;
 mod session;
 
 use std::collections::HashMap;
 
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
 use redis::{FromRedisValue, Pipeline, Value, cmd, pipe};
+use replication::Info;
+use sentinel::Sentinels;
 pub use session::{Link, Session, connect, explain, field, parse, require_primary};
 
+use crate::remote::directory::{Directory, Listed};
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, failure};
+use crate::remote::{Address, Connection, Endpoint, failure};
 
 /// Sent whole each time: a cached script can be flushed, and then needs a second round trip.
 const COMMIT: &str = include_str!("commit.lua");
 const PAGE_RECORDS: usize = 512;
 
 pub(crate) struct Redis {
-    session: Session,
+    link: Link,
     prefix: String,
 }
 
@@ -24,15 +29,56 @@ fn convert<T: FromRedisValue>(value: Value) -> Result<T, StoreError> {
     T::from_redis_value(value).map_err(|_| failure::foreign())
 }
 
+fn prefix(address: &Address) -> String {
+    address.option("prefix").unwrap_or("fahao").into()
+}
+
+fn hash(prefix: &str, folder: &str) -> String {
+    format!("{prefix}:{folder}")
+}
+
+/// The settings that may lose an acknowledged write, and those of `more` that differ from the value given.
+async fn risks(link: &mut Link, more: &[(&str, &str)]) -> Result<Vec<String>, StoreError> {
+    let mut commands = pipe();
+    for pattern in ["*append*", "maxmemory*"].into_iter().chain(more.iter().map(|(name, _)| *name)) {
+        commands.cmd("CONFIG").arg("GET").arg(pattern);
+    }
+    let settings = match commands.query_async::<Vec<HashMap<String, String>>>(&mut link.connection).await {
+        Ok(settings) => HashMap::<_, _>::from_iter(settings.into_iter().flatten()),
+        Err(error) if error.is_io_error() || error.is_unrecoverable_error() || is_busy(&error) => {
+            return Err(explain(error));
+        }
+        Err(_) => return Ok(vec!["Redis's durability settings cannot be read: allow CONFIG GET".into()]),
+    };
+    let setting = |name: &str| settings.get(name).map_or("hidden", String::as_str);
+    let wanted = [("appendonly", "yes"), ("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+    let mut risks: Vec<_> = (wanted.iter().chain(more).filter(|(name, value)| setting(name) != *value))
+        .map(|(name, value)| format!("Redis has {name} {}: set it to {value}", setting(name)))
+        .collect();
+    // The volatile policies evict only keys that expire, and fahao's never do.
+    let policy = setting("maxmemory-policy");
+    if policy != "noeviction" && !policy.starts_with("volatile-") {
+        risks.push(format!(
+            "Redis has maxmemory-policy {policy}, which can evict counters: set it to noeviction"
+        ));
+    }
+    Ok(risks)
+}
+
+/// Whether the server refused only because it is loading its data or running a long script.
+fn is_busy(error: &redis::RedisError) -> bool {
+    let text = error.to_string().to_ascii_lowercase();
+    text.contains("loading") || text.contains("busy")
+}
+
 impl Redis {
     fn hash(&self, folder: &str) -> String {
-        format!("{}:{folder}", self.prefix)
+        hash(&self.prefix, folder)
     }
 
     /// A primary can be demoted under a live connection, so every query also asks whether it has been.
     async fn query(&mut self, commands: &mut Pipeline) -> Result<Vec<Value>, StoreError> {
-        let replies =
-            commands.cmd("INFO").arg("replication").query_async(&mut self.session.link.connection).await;
+        let replies = commands.cmd("INFO").arg("replication").query_async(&mut self.link.connection).await;
         let mut replies: Vec<Value> = replies.map_err(explain)?;
         require_primary(&convert::<String>(replies.pop().unwrap_or(Value::Nil))?)?;
         Ok(replies)
@@ -44,14 +90,18 @@ impl Connection for Redis {
     const MAX_OPS: usize = 512;
 
     fn parse(url: &str) -> Result<Address, StoreError> {
-        parse(url)
+        session::parse_with(url, &["prefix", "replicas", "sentinel", "sentinel_user", "sentinel_password"])
     }
 
-    async fn connect(address: &Address) -> Result<Self, StoreError> {
-        Ok(Self {
-            session: connect(address).await?,
-            prefix: address.option("prefix").unwrap_or("fahao").into(),
-        })
+    fn directory(address: &Address) -> Box<dyn Directory> {
+        match Sentinels::new(address) {
+            Some(sentinels) => Box::new(sentinels),
+            None => Box::new(Listed::new(address)),
+        }
+    }
+
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
+        Ok(Self { link: session::connect_to(address, endpoint).await?, prefix: prefix(address) })
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
@@ -92,46 +142,18 @@ impl Connection for Redis {
                 if let Op::Delete(..) = op { b"-".into() } else { op.record().map(pack).unwrap_or_default() };
             script.arg(&op.key().name).arg(expected).arg(new);
         }
-        Ok(if self.session.link.run(&script).await? { Outcome::Committed } else { Outcome::Conflict })
+        Ok(if self.link.run(&script).await? { Outcome::Committed } else { Outcome::Conflict })
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {
-        self.session.check_not_deposed().await?;
-        let mut commands = pipe();
-        commands.cmd("TIME").cmd("INFO").arg("server");
-        let ((seconds, micros), info): ((i64, i64), String) =
-            convert(Value::Array(self.query(&mut commands).await?))?;
-        let server = field(&info, "run_id").unwrap_or_default().into();
-        Ok(Probe { unix_ms: Some(seconds * 1000 + micros / 1000), server, ..Probe::default() })
+        let replies = pipe().cmd("TIME").cmd("INFO").query_async(&mut self.link.connection).await;
+        let ((seconds, micros), info): ((i64, i64), String) = replies.map_err(explain)?;
+        require_primary(&info)?;
+        let (unix_ms, info) = (Some(seconds * 1000 + micros / 1000), Info(info));
+        Ok(Probe { unix_ms, server: info.server(), place: None, replication: info.replication() })
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
-        let mut commands = pipe();
-        for pattern in ["*append*", "maxmemory*"] {
-            commands.cmd("CONFIG").arg("GET").arg(pattern);
-        }
-        let settings = match commands
-            .query_async::<[HashMap<String, String>; 2]>(&mut self.session.link.connection)
-            .await
-        {
-            Ok(settings) => HashMap::<_, _>::from_iter(settings.into_iter().flatten()),
-            Err(error) if error.is_io_error() || error.is_unrecoverable_error() => {
-                return Err(explain(error));
-            }
-            Err(_) => return Ok(vec!["Redis's durability settings cannot be read: allow CONFIG GET".into()]),
-        };
-        let setting = |name: &str| settings.get(name).map_or("hidden", String::as_str);
-        let wanted = [("appendonly", "yes"), ("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
-        let mut risks: Vec<_> = (wanted.into_iter().filter(|(name, value)| setting(name) != *value))
-            .map(|(name, value)| format!("Redis has {name} {}: set it to {value}", setting(name)))
-            .collect();
-        // The volatile policies evict only keys that expire, and fahao's never do.
-        let policy = setting("maxmemory-policy");
-        if policy != "noeviction" && !policy.starts_with("volatile-") {
-            risks.push(format!(
-                "Redis has maxmemory-policy {policy}, which can evict counters: set it to noeviction"
-            ));
-        }
-        Ok(risks)
+        risks(&mut self.link, &[]).await
     }
 }

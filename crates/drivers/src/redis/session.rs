@@ -1,20 +1,22 @@
 //! From a URL to a session on the primary, directly or by way of Sentinel.
 
-use std::time::Duration;
-
 use fahao_store::StoreError;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisConnectionInfo, RedisError, cmd};
 
+use super::sentinel::Sentinels;
+use crate::remote::directory::Member;
 use crate::remote::transport::{Pump, dial};
 use crate::remote::{self, Address, Endpoint, Syntax, failure, first_to_answer};
 
 const SENTINEL_PORT: u16 = 26379;
-const SENTINEL_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Parses a `redis://` or `rediss://` URL.
+/// Parses the `redis://` or `rediss://` URL of a Redis that is not fahao's store.
 pub fn parse(url: &str) -> Result<Address, StoreError> {
-    let options = &["prefix", "sentinel", "sentinel_user", "sentinel_password"];
+    parse_with(url, &["prefix", "sentinel", "sentinel_user", "sentinel_password"])
+}
+
+pub(super) fn parse_with(url: &str, options: &'static [&'static str]) -> Result<Address, StoreError> {
     let mut address = Address::parse(url, &Syntax { port: 6379, options })?;
     if address.option("sentinel").is_some() {
         address = Address::parse(url, &Syntax { port: SENTINEL_PORT, options })?;
@@ -37,7 +39,7 @@ pub struct Link {
 }
 
 impl Link {
-    async fn open(
+    pub(super) async fn open(
         address: &Address,
         endpoint: &Endpoint,
         login: [Option<&str>; 2],
@@ -60,53 +62,35 @@ impl Link {
     pub async fn run<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, StoreError> {
         command.query_async(&mut self.connection).await.map_err(explain)
     }
-
-    async fn primary_of(&mut self, name: &str) -> Result<Endpoint, StoreError> {
-        let found: Option<_> = self.run(cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name)).await?;
-        let unknown =
-            || StoreError::permanent("it watches no primary of that name: correct `sentinel` in the URL");
-        found.map(|(host, port)| Endpoint { host, port }).ok_or_else(unknown)
-    }
 }
 
 /// A session on the primary.
 pub struct Session {
     /// The link to it.
     pub link: Link,
-    address: Address,
-    primary: Endpoint,
-    sentinel: Option<Link>,
+    /// The Sentinels, and the server that they named.
+    named_by: Option<(Sentinels, Member)>,
 }
 
 /// Opens a session on the primary. The caller sets the deadline.
 pub async fn connect(address: &Address) -> Result<Session, StoreError> {
-    first_to_answer(&address.endpoints, |endpoint| connect_by(address, endpoint)).await
+    let Some(sentinels) = Sentinels::new(address) else {
+        let link = first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await?;
+        return Ok(Session { link, named_by: None });
+    };
+    let primary = sentinels.primary().await?;
+    Ok(Session { link: connect_to(address, &primary.endpoint).await?, named_by: Some((sentinels, primary)) })
 }
 
-async fn ask_sentinel(
-    address: &Address,
-    endpoint: &Endpoint,
-    name: &str,
-) -> Result<(Endpoint, Link), StoreError> {
-    let login = [address.option("sentinel_user"), address.option("sentinel_password")];
-    let asked = async {
-        let mut sentinel = Link::open(address, endpoint, login).await?;
-        Ok((sentinel.primary_of(name).await?, sentinel))
-    };
-    asked
-        .await
-        .map_err(|error| remote::explain("Sentinel (its password is the option sentinel_password)", &error))
+pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Link, StoreError> {
+    let (link, info) = open(address, endpoint).await?;
+    require_primary(&info).map(|()| link)
 }
 
-async fn connect_by(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {
-    let (primary, sentinel) = match address.option("sentinel") {
-        Some(name) => {
-            ask_sentinel(address, endpoint, name).await.map(|(primary, link)| (primary, Some(link)))?
-        }
-        None => (endpoint.clone(), None),
-    };
+/// Opens a link to a server in any role, and returns its answer to `INFO`.
+pub(super) async fn open(address: &Address, endpoint: &Endpoint) -> Result<(Link, String), StoreError> {
     let mut link =
-        Link::open(address, &primary, [address.user.as_deref(), address.password.as_deref()]).await?;
+        Link::open(address, endpoint, [address.user.as_deref(), address.password.as_deref()]).await?;
     let info: String = link.run(&cmd("INFO")).await?;
     match field(&info, "redis_mode").or(field(&info, "server_mode")) {
         Some("sentinel") => {
@@ -115,36 +99,20 @@ async fn connect_by(address: &Address, endpoint: &Endpoint) -> Result<Session, S
         Some("cluster") => {
             return Err(Address::wrong("Redis Cluster is not supported; use one primary or Sentinel"));
         }
-        _ => require_primary(&info)?,
+        _ => {}
     }
     if !address.path.is_empty() {
         link.run::<()>(cmd("SELECT").arg(&address.path)).await?;
     }
-    Ok(Session { link, address: address.clone(), primary, sentinel })
+    Ok((link, info))
 }
 
 impl Session {
     /// Fails if Sentinel now names another primary: the old one takes writes until it hears of that.
     /// Sentinels that are down fail nothing.
     pub async fn check_not_deposed(&mut self) -> Result<(), StoreError> {
-        let Some(name) = self.address.option("sentinel") else { return Ok(()) };
-        let (address, known) = (&self.address, self.sentinel.take());
-        let asked = async {
-            match known {
-                Some(mut link) => Ok((link.primary_of(name).await?, link)),
-                None => {
-                    first_to_answer(&address.endpoints, |endpoint| ask_sentinel(address, endpoint, name))
-                        .await
-                }
-            }
-        };
-        if let Ok(Ok((primary, link))) = tokio::time::timeout(SENTINEL_PATIENCE, asked).await {
-            if primary != self.primary {
-                return Err(StoreError::transient(format!("Sentinel has moved the primary to {primary}")));
-            }
-            self.sentinel = Some(link);
-        }
-        Ok(())
+        let Some((sentinels, primary)) = &self.named_by else { return Ok(()) };
+        remote::check_not_deposed(sentinels, primary).await
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use fahao_store::StoreError;
+use fahao_store::{Replicas, StoreError};
 use percent_encoding::percent_decode_str;
 
 const MAX_ENDPOINTS: usize = 16;
@@ -113,6 +113,25 @@ impl Address {
     /// The value of an option.
     pub fn option(&self, name: &str) -> Option<&str> {
         self.options.get(name).map(String::as_str)
+    }
+
+    /// What the option `replicas` promises.
+    pub fn replicas(&self) -> Result<Replicas, StoreError> {
+        match self.option("replicas") {
+            None => Ok(Replicas::Unstated),
+            Some("synchronous") => Ok(Replicas::Synchronous),
+            Some("all") if self.option("sentinel").is_some() => Ok(Replicas::All),
+            Some("all") if self.endpoints.len() == 1 => Err(Self::wrong(
+                "replicas=all needs the primary and every replica, as in HOST1,HOST2, and it names one server",
+            )),
+            Some("all")
+                if (1..).zip(&self.endpoints).any(|(next, one)| self.endpoints[next..].contains(one)) =>
+            {
+                Err(Self::wrong("replicas=all needs each server named once, and it repeats one"))
+            }
+            Some("all") => Ok(Replicas::All),
+            Some(_) => Err(Self::wrong("say replicas=all or replicas=synchronous")),
+        }
     }
 
     /// The table's name, safe to put between a database's quotes.

@@ -1,20 +1,26 @@
 //! What every store behind a network shares: its URL, its deadline, the choice of a server, and the pool.
 
 mod address;
+pub(crate) mod directory;
 #[cfg(any(feature = "redis", feature = "etcd", feature = "zookeeper"))]
 pub(crate) mod packed;
 mod pool;
+#[cfg(feature = "__replicas")]
+pub(crate) mod replicas;
 #[cfg(feature = "__tls")]
 pub mod transport;
 mod unsure;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 pub use address::{Address, Endpoint, Syntax, Tls};
+use directory::{Directory, Listed};
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+#[cfg(any(feature = "etcd", feature = "zookeeper"))]
 pub(crate) use pool::open;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 /// How long a call may take, connecting included.
 pub const DEADLINE: Duration = Duration::from_secs(3);
@@ -22,19 +28,26 @@ pub const DEADLINE: Duration = Duration::from_secs(3);
 /// How long one server may stay silent before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(300);
 
+const DIRECTORY_PATIENCE: Duration = Duration::from_secs(1);
+
 /// One connection to a store. It serves one call at a time, and is dropped after any call that does not succeed.
 #[async_trait]
 pub(crate) trait Connection: Sized + Send + 'static {
     const MAX_OPS: usize;
 
     fn parse(url: &str) -> Result<Address, StoreError>;
-    /// Reaches a server that takes writes, and makes sure of the schema.
-    async fn connect(address: &Address) -> Result<Self, StoreError>;
+    /// Fails unless the server takes writes, and makes sure of the schema.
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError>;
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError>;
     async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
     async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError>;
     async fn probe(&mut self) -> Result<Probe, StoreError>;
     async fn risks(&mut self) -> Result<Vec<String>, StoreError>;
+
+    /// What knows the servers.
+    fn directory(address: &Address) -> Box<dyn Directory> {
+        Box::new(Listed::new(address))
+    }
 
     /// Makes durable all that this connection has read. Most stores show nothing that is not.
     async fn flush(&mut self) -> Result<(), StoreError> {
@@ -55,7 +68,7 @@ pub async fn within_deadline<T>(call: impl Future<Output = Result<T, StoreError>
 }
 
 /// Puts `context` before an error's message.
-pub fn explain(context: impl std::fmt::Display, error: &StoreError) -> StoreError {
+pub fn explain(context: impl Display, error: &StoreError) -> StoreError {
     let message = format!("{context}: {error}");
     if error.is_permanent() { StoreError::permanent(message) } else { StoreError::transient(message) }
 }
@@ -68,28 +81,66 @@ pub async fn first_to_answer<'a, T, F>(
 where
     F: Future<Output = Result<T, StoreError>>,
 {
-    if let [only] = endpoints {
+    first_in_order(endpoints, HEAD_START, attempt).await
+}
+
+/// As [`first_to_answer`], giving the first server a start of `lead`.
+///
+/// While one hangs, those that refused are asked again: a replica may be promoted at any moment.
+async fn first_in_order<'a, S: Display, T, F>(
+    servers: &'a [S],
+    mut lead: Duration,
+    attempt: impl Fn(&'a S) -> F,
+) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    if let [only] = servers {
         return attempt(only).await;
     }
-    let (mut waiting, mut running, mut failures) = (endpoints.iter(), FuturesUnordered::new(), Vec::new());
-    loop {
-        if let Some(endpoint) = waiting.next() {
-            let attempt = attempt(endpoint);
-            running.push(async move { attempt.await.map_err(|error| explain(endpoint, &error)) });
+    let start = |place: usize, is_repeat: bool| {
+        let attempt = attempt(&servers[place]);
+        async move {
+            if is_repeat {
+                sleep(HEAD_START).await;
+            }
+            (place, attempt.await)
         }
-        match timeout(HEAD_START, running.next()).await {
-            Ok(Some(Ok(found))) => return Ok(found),
-            Ok(Some(Err(failure))) => failures.push(failure),
-            Ok(None) => break,
-            Err(_) => {}
+    };
+    let (mut waiting, mut running) = (0..servers.len(), FuturesUnordered::new());
+    let mut failures = vec![None; servers.len()];
+    while failures.iter().any(Option::is_none) {
+        running.extend(waiting.next().map(|place| start(place, false)));
+        match timeout(std::mem::replace(&mut lead, HEAD_START), running.next()).await {
+            Ok(Some((_, Ok(found)))) => return Ok(found),
+            Ok(Some((place, Err(failure)))) => {
+                running.extend((!failure.is_permanent()).then(|| start(place, true)));
+                failures[place] = Some(explain(&servers[place], &failure));
+            }
+            Ok(None) | Err(_) => {}
         }
     }
-    let all = || failures.iter().map(StoreError::to_string).collect::<Vec<_>>().join("; ");
-    Err(failures
-        .iter()
-        .find(|failure| failure.is_permanent())
-        .cloned()
-        .unwrap_or_else(|| StoreError::transient(all())))
+    Err(all_failed(&Vec::from_iter(failures.into_iter().flatten())))
+}
+
+/// One error for the failures of every server: the first that needs the operator, or else all of them.
+pub(crate) fn all_failed(failures: &[StoreError]) -> StoreError {
+    let all = || StoreError::transient(Vec::from_iter(failures.iter().map(StoreError::to_string)).join("; "));
+    failures.iter().find(|failure| failure.is_permanent()).cloned().unwrap_or_else(all)
+}
+
+/// Fails if the directory now names another primary than `member`: the old one takes writes until it hears of
+/// that. A directory that is down fails nothing.
+pub(crate) async fn check_not_deposed(
+    directory: &dyn Directory,
+    member: &directory::Member,
+) -> Result<(), StoreError> {
+    match timeout(DIRECTORY_PATIENCE, directory.look_up()).await {
+        Ok(Ok(Some(primary))) if primary != *member => {
+            Err(StoreError::transient(format!("Sentinel has moved the primary to {primary}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The failures that read the same whichever store reports them.

@@ -1,103 +1,175 @@
 //! Makes a [`Store`] of a kind of [`Connection`].
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 
+use super::directory::{Directory, Member};
+#[cfg(feature = "__replicas")]
+use super::replicas::{Mark, Replicated};
 use super::unsure::{Unsure, has_reply};
-use super::{Address, Connection, explain, within_deadline};
-use crate::limits::limited;
+use super::{Address, Connection, HEAD_START, check_not_deposed, explain, first_in_order, within_deadline};
 
-const MAX_CONNECTIONS: usize = 8;
+pub(super) const MAX_CONNECTIONS: usize = 8;
 
 /// Short enough that servers and firewalls rarely close a connection first.
-const MAX_IDLE: Duration = Duration::from_secs(30);
+pub(super) const MAX_IDLE: Duration = Duration::from_secs(30);
 
-pub(crate) fn open<C: Connection>(url: &str) -> Result<Arc<dyn Store>, StoreError> {
-    let state = Mutex::new(State::<C> { idle: Vec::new(), era: 0, server: None, unsure: Unsure::default() });
-    Ok(limited(Pool { address: C::parse(url)?, turns: Semaphore::new(MAX_CONNECTIONS), state }))
+/// How long the server in use may stay silent before others are tried. It is longer than a slow login takes, or a
+/// deposed primary that still takes writes could win the race.
+const LOYALTY: Duration = Duration::from_secs(1);
+
+#[cfg(any(feature = "etcd", feature = "zookeeper"))]
+pub(crate) fn open<C: Connection>(url: &str) -> Result<std::sync::Arc<dyn Store>, StoreError> {
+    Ok(crate::limits::limited(Pool::<C>::new(C::parse(url)?)))
 }
 
-struct Pool<C> {
-    address: Address,
+pub(super) struct Pool<C> {
+    pub address: Address,
+    pub directory: Box<dyn Directory>,
     turns: Semaphore,
+    /// Ends the calls in progress when the server changes. They may hang on the former one.
+    moved: Notify,
     state: Mutex<State<C>>,
 }
 
 struct State<C> {
-    idle: Vec<(C, Instant)>,
+    idle: Vec<(Held<C>, Instant)>,
     /// Rises at each failure. A connection from an earlier era may lead to a deposed server, and is not kept.
     era: u64,
+    /// The name of the server that new connections try first.
+    choice: Option<String>,
     server: Option<String>,
     unsure: Unsure,
 }
 
+/// A connection, where it leads, and the era in which it was opened.
+struct Held<C> {
+    connection: C,
+    member: Member,
+    era: u64,
+}
+
+impl<C> State<C> {
+    fn end_era(&mut self) {
+        self.era += 1;
+        self.idle.clear();
+    }
+}
+
+fn changed() -> StoreError {
+    StoreError::transient("the server has restarted, or another has taken its place")
+}
+
 /// Runs one of a connection's methods on a connection from the pool.
 macro_rules! call {
-    ($pool:ident, |$connection:ident| $work:expr) => {
+    ($pool:ident, |$held:ident| $work:expr) => {
         $pool.guarded(async {
-            let (mut $connection, era) = $pool.take().await?;
-            $connection.check_unbroken()?;
+            let mut $held = $pool.take().await?;
+            $held.connection.check_unbroken()?;
             let value = $work;
-            $connection.check_unbroken()?;
-            $pool.give_back($connection, era);
+            $held.connection.check_unbroken()?;
+            $pool.give_back($held);
             Ok(value)
         })
     };
 }
 
 impl<C: Connection> Pool<C> {
+    pub fn new(address: Address) -> Self {
+        let state = State { idle: Vec::new(), era: 0, choice: None, server: None, unsure: Unsure::default() };
+        Self {
+            directory: C::directory(&address),
+            address,
+            turns: Semaphore::new(MAX_CONNECTIONS),
+            moved: Notify::new(),
+            state: Mutex::new(state),
+        }
+    }
+
     async fn guarded<T>(&self, call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+        let moved = self.moved.notified();
         let in_turn = async {
             let _turn = self.turns.acquire().await;
             call.await
         };
-        within_deadline(in_turn).await.map_err(|error| {
-            let mut state = self.state.lock();
-            state.era += 1;
-            state.idle.clear();
+        let result = tokio::select! {
+            biased;
+            () = moved => Err(changed()),
+            result = within_deadline(in_turn) => result,
+        };
+        result.map_err(|error| {
+            self.state.lock().end_era();
             explain(format_args!("store {}", self.address), &error)
         })
     }
 
-    async fn take(&self) -> Result<(C, u64), StoreError> {
-        let (idle, era) = {
+    async fn take(&self) -> Result<Held<C>, StoreError> {
+        let (era, choice) = {
             let mut state = self.state.lock();
             state.idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
-            (state.idle.pop(), state.era)
+            if let Some((held, _)) = state.idle.pop() {
+                return Ok(held);
+            }
+            (state.era, state.choice.clone())
         };
-        if let Some((connection, _)) = idle {
-            return Ok((connection, era));
+        let mut members =
+            self.directory.look_up().await?.map_or_else(|| self.directory.members(), |one| vec![one]);
+        members.sort_by_key(|member| Some(&member.name) != choice.as_ref());
+        let lead = if choice.is_some() { LOYALTY } else { HEAD_START };
+        let mut held = first_in_order(&members, lead, |member| async move {
+            Ok(Held {
+                connection: C::connect(&self.address, &member.endpoint).await?,
+                member: member.clone(),
+                era,
+            })
+        })
+        .await?;
+        let probe = held.connection.probe().await?;
+        {
+            let mut state = self.state.lock();
+            if state.choice == choice {
+                state.choice = Some(held.member.name.clone());
+            }
         }
-        let mut connection = C::connect(&self.address).await?;
-        self.identify(&mut connection).await?;
-        Ok((connection, era))
+        self.recognise(&held, &probe)?;
+        Ok(held)
     }
 
-    fn give_back(&self, connection: C, era: u64) {
+    fn give_back(&self, held: Held<C>) {
         let mut state = self.state.lock();
-        if state.era == era {
-            state.idle.push((connection, Instant::now()));
+        if state.era == held.era {
+            state.idle.push((held, Instant::now()));
         }
     }
 
     /// Fails once when the server has changed. Otherwise a commit could reach a server that has lost writes
     /// before the caller's next probe tells it to recheck its marks.
-    async fn identify(&self, connection: &mut C) -> Result<Probe, StoreError> {
-        let probe = connection.probe().await?;
+    fn recognise(&self, held: &Held<C>, probe: &Probe) -> Result<(), StoreError> {
         let mut state = self.state.lock();
-        match state.server.replace(probe.server.clone()) {
-            Some(known) if known != probe.server => {
+        if state.server.as_ref().is_some_and(|known| *known != probe.server) {
+            // A late answer from a server that has been left changes nothing.
+            if state.choice.as_ref() == Some(&held.member.name) {
+                state.server = Some(probe.server.clone());
                 // Under the same lock, or a commit could find the new server known and the era unchanged.
-                state.era += 1;
-                Err(StoreError::transient("the server has restarted, or another has taken its place"))
+                state.end_era();
+                self.moved.notify_waiters();
             }
-            _ => Ok(probe),
+            return Err(changed());
         }
+        state.server = Some(probe.server.clone());
+        Ok(())
+    }
+
+    async fn identify(&self, held: &mut Held<C>) -> Result<Probe, StoreError> {
+        check_not_deposed(&*self.directory, &held.member).await?;
+        let mut probe = held.connection.probe().await?;
+        self.recognise(held, &probe)?;
+        probe.replication.name.clone_from(&held.member.name);
+        Ok(probe)
     }
 
     async fn read_durable(
@@ -137,19 +209,44 @@ impl<C: Connection> Pool<C> {
     }
 }
 
+#[cfg(feature = "__replicas")]
+impl<C: Replicated> Pool<C> {
+    /// Where the primary stands now. Fails unless it is still `server`.
+    pub async fn mark(&self, server: &str) -> Result<Mark, StoreError> {
+        self.require(server, call!(self, |held| held.connection.mark().await?).await?)
+    }
+
+    /// Commits a write of the driver's own. Fails unless the primary is still `server` afterwards.
+    pub async fn commit_on(&self, server: &str, op: Op) -> Result<(), StoreError> {
+        let mark = call!(self, |held| {
+            let _ = held.connection.commit(&[op]).await?;
+            held.connection.mark().await?
+        });
+        self.require(server, mark.await?).map(drop)
+    }
+
+    fn require(&self, server: &str, mark: Mark) -> Result<Mark, StoreError> {
+        if mark.server == server {
+            Ok(mark)
+        } else {
+            Err(explain(format_args!("store {}", self.address), &changed()))
+        }
+    }
+}
+
 #[async_trait]
 impl<C: Connection> Store for Pool<C> {
     async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
-        call!(self, |connection| self.read_durable(&mut connection, keys).await?).await
+        call!(self, |held| self.read_durable(&mut held.connection, keys).await?).await
     }
 
     async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        call!(self, |connection| connection.scan(folder, cursor).await?).await
+        call!(self, |held| held.connection.scan(folder, cursor).await?).await
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
         let era = self.state.lock().era;
-        let outcome = call!(self, |connection| self.commit_in(era, &mut connection, ops).await?).await?;
+        let outcome = call!(self, |held| self.commit_in(era, &mut held.connection, ops).await?).await?;
         // Made outside the call, so that one commit held back does not hold back the next.
         outcome.ok_or_else(|| {
             StoreError::transient(format!(
@@ -165,10 +262,20 @@ impl<C: Connection> Store for Pool<C> {
     }
 
     async fn probe(&self) -> Result<Probe, StoreError> {
-        call!(self, |connection| self.identify(&mut connection).await?).await
+        call!(self, |held| self.identify(&mut held).await?).await
     }
 
     async fn risks(&self) -> Result<Vec<String>, StoreError> {
-        call!(self, |connection| connection.risks().await?).await
+        call!(self, |held| held.connection.risks().await?).await
+    }
+
+    fn prefer(&self, name: &str) {
+        let is_member = self.directory.members().iter().any(|member| member.name == name);
+        let mut state = self.state.lock();
+        if is_member && state.choice.as_deref() != Some(name) {
+            state.choice = Some(name.into());
+            state.end_era();
+            self.moved.notify_waiters();
+        }
     }
 }

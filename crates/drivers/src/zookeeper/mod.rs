@@ -5,13 +5,13 @@ mod session;
 
 use std::collections::BTreeSet;
 
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
+use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Replication, StoreError, async_trait};
 use futures_util::future::{FutureExt, join_all};
 pub use session::{connect, explain, parse};
 use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error, MultiWriteError, StateWatcher};
 
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, failure};
+use crate::remote::{Address, Connection, Endpoint, failure};
 
 /// A page is whole buckets, added until it has this many records.
 const PAGE_RECORDS: usize = 512;
@@ -105,10 +105,10 @@ impl Connection for ZooKeeper {
         parse(url)
     }
 
-    async fn connect(address: &Address) -> Result<Self, StoreError> {
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
         let root = format!("/{}", if address.path.is_empty() { "fahao" } else { &address.path });
         let acls = if address.user.is_some() { Acls::creator_all() } else { Acls::anyone_all() };
-        let client = connect(address).await?;
+        let client = session::connect_to(address, endpoint).await?;
         let store = Self { states: client.state_watcher(), client, root, acls };
         if unless_missing(store.client.get_data(&store.root).await)?.is_none() {
             store.client.mkdir(&store.root, &store.persistent()).await.map_err(explain)?;
@@ -174,7 +174,7 @@ impl Connection for ZooKeeper {
     /// ZooKeeper tells a client neither its time nor which ensemble it is.
     async fn probe(&mut self) -> Result<Probe, StoreError> {
         self.client.sync(&self.root).await.map_err(explain)?;
-        Ok(Probe::default())
+        Ok(Probe { replication: Replication::consensus(), ..Probe::default() })
     }
 
     /// ZooKeeper syncs a quorum before it answers, and shows no setting that says otherwise.

@@ -38,7 +38,7 @@ pub async fn connect(address: &Address) -> Result<Client, StoreError> {
     first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
 }
 
-async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Client, StoreError> {
+pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Client, StoreError> {
     let mut connector = Client::connector()
         .with_session_timeout(SESSION_TIMEOUT)
         .with_connection_timeout(DEADLINE)

@@ -1,8 +1,12 @@
 //! PostgreSQL. A commit is one statement, so no lock ever waits on the client.
 
+mod replication;
+
 use std::error::Error as _;
 
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, Token, async_trait};
+use fahao_store::{
+    Key, Op, Outcome, Page, Probe, Record, Replicas, Replication, StoreError, Token, async_trait,
+};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
@@ -69,21 +73,34 @@ const EXPECTED: &str =
     "SELECT ctid FROM {table} r WHERE r.folder = op.folder AND r.name = op.name AND r.token = op.expected";
 const QUEUE: &str = "hashtextextended(concat('{table}', folder, ' ', encode(name, 'hex')), 0)";
 
-const PROBE: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
-    concat_ws(' ', inet_server_addr(), inet_server_port(), extract(epoch FROM pg_postmaster_start_time())),
+/// A primary cannot be demoted or reloaded without a restart, so its start names it. Its address does not: that
+/// depends on which one the client used.
+const IDENTITY: &str =
+    "concat_ws(' ', current_setting('port'), extract(epoch FROM pg_postmaster_start_time()))";
+
+const PROBE: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint, {identity},
     current_setting('transaction_read_only') = 'on'";
+
+/// A write that leaves nothing. No record has an empty folder, and no other session this name.
+const FLUSH: &str = "INSERT INTO {table} (folder, name, token, writes, value)
+        VALUES ('', int4send(pg_backend_pid()), '', 0, '');
+    DELETE FROM {table} WHERE folder = '' AND name = int4send(pg_backend_pid())";
 
 const RISKS: &str = "SELECT risk FROM (VALUES
     (current_setting('fsync') = 'off', 'PostgreSQL has fsync = off: set it to on'),
     (current_setting('synchronous_commit') = 'off',
         'PostgreSQL has synchronous_commit = off: run ALTER ROLE ... SET synchronous_commit = on for fahao''s user'),
-    ((SELECT relpersistence <> 'p' FROM pg_class WHERE oid = '{table}'::regclass),
+    ((SELECT relpersistence <> 'p' FROM pg_class WHERE oid = to_regclass('{table}')),
         'the table {table} is emptied by a crash: run ALTER TABLE {table} SET LOGGED')
     ) AS risks (present, risk) WHERE present";
 
-/// Parses a `postgres://` URL.
+/// Parses the `postgres://` URL of a database that is not fahao's store.
 pub fn parse(url: &str) -> Result<Address, StoreError> {
-    let address = Address::parse(url, &Syntax { port: 5432, options: &["table"] })?;
+    parse_with(url, &["table"])
+}
+
+fn parse_with(url: &str, options: &'static [&'static str]) -> Result<Address, StoreError> {
+    let address = Address::parse(url, &Syntax { port: 5432, options })?;
     address.table()?;
     if address.user.is_none() {
         return Err(Address::wrong("it must name a user, as in postgres://USER:PASSWORD@HOST/DATABASE"));
@@ -91,7 +108,11 @@ pub fn parse(url: &str) -> Result<Address, StoreError> {
     Ok(address)
 }
 
-/// A session on a server that takes writes.
+fn quoted_table(address: &Address) -> Result<String, StoreError> {
+    Ok(format!("\"{}\"", address.table()?))
+}
+
+/// A session on one server.
 pub struct Session {
     /// The connection.
     pub client: Client,
@@ -104,6 +125,13 @@ pub async fn connect(address: &Address) -> Result<Session, StoreError> {
 }
 
 async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {
+    let session = open(address, endpoint).await?;
+    probe(&session.client).await?;
+    Ok(session)
+}
+
+/// Opens a session on a server in any role.
+async fn open(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {
     let mut config = Config::new();
     config.application_name("fahao").user(address.user.as_deref().unwrap_or_default());
     config.password(address.password.as_deref().unwrap_or_default());
@@ -124,7 +152,6 @@ async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Session, S
         (client, Pump::spawn(work))
     };
     client.batch_execute(SESSION).await.map_err(explain)?;
-    probe(&client).await?;
     Ok(Session { client, _pump })
 }
 
@@ -157,7 +184,7 @@ pub fn explain(error: Error) -> StoreError {
 }
 
 async fn probe(client: &Client) -> Result<Probe, StoreError> {
-    let row = client.query_typed_one(PROBE, &[]).await.map_err(explain)?;
+    let row = client.query_typed_one(&PROBE.replace("{identity}", IDENTITY), &[]).await.map_err(explain)?;
     if row.try_get(2).map_err(explain)? {
         return Err(failure::replica());
     }
@@ -166,6 +193,16 @@ async fn probe(client: &Client) -> Result<Probe, StoreError> {
         server: row.try_get(1).map_err(explain)?,
         ..Probe::default()
     })
+}
+
+async fn risks(client: &Client, sql: &str) -> Result<Vec<String>, StoreError> {
+    match client.query_typed(sql, &[]).await {
+        Ok(rows) => rows.iter().map(|row| column(row, 0)).collect(),
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            Ok(vec!["PostgreSQL's settings cannot be read: allow current_setting() and pg_class".into()])
+        }
+        Err(error) => Err(explain(error)),
+    }
 }
 
 fn column<'a, T: tokio_postgres::types::FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StoreError> {
@@ -186,7 +223,12 @@ pub(crate) struct Postgres {
     read: Statement,
     scan: Statement,
     commit: Statement,
+    mark: Option<Statement>,
     risks: String,
+    /// Only with `replicas=synchronous`.
+    flush: Option<String>,
+    /// Whether the server has refused to speak of replicas. Asking again would only fill its log.
+    hides_replicas: bool,
 }
 
 #[async_trait]
@@ -194,15 +236,15 @@ impl Connection for Postgres {
     const MAX_OPS: usize = 512;
 
     fn parse(url: &str) -> Result<Address, StoreError> {
-        parse(url)
+        parse_with(url, &["table", "replicas"])
     }
 
-    async fn connect(address: &Address) -> Result<Self, StoreError> {
-        let table = format!("\"{}\"", address.table()?);
+    async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
+        let table = quoted_table(address)?;
         let commit = COMMIT.replace("{expected}", EXPECTED).replace("{queue}", QUEUE);
-        let [create, read, scan, commit, risks] =
-            [CREATE, READ, SCAN, &commit, RISKS].map(|sql| sql.replace("{table}", &table));
-        let session = connect(address).await?;
+        let [create, read, scan, commit, risks, flush] =
+            [CREATE, READ, SCAN, &commit, RISKS, FLUSH].map(|sql| sql.replace("{table}", &table));
+        let session = connect_to(address, endpoint).await?;
         let client = &session.client;
         // Asking first spares the user the right to create tables.
         let exists = format!("SELECT to_regclass('{table}') IS NOT NULL");
@@ -212,7 +254,8 @@ impl Connection for Postgres {
         let prepared =
             tokio::try_join!(client.prepare(&read), client.prepare(&scan), client.prepare(&commit));
         let (read, scan, commit) = prepared.map_err(explain)?;
-        Ok(Self { session, read, scan, commit, risks })
+        let flush = (address.replicas()? == Replicas::Synchronous).then_some(flush);
+        Ok(Self { session, read, scan, commit, mark: None, risks, flush, hides_replicas: false })
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
@@ -266,17 +309,22 @@ impl Connection for Postgres {
         }
     }
 
+    /// A commit whose wait for a synchronous standby was cut short shows all the same. The WAL is in order, so a
+    /// later commit waits for both.
+    async fn flush(&mut self) -> Result<(), StoreError> {
+        let Some(sql) = &self.flush else { return Ok(()) };
+        self.session.client.batch_execute(sql).await.map_err(explain)
+    }
+
     async fn probe(&mut self) -> Result<Probe, StoreError> {
-        probe(&self.session.client).await
+        let probe = probe(&self.session.client).await?;
+        let signs = if self.hides_replicas { None } else { replication::signs(&self.session.client).await? };
+        self.hides_replicas = signs.is_none();
+        let signs = signs.unwrap_or(Replication { is_replicated: true, ..Replication::default() });
+        Ok(Probe { replication: Replication { run: probe.server.clone(), ..signs }, ..probe })
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
-        match self.session.client.query_typed(&self.risks, &[]).await {
-            Ok(rows) => rows.iter().map(|row| column(row, 0)).collect(),
-            Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-                Ok(vec!["PostgreSQL's settings cannot be read: allow current_setting() and pg_class".into()])
-            }
-            Err(error) => Err(explain(error)),
-        }
+        risks(&self.session.client, &self.risks).await
     }
 }
