@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::StoreKind::{Etcd, MySql, Postgres, Redis, Sqlite, ZooKeeper};
@@ -20,6 +20,21 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 fn flag(name: &str, path: &Path) -> String {
     format!("--{name}={}", path.display())
+}
+
+/// Where MySQL's programs are, if they are to be tested in place of MariaDB's.
+pub(crate) fn mysql_folder() -> Option<PathBuf> {
+    std::env::var_os("FAHAO_TEST_MYSQL").map(PathBuf::from)
+}
+
+/// A program that MySQL and MariaDB each have a name for.
+fn mysql_program(mysql: &str, mariadb: &str) -> Command {
+    let Some(folder) = mysql_folder() else { return program(mariadb, "mariadb-server") };
+    assert!(
+        folder.join(mysql).is_file(),
+        "FAHAO_TEST_MYSQL names no folder with `{mysql}`: run scripts/test-mysql.sh"
+    );
+    Command::new(folder.join(mysql))
 }
 
 impl StoreServer {
@@ -43,24 +58,30 @@ impl StoreServer {
         command
     }
 
-    fn mariadb(&self, name: &str) -> Command {
-        let mut command = program(name, "mariadb-server");
+    fn mysqld(&self, mariadb: &str) -> Command {
+        let mut command = mysql_program("mysqld", mariadb);
         command.args(["--no-defaults", &flag("datadir", &self.data()), &flag("tmpdir", self.folder())]);
-        command.args(words("--innodb-log-file-size=8M --innodb-buffer-pool-size=32M --skip-name-resolve"));
+        let log = if mysql_folder().is_some() {
+            "--innodb-redo-log-capacity=8M"
+        } else {
+            "--innodb-log-file-size=8M"
+        };
+        command.args([log, "--innodb-buffer-pool-size=32M", "--skip-name-resolve"]);
         command.args(is_root().then_some("--user=root"));
         command
     }
 
     pub(crate) fn install(&self) {
         match self.kind {
+            MySql if mysql_folder().is_some() => drop(run(self.mysqld("").arg("--initialize-insecure"))),
             MySql => {
                 let args = "--auth-root-authentication-method=normal --skip-test-db";
-                run(self.mariadb("mariadb-install-db").args(words(args)));
+                run(self.mysqld("mariadb-install-db").args(words(args)));
             }
             Postgres => {
                 run(self
                     .postgres("initdb")
-                    .args(words("--no-sync --no-locale -E UTF8 -U postgres -A trust")));
+                    .args(words("--no-sync --wal-segsize=1 --no-locale -E UTF8 -U postgres -A trust")));
                 let host = if self.options.tls { "hostssl" } else { "host" };
                 let method = if self.options.password.is_some() { "scram-sha-256" } else { "trust" };
                 let rules = format!(
@@ -78,7 +99,7 @@ impl StoreServer {
         match self.kind {
             MySql => {
                 let tls = if self.options.tls { "REQUIRE SSL" } else { "" };
-                run(self.mariadb_client().arg("-e").arg(format!(
+                run(self.mysql_client().arg("-e").arg(format!(
                     "CREATE DATABASE fahao; CREATE USER fahao IDENTIFIED BY '{password}' {tls};
                      GRANT ALL ON fahao.* TO fahao"
                 )));
@@ -111,7 +132,7 @@ impl StoreServer {
     pub(crate) fn command(&self) -> Command {
         let mut command = match self.kind {
             Sqlite => unreachable!("SQLite has no server"),
-            MySql => self.mariadb_command(),
+            MySql => self.mysql_command(),
             Postgres => self.postgres_command(),
             Redis => self.redis_command(),
             Etcd => self.etcd_command(),
@@ -121,8 +142,9 @@ impl StoreServer {
         command
     }
 
-    fn mariadb_command(&self) -> Command {
-        let mut command = self.mariadb("mariadbd");
+    fn mysql_command(&self) -> Command {
+        let mut command = self.mysqld("mariadbd");
+        command.args(mysql_folder().map(|_| "--mysqlx=OFF"));
         command.args(["--bind-address=127.0.0.1", &format!("--port={}", self.port)]);
         command.arg(flag("socket", &self.folder().join("socket")));
         if let Some(Certificates { ca, cert, key }) = &self.certificates {
@@ -200,15 +222,24 @@ impl StoreServer {
         command
     }
 
-    fn mariadb_client(&self) -> Command {
-        let mut command = program("mariadb", "mariadb-server");
+    pub(crate) fn mysql_client(&self) -> Command {
+        let mut command = mysql_program("mysql", "mariadb");
         command.args(["--no-defaults", "-uroot", "-NB", &flag("socket", &self.folder().join("socket"))]);
+        command
+    }
+
+    /// Prints one snapshot of the database `fahao`, with its GTIDs.
+    pub(crate) fn mysql_dump(&self) -> Command {
+        let mut command = mysql_program("mysqldump", "mariadb-dump");
+        command.args(["--no-defaults", "-uroot", &flag("socket", &self.folder().join("socket"))]);
+        let position = if mysql_folder().is_some() { "--source-data=2" } else { "--master-data=2 --gtid" };
+        command.args(words(position)).args(words("--single-transaction --hex-blob --skip-add-locks fahao"));
         command
     }
 
     pub(crate) fn client(&self, statement: &str) -> Command {
         let (mut command, args) = match self.kind {
-            MySql => (self.mariadb_client(), vec!["fahao", "-e", statement]),
+            MySql => (self.mysql_client(), vec!["fahao", "-e", statement]),
             Postgres => (self.postgres("psql"), vec!["-XAtq", "-c", statement]),
             Redis => {
                 let mut command = program("redis-cli", "redis-server");
@@ -228,7 +259,7 @@ impl StoreServer {
         };
         match self.kind {
             Sqlite => true,
-            MySql => prints(self.mariadb_client().args(["-e", "SELECT 'ready'"]), "ready"),
+            MySql => prints(self.mysql_client().args(["-e", "SELECT 'ready'"]), "ready"),
             Postgres => self.postgres("pg_isready").output().is_ok_and(|output| output.status.success()),
             Redis => prints(&mut self.client("PING"), "PONG"),
             Etcd => {

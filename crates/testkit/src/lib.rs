@@ -8,6 +8,8 @@ mod launch;
 mod process;
 mod proxy;
 mod replica;
+mod replica_set;
+mod sentinel;
 mod server;
 
 use std::hash::{BuildHasher, RandomState};
@@ -18,7 +20,9 @@ use std::time::{Duration, Instant};
 pub use certificates::Certificates;
 pub use ensemble::Ensemble;
 pub use proxy::Proxy;
-pub use replica::{Replica, Sentinel};
+pub use replica::Replica;
+pub use replica_set::{Fate, ReplicaSet};
+pub use sentinel::Sentinel;
 pub use server::{Backup, Options, StoreKind, StoreServer};
 
 /// A loopback port that stays this process's own, even while nothing listens on it.

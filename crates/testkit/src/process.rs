@@ -98,6 +98,19 @@ impl Process {
         children
     }
 
+    /// Whether SIGSTOP holds the server.
+    pub fn is_stopped(&self) -> bool {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap_or_default();
+        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
+    }
+
+    /// Sends `signal` to the server, which stops its children itself, and waits for it to end.
+    pub fn end_alone_with(mut self, signal: i32) {
+        // SAFETY: `kill` touches no memory.
+        unsafe { libc::kill(self.child.id() as i32, signal) };
+        let _ = self.child.wait();
+    }
+
     /// Sends `signal`, and waits for the server to end.
     pub fn end_with(&mut self, signal: i32) {
         if let Ok(None) = self.child.try_wait() {

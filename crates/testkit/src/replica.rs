@@ -1,8 +1,7 @@
-use std::fs;
 use std::ops::{Deref, DerefMut};
 
-use crate::process::{Process, program, run};
-use crate::{Proxy, StoreKind, StoreServer, free_port, wait_until};
+use crate::process::run;
+use crate::{Proxy, StoreKind, StoreServer, wait_until};
 
 /// An asynchronous replica of a PostgreSQL or a Redis. It is also a [`StoreServer`].
 pub struct Replica {
@@ -75,55 +74,4 @@ impl DerefMut for Replica {
     fn deref_mut(&mut self) -> &mut StoreServer {
         &mut self.server
     }
-}
-
-/// One Redis Sentinel, which knows its primary as `main`.
-pub struct Sentinel {
-    port: u16,
-    password: String,
-    _process: Process,
-    _folder: tempfile::TempDir,
-}
-
-impl Sentinel {
-    /// Starts watching `primary`, whose replica must be running. Clients must give the Sentinel `password`.
-    pub fn start(primary: &StoreServer, password: &str) -> Self {
-        let (folder, port) = (tempfile::tempdir().expect("a temporary folder"), free_port());
-        let mut settings = format!(
-            "bind 127.0.0.1\nport {port}\nrequirepass '{password}'\nsentinel monitor main 127.0.0.1 {} 1\n",
-            primary.port
-        );
-        settings.extend(
-            primary.options.password.iter().map(|pass| format!("sentinel auth-pass main '{pass}'\n")),
-        );
-        fs::write(folder.path().join("sentinel.conf"), settings).expect("write the Sentinel's settings");
-        let mut command = program("redis-server", "redis-server");
-        command.current_dir(folder.path()).args(["sentinel.conf", "--sentinel"]);
-        let mut process = Process::spawn(command, &folder.path().join("log"));
-        process.wait_for(|| tell(port, password, "PING").contains("PONG"));
-        Self { port, password: password.into(), _process: process, _folder: folder }
-    }
-
-    /// The port that it listens on.
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
-    /// Has the Sentinel promote `replica`, and waits until it names it as the primary.
-    pub fn fail_over(&self, replica: &StoreServer) {
-        let tell = |command| tell(self.port, &self.password, command);
-        wait_until("a failover", || {
-            tell("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&replica.port.to_string()) || {
-                tell("SENTINEL FAILOVER main");
-                false
-            }
-        });
-    }
-}
-
-fn tell(port: u16, password: &str, command: &str) -> String {
-    let mut client = program("redis-cli", "redis-server");
-    client.env("REDISCLI_AUTH", password).args(["-h", "127.0.0.1", "-p", &port.to_string()]);
-    let output = client.args(command.split(' ')).output().expect("run redis-cli");
-    String::from_utf8_lossy(&output.stdout).into_owned()
 }

@@ -12,7 +12,7 @@ use crate::{Certificates, free_port};
 pub enum StoreKind {
     /// A file. It has no process to kill or pause, and no port.
     Sqlite,
-    /// MariaDB.
+    /// MariaDB, or the MySQL whose programs are in the folder that `FAHAO_TEST_MYSQL` names.
     MySql,
     /// PostgreSQL.
     Postgres,
@@ -154,6 +154,10 @@ impl StoreServer {
     /// Freezes the server: it accepts connections and answers nothing.
     pub fn pause(&self) {
         self.running().signal(libc::SIGSTOP);
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.process.as_ref().is_some_and(Process::is_stopped)
     }
 
     /// Ends a pause.

@@ -13,6 +13,8 @@ mod postgres;
 mod redis;
 #[cfg(feature = "__remote")]
 pub mod remote;
+#[cfg(feature = "__replicas")]
+pub mod replicas;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(feature = "zookeeper")]

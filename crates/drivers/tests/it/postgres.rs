@@ -1,14 +1,23 @@
+use std::time::Instant;
+
 use fahao_store::conformance::{self, create, get};
-use fahao_store::{Op, Outcome};
+use fahao_store::{Key, Op, Outcome};
 use fahao_testkit::StoreKind::Postgres;
-use fahao_testkit::{Replica, StoreServer, wait_until};
+use fahao_testkit::{Fate, Replica, ReplicaSet, StoreServer, wait_until};
 
 use crate::remote::{assert_refused, assert_risks, key, open, reach};
+use crate::replicas::{ask, assert_setting_is_checked, assert_unconfirmed, confirmed, settle};
 
 crate::common_tests!(
     Postgres,
     "needs postgresql",
     [conforms, rides_out_faults, checks_passwords, speaks_tls]
+);
+crate::common_tests!(
+    Postgres,
+    "needs postgresql",
+    replicas,
+    [knows_a_lone_server, confirms, deposes, keeps_confirmed_writes]
 );
 
 #[tokio::test]
@@ -117,4 +126,90 @@ fn urls_are_parsed_or_refused_without_their_secrets() {
     ] {
         assert_refused(fahao_drivers::open(&format!("postgres://{url}")), cause);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs postgresql"]
+async fn a_standby_is_checked_and_counts_once_it_has_flushed() {
+    let mut set = ReplicaSet::start(Postgres, 2);
+    let url = set.url_with("replicas=all");
+    let changes =
+        ["SET fsync = off", "RESET fsync"].map(|how| format!("ALTER SYSTEM {how}; SELECT pg_reload_conf()"));
+    assert_setting_is_checked(&set, changes.each_ref().map(String::as_str), "fsync = off").await;
+
+    set.members[0].execute("REVOKE pg_read_all_stats FROM fahao");
+    set.catch_up(1);
+    let store = open(&url);
+    assert!(settle(&*store).await.replication.has_asynchronous_replica);
+    assert!(assert_unconfirmed(&*store, "2", "GRANT pg_read_all_stats").await);
+    set.members[0].execute("GRANT pg_read_all_stats TO fahao; ALTER ROLE fahao SET synchronous_commit = off");
+    let hasty = open(&url);
+    assert_refused(hasty.confirm(&settle(&*hasty).await.server, &[]).await, "synchronous_commit");
+    set.members[0].execute("ALTER ROLE fahao RESET synchronous_commit");
+    set.catch_up(1);
+
+    set.members[1].execute("ALTER SYSTEM SET recovery_target_name = 'some day'");
+    set.members[1].restart();
+    assert!(assert_unconfirmed(&*store, "2", "recovery_target").await);
+    set.members[1].execute("ALTER SYSTEM RESET recovery_target_name");
+    set.members[1].restart();
+    confirmed(&*store, "2").await;
+
+    set.members[1].execute("SELECT pg_wal_replay_pause()");
+    wait_until("the pause", || set.members[1].execute("SELECT pg_get_wal_replay_pause_state()") == "paused");
+    let flushed = create(&*store, &key("flushed"), "").await;
+    confirmed(&*store, "2").await;
+    assert_eq!(set.members[1].execute("SELECT count(*) FROM fahao_records WHERE folder = 'f'"), "0");
+    set.promote(1, Fate::Killed);
+    reach(&*store).await;
+    assert_eq!(get(&*store, &key("flushed")).await, Some(flushed));
+}
+
+#[tokio::test]
+#[ignore = "needs postgresql"]
+async fn a_fork_with_the_same_timeline_number_does_not_confirm() {
+    let mut set = ReplicaSet::start(Postgres, 3);
+    reach(&*open(&set.url())).await;
+    set.others().into_iter().for_each(|standby| set.catch_up(standby));
+    set.promote(1, Fate::Killed);
+    set.promote(2, Fate::Serving);
+    set.rejoin(0);
+    // Both forks begin a new WAL file, so that the other one's standby is exactly where this primary is.
+    let store = open(&set.url_with("replicas=all"));
+    let switch = |index: usize| set.members[index].execute("CHECKPOINT; SELECT pg_switch_wal()");
+    let position = |index: usize| set.members[index].execute("SELECT pg_current_wal_flush_lsn() - '0/0'");
+    let position = |index| position(index).parse::<u64>().unwrap();
+    let began = Instant::now();
+    store.prefer("2");
+    assert_eq!(settle(&*store).await.replication.name, "2");
+    loop {
+        switch(if position(1) < position(2) { 1 } else { 2 });
+        if position(1) == position(2) {
+            set.catch_up(0);
+            let error = ask(&*store, "1").await.unwrap_err();
+            if error.to_string().contains("does not show what the primary writes") {
+                break;
+            }
+        }
+        assert!(began.elapsed().as_secs() < 60, "the forks never stood level");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs postgresql"]
+async fn a_reply_is_not_shown_until_a_synchronous_standby_has_it() {
+    let set = ReplicaSet::start(Postgres, 2);
+    let (store, reply) = (open(&set.url_with("replicas=synchronous")), Key::new("replies/order", "k"));
+    let record = create(&*store, &reply, "").await;
+    set.members[0].execute("ALTER SYSTEM SET synchronous_standby_names = '*'");
+    set.members[0].execute("SELECT pg_reload_conf()");
+    wait_until("the setting", || {
+        set.members[0].execute("SELECT sync_state FROM pg_stat_replication") == "sync"
+    });
+    assert!(!store.probe().await.unwrap().replication.has_asynchronous_replica);
+    set.lag(1);
+    assert_eq!(get(&*store, &key("other")).await, None);
+    store.read(std::slice::from_ref(&reply)).await.unwrap_err();
+    set.end_lag(1);
+    assert_eq!(get(&*store, &reply).await, Some(record));
 }

@@ -4,21 +4,24 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fahao_store::conformance::{self, create, get, record};
-use fahao_store::{Key, Op, Outcome, Store, StoreError};
+use fahao_store::{Key, Op, Outcome, Probe, Replicas, Store, StoreError};
 use fahao_testkit::{Certificates, Ensemble, Options, Proxy, StoreKind, StoreServer, free_port};
 use futures_util::future::join_all;
 
 /// A password that a URL must escape. No error may show `hunter2`.
 pub const PASSWORD: &str = "hunter2 @:/?#%&";
 
-/// Declares the tests of this file for one kind of server.
+/// Declares the tests of this file, or of the module named, for one kind of server.
 #[macro_export]
 macro_rules! common_tests {
-    ($kind:expr, $needs:literal, [$($test:ident),*]) => {$(
+    ($kind:expr, $needs:literal, [$($test:ident),*]) => {
+        $crate::common_tests!($kind, $needs, remote, [$($test),*]);
+    };
+    ($kind:expr, $needs:literal, $module:ident, [$($test:ident),*]) => {$(
         #[tokio::test]
         #[ignore = $needs]
         async fn $test() {
-            $crate::remote::$test($kind).await;
+            $crate::$module::$test($kind).await;
         }
     )*};
 }
@@ -195,7 +198,9 @@ pub async fn survives_its_leader(kind: StoreKind) {
     let mut ensemble = Ensemble::start(kind);
     let store = open(&ensemble.url());
     reach(&*store).await;
-    let before = store.probe().await.unwrap().server;
+    let Probe { server: before, replication, .. } = store.probe().await.unwrap();
+    assert_eq!((replication.replicas, replication.servers.len()), (Replicas::Consensus, 0));
+    assert_refused(fahao_drivers::open(&format!("{}?replicas=all", ensemble.url())), "`replicas` is for");
     for round in ["first", "second"] {
         let kept = create(&*store, &key(round), "").await;
         let killed = ensemble.kill_leader();
