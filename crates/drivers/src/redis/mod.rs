@@ -149,7 +149,7 @@ impl Connection for Redis {
         let replies = pipe().cmd("TIME").cmd("INFO").query_async(&mut self.link.connection).await;
         let ((seconds, micros), info): ((i64, i64), String) = replies.map_err(explain)?;
         require_primary(&info)?;
-        let (unix_ms, info) = (Some(seconds * 1000 + micros / 1000), Info(info));
+        let (unix_ms, info) = (Some(seconds * 1000 + micros / 1000), Info::new(&info));
         Ok(Probe { unix_ms, server: info.server(), place: None, replication: info.replication() })
     }
 

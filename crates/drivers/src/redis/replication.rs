@@ -9,18 +9,23 @@ use fahao_store::{Key, Record, Replication, Sighting, StoreError, async_trait};
 use parking_lot::Mutex;
 use redis::cmd;
 
-use super::session::{self, Link, field, require_primary};
+use super::session::{self, Link, require_primary};
 use super::{Redis, hash, prefix, risks};
 use crate::remote::packed::unpack;
 use crate::remote::replicas::{History, Look, Mark, Replicated, Standing, Visitor};
 use crate::remote::{Address, Endpoint};
 
 /// One answer to `INFO`, all of which is true of one moment.
-pub struct Info(pub String);
+pub struct Info<'a>(Vec<(&'a str, &'a str)>);
 
-impl Info {
+impl<'a> Info<'a> {
+    /// It is read for every confirmation, so the text is split only once.
+    pub fn new(text: &'a str) -> Self {
+        Self(text.lines().filter_map(|line| line.split_once(':')).collect())
+    }
+
     fn text(&self, name: &str) -> &str {
-        field(&self.0, name).unwrap_or_default()
+        self.0.iter().find(|field| field.0 == name).map_or("", |field| field.1)
     }
 
     fn number(&self, name: &str) -> u64 {
@@ -76,8 +81,9 @@ impl Replicated for Redis {
     const SOURCE: &str = "replication ID";
 
     async fn mark(&mut self) -> Result<Mark, StoreError> {
-        let info = Info(self.link.run(&cmd("INFO")).await?);
-        require_primary(&info.0)?;
+        let text: String = self.link.run(&cmd("INFO")).await?;
+        require_primary(&text)?;
+        let info = Info::new(&text);
         Ok(Mark {
             server: info.server(),
             instance: info.text("run_id").into(),
@@ -148,7 +154,8 @@ impl Visitor for RedisVisitor {
     }
 
     async fn look(&mut self, _: &Mark) -> Result<Look, StoreError> {
-        let info = Info(self.link.run(&cmd("INFO")).await?);
+        let text: String = self.link.run(&cmd("INFO")).await?;
+        let info = Info::new(&text);
         let standing = if info.text("role") != "slave" || info.text("slave_read_only") != "1" {
             Standing::Writable
         } else if info.text("master_link_status") != "up" {
