@@ -5,7 +5,7 @@ use std::time::Duration;
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::directory::{Directory, Member};
 #[cfg(feature = "__replicas")]
@@ -116,18 +116,7 @@ impl<C: Connection> Pool<C> {
             }
             (state.era, state.choice.clone())
         };
-        let mut members =
-            self.directory.look_up().await?.map_or_else(|| self.directory.members(), |one| vec![one]);
-        members.sort_by_key(|member| Some(&member.name) != choice.as_ref());
-        let lead = if choice.is_some() { LOYALTY } else { HEAD_START };
-        let mut held = first_in_order(&members, lead, |member| async move {
-            Ok(Held {
-                connection: C::connect(&self.address, &member.endpoint).await?,
-                member: member.clone(),
-                era,
-            })
-        })
-        .await?;
+        let mut held = self.connect(choice.as_deref(), era).await?;
         let probe = held.connection.probe().await?;
         {
             let mut state = self.state.lock();
@@ -137,6 +126,32 @@ impl<C: Connection> Pool<C> {
         }
         self.recognise(&held, &probe)?;
         Ok(held)
+    }
+
+    async fn connect(&self, choice: Option<&str>, era: u64) -> Result<Held<C>, StoreError> {
+        let attempt = async |member: &Member| {
+            let connection = C::connect(&self.address, &member.endpoint).await?;
+            Ok(Held { connection, member: member.clone(), era })
+        };
+        let Some(primary) = self.directory.look_up().await? else {
+            let mut members = self.directory.members();
+            members.sort_by_key(|member| Some(&*member.name) != choice);
+            return first_in_order(&members, if choice.is_some() { LOYALTY } else { HEAD_START }, |one| {
+                attempt(one)
+            })
+            .await;
+        };
+        // Sentinel goes on naming a primary that hangs until it has promoted another.
+        let deposed = async {
+            loop {
+                sleep(HEAD_START).await;
+                check_not_deposed(&*self.directory, &primary).await?;
+            }
+        };
+        tokio::select! {
+            held = attempt(&primary) => held,
+            failure = deposed => failure,
+        }
     }
 
     fn give_back(&self, held: Held<C>) {

@@ -53,3 +53,11 @@ fn passwords_are_hidden() {
         assert_eq!(redact(url), shown);
     }
 }
+
+#[test]
+fn replicas_is_refused_where_there_are_none() {
+    for url in ["memory://?replicas=all", "sqlite:///nowhere/fahao.db?replicas=synchronous"] {
+        let error = fahao_drivers::open(url).err().expect(url);
+        assert!(error.is_permanent() && error.to_string().contains("`replicas` is for"), "{error}");
+    }
+}

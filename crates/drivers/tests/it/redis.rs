@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use fahao_store::Op;
 use fahao_store::conformance::{create, get, record};
 use fahao_testkit::StoreKind::Redis;
@@ -176,4 +178,19 @@ async fn believes_the_sentinel_that_knows_of_the_latest_failover() {
     );
     assert_eq!(open(&narrow).probe().await.unwrap().replication.name, set.name(1));
     assert_refused(open(&format!("{narrow}&replicas=all")).probe().await, "SENTINEL REPLICAS");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn stops_waiting_for_a_hung_primary_once_sentinel_names_another() {
+    let mut set = ReplicaSet::start_with_sentinel(2);
+    let store = open(&set.url());
+    set.members[0].pause();
+    let failover = std::thread::spawn(move || {
+        set.promote(1, Fate::Paused);
+        (Instant::now(), set)
+    });
+    let name = settle(&*store).await.replication.name;
+    let (promoted, set) = failover.join().unwrap();
+    assert!(name == set.name(1) && promoted.elapsed().as_millis() < 1500, "{:?}", promoted.elapsed());
 }

@@ -68,6 +68,8 @@ impl Dialect for Redis {
     fn hand_over(&self, primary: &mut StoreServer, heir: &StoreServer) {
         // It may have lagged before it was promoted.
         self.set_lagging(primary, false);
+        let online = format!("port={},state=online", heir.port);
+        wait_until("the heir to be online", || primary.execute("INFO replication").contains(&online));
         primary.execute(&format!("FAILOVER TO 127.0.0.1 {}", heir.port));
         wait_until("the handover", || field(primary, "master_failover_state") == "no-failover");
     }
