@@ -152,8 +152,9 @@ impl Issuer {
                 return Ok(());
             }
         }
-        if !self.draw(request.count.into(), out) {
-            self.kind.clone().take(request, out).await?;
+        let mut rest = *request;
+        if !self.draw(request.count.into(), out) && !self.kind.clone().take_at_once(&mut rest, out)? {
+            self.kind.clone().take(&rest, out).await?;
         }
         out.fill(field_bits);
         if let Some(key) = key {

@@ -33,6 +33,12 @@ pub(crate) trait Kind: Send + Sync {
         false
     }
 
+    /// Serves what it can of `request` without waiting or allocating, and lowers its count by that. True if it
+    /// served all.
+    fn take_at_once(self: Arc<Self>, _request: &mut Request, _out: &mut Drawn) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Adds the numbers of `request` to `out`, waiting if it must. With a count of 0 it only gets ready.
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()>;
 

@@ -304,12 +304,16 @@ impl Kind for Snowflake {
         Some(&self.dispenser)
     }
 
+    fn take_at_once(self: Arc<Self>, request: &mut Request, out: &mut Drawn) -> Result<bool> {
+        let mut missing = request.count.into();
+        let pause = self.take_now(&mut missing, out)?;
+        request.count = missing as u32;
+        Ok(pause == Some(Duration::ZERO))
+    }
+
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
         let mut missing = request.count.into();
         let mut attempt = || self.take_now(&mut missing, out);
-        if attempt()? == Some(Duration::ZERO) {
-            return Ok(());
-        }
         (self.context.within_deadline(async {
             loop {
                 match self.refill.wait_for(&mut attempt).await? {

@@ -189,12 +189,13 @@ impl Kind for Trend {
         Some(&self.dispenser)
     }
 
+    fn take_at_once(self: Arc<Self>, request: &mut Request, out: &mut Drawn) -> Result<bool> {
+        Ok(self.take_from_reserve(request.count.into(), request.consecutive, out, 0)?.is_some())
+    }
+
     /// A failure spends nothing.
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
         let (count, consecutive) = (u64::from(request.count), request.consecutive);
-        if self.take_from_reserve(count, consecutive, out, 0)?.is_some() {
-            return Ok(());
-        }
         let attempt = || self.take_from_reserve(count, consecutive, out, count.max(1));
         self.context.within_deadline(self.refill.wait_for(attempt)).await
     }
