@@ -31,9 +31,9 @@ pub use fahao_core::{
     Result, Scramble, Source, System,
 };
 pub use fahao_engine::{
-    ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, Generator, GeneratorInfo,
-    GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, RequestOf, Status,
-    Task,
+    ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, FailoverStatus, Generator,
+    GeneratorInfo, GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request,
+    RequestOf, ServerStatus, Status, Task,
 };
 
 /// Opens the store at `url` with default [`Options`]. Blocks until the store has answered.

@@ -173,6 +173,14 @@ impl Engine {
         self.run(|node| async move { node::upgrade(&node.storage).await })
     }
 
+    /// Stops waiting for a replica of a store with `replicas=all`, and for any node that has not agreed to that.
+    ///
+    /// The replica must not have been promoted, and must not be until it has caught up.
+    pub fn excuse(&self, server: &str) -> Task<()> {
+        let server = server.to_owned();
+        self.run(|node| async move { node.replicas.excuse(&server).await })
+    }
+
     /// How this node is doing. Touches no store.
     pub fn status(&self) -> Status {
         self.node.status()

@@ -25,10 +25,10 @@ use crate::storage::{Attempt, StoredGenerator};
 
 /// The most commands that may wait on one generator.
 const MAX_QUEUED: usize = 200_000;
-/// Parts of a commit that are not the callers': the identity, the definition and the turn.
-const GUARDS: usize = 3;
 /// The most that a counter's record, or a reply without its request and numbers, takes.
 const RECORD_BYTES: usize = 200;
+/// What is left of a commit after the turn and the receipt.
+const BATCH_BYTES: usize = MAX_COMMIT_BYTES - 2 * RECORD_BYTES;
 /// Lost races after which a node asks the others to let it through.
 const PATIENCE: u32 = 2;
 const LONGEST_TURN_US: u64 = 250_000;
@@ -120,7 +120,7 @@ impl Committer {
             context.spawn(replies::sweep_for_ever(self.generator.clone()));
         }
         let (most_keys, queued_us) =
-            (storage.max_ops().min(MAX_COMMIT_BYTES / RECORD_BYTES) - GUARDS, context.elapsed_us());
+            (storage.max_writes().min(BATCH_BYTES / RECORD_BYTES) - 1, context.elapsed_us());
         let (jobs, queued) = &mut *self.queue.lock();
         if *queued + commands.len() > MAX_QUEUED {
             return Err(Error::unavailable(format!(
@@ -259,8 +259,7 @@ impl Batch {
                 }
             }
         }
-        let fits =
-            self.keys.len() - 1 + GUARDS <= generator.storage.max_ops() && self.bytes <= MAX_COMMIT_BYTES;
+        let fits = self.keys.len() <= generator.storage.max_writes() && self.bytes <= BATCH_BYTES;
         if fits || self.jobs.is_empty() {
             self.jobs.push(job);
             return None;

@@ -48,7 +48,7 @@ async fn sweep(generator: &StoredGenerator) -> Result<()> {
         });
         expired.sort_by(|a, b| a.0.cmp(&b.0));
         expired.dedup_by(|a, b| a.0 == b.0);
-        for part in expired.chunks(storage.max_ops() - 1) {
+        for part in expired.chunks(storage.max_writes()) {
             let (keys, records): (Vec<_>, _) = part
                 .iter()
                 .map(|(name, record)| (Key::new(&namespace, name.clone()), Some(record.clone())))

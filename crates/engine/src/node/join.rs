@@ -6,15 +6,15 @@ use fahao_core::{Definition, Error, ErrorKind, Result};
 use fahao_store::{Probe, Store};
 
 use super::watch::Watch;
-use super::{Catalog, Membership, Memory, Node, Options, Recovery, Registry, Routes};
+use super::{Catalog, Failover, Membership, Node, Options, Recovery, Registry, Replicas, Routes, Seats};
 use crate::host::{Context, DiskFolder, Folder};
 use crate::kinds::grants::{Origin, remembered_generators};
 use crate::peer::{Link, TcpDial};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::{self, QUIET};
-use crate::protocol::witness::Evidence;
+use crate::protocol::witness::{Evidence, Witness};
 use crate::protocol::{Move, catalog, keys};
-use crate::storage::{Attempt, Storage, Trust};
+use crate::storage::{Attempt, Storage, Trust, interrupted};
 
 const DEFAULT_GENERATOR: &str = "default";
 
@@ -31,40 +31,46 @@ pub(crate) async fn join(
     options: Options,
     purpose: Purpose,
 ) -> Result<Arc<Node>> {
-    let node = Arc::new(assemble(Arc::new(Storage::new(context, store)), &options)?);
-    let (storage, evidence) = (&node.storage, node.memory.read()?);
+    let node = Arc::new(assemble(context, store, &options)?);
+    let (storage, evidence) = (&node.storage, node.storage.memory.read()?);
+    if purpose == Purpose::Recover {
+        storage.tell(Witness::stand_by);
+    }
     let probe = match (storage.probe().await, evidence) {
-        (Ok(probe), evidence) => meet(&node, &probe, evidence, &options, purpose).await.map(|()| probe)?,
+        (Ok(probe), evidence) => {
+            meet(&node, &probe, evidence, &options, purpose).await.map(|()| storage.last_probe().0)?
+        }
         (Err(error), Some(evidence)) if options.offline_start && purpose == Purpose::Issue => {
             tracing::warn!("starting without the store: {error}");
             storage.tell(|witness| witness.recall(evidence, None))?;
             storage.set_trust(Trust::Down(error));
-            for version in node.memory.folder.iter().flat_map(|folder| remembered_generators(&**folder)) {
+            for version in storage.memory.folder.iter().flat_map(|folder| remembered_generators(&**folder)) {
                 let _ = node.registry.install(version).inspect_err(|error| tracing::warn!("{error}"));
             }
-            node.context.spawn(Watch::new(node.clone(), None).run());
+            node.context.spawn(Watch::new(node.clone(), None, purpose).run());
             node.context.spawn(declare_when_reachable(node.clone(), options.declared));
             return Ok(node);
         }
         (Err(error), _) => return Err(error),
     };
-    node.context.spawn(Watch::new(node.clone(), Some(probe.server)).run());
+    node.context.spawn(Watch::new(node.clone(), Some(probe.server), purpose).run());
     if purpose == Purpose::Issue {
         if let Err(error) = declare_all(&node, &options.declared).await {
             node.close().await;
             return Err(error);
         }
-        node.memory.write();
+        storage.remember()?;
     }
     Ok(node)
 }
 
-fn assemble(storage: Arc<Storage>, options: &Options) -> Result<Node> {
+fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> Result<Node> {
     let folder: Option<Arc<dyn Folder>> = match (&options.host, &options.data_dir) {
         (Some(host), _) => host.folder.clone(),
         (None, Some(path)) => Some(Arc::new(DiskFolder::lock(path)?)),
         (None, None) => None,
     };
+    let storage = Arc::new(Storage::new(context, store, folder.clone()));
     let Options { worker: pinned_worker, offline_start, .. } = *options;
     let (sources, data_folder) = (options.sources.clone(), folder.clone());
     let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None };
@@ -72,12 +78,16 @@ fn assemble(storage: Arc<Storage>, options: &Options) -> Result<Node> {
         Arc::new(Link::new(options.advertise.clone(), options.dial.clone().unwrap_or(Arc::new(TcpDial))));
     let registry = Arc::new(Registry::new(storage.clone(), link.clone(), origin));
     let routes = Arc::new(Routes::new(storage.clone(), registry.clone()));
+    let recovery = Arc::new(Recovery::new(storage.clone(), routes.clone(), options));
+    let seats = Arc::new(Seats::new(storage.clone(), options.advertise.as_deref()));
     Ok(Node {
         context: storage.context.clone(),
         catalog: Catalog::new(storage.clone(), registry.clone(), routes.clone()),
         membership: Membership::new(storage.clone(), link.clone()),
-        recovery: Arc::new(Recovery::new(storage.clone(), routes.clone(), options)),
-        memory: Memory { folder, storage: storage.clone() },
+        failover: Failover::new(storage.clone(), routes.clone(), seats.clone(), recovery.clone()),
+        replicas: Arc::new(Replicas::new(storage.clone(), seats.clone())),
+        recovery,
+        seats,
         storage,
         registry,
         routes,
@@ -135,27 +145,53 @@ async fn meet(
         }
         stored.check_place(probe.place.as_deref())?;
     }
-    match storage.recheck().await {
-        Err(stopped) if storage.is_stopped() => {
-            storage.repair().await?;
-            if purpose == Purpose::Issue {
-                recovery.recover(Some(options.auto_recover.ok_or(stopped)?)).await?;
-                recovery.resume_if_recovered().await?;
-                storage.recheck().await?;
-            }
+    if let Err(stopped) = first_look(node, purpose).await {
+        if !storage.is_stopped() {
+            return Err(stopped);
         }
-        checked => checked?,
+        storage.repair().await?;
+        if purpose == Purpose::Issue {
+            recovery.recover(Some(options.auto_recover.ok_or(stopped)?)).await?;
+            recovery.resume_if_recovered().await?;
+            first_look(node, purpose).await?;
+        }
     }
-    let quiet = losses::quiet_at_start(node.membership.has_server_changed(&probe.server).await?);
-    storage.trust_after(quiet, storage.suspicions());
     Ok(())
+}
+
+/// Checks the store against the data folder, and trusts it if it has lost nothing.
+async fn first_look(node: &Node, purpose: Purpose) -> Result<()> {
+    let Node { storage, failover, .. } = node;
+    for _ in 0..10 {
+        let suspicions = storage.suspicions();
+        let looked = async {
+            let probe = storage.probe().await?;
+            if purpose == Purpose::Issue && failover.examine(&probe, suspicions).await? {
+                failover.check_start(&probe).await?;
+                return node.replicas.check_durability().await;
+            }
+            storage.recheck().await?;
+            let quiet = losses::quiet_at_start(node.membership.has_server_changed(&probe.server).await?);
+            if purpose == Purpose::Issue {
+                failover.hold_without_terms(&probe)?;
+            }
+            storage.trust_after(quiet, storage.suspicions());
+            Ok(())
+        };
+        match looked.await {
+            // A node that moves to another server has one call fail.
+            Err(error) if error == interrupted() || storage.has_just_moved() => {}
+            looked => return looked,
+        }
+    }
+    Err(interrupted())
 }
 
 /// Sets up an empty store. Returns its identity, which is another node's if that was quicker.
 async fn found_cluster(node: &Node, probe: &Probe, options: &Options) -> Result<Identity> {
     let (storage, keys) =
         (&node.storage, [keys::identity(), keys::catalog(), keys::generator(DEFAULT_GENERATOR)]);
-    let identity = Identity::found(node.context.random_name(), probe.place.clone());
+    let identity = Identity::found(node.context.random_name(), probe);
     let default = node.catalog.new_record(&Definition::snowflake().compile()?, &identity)?;
     let mut conflicts = 0;
     (storage.contend(|| {

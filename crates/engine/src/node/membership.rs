@@ -13,6 +13,7 @@ use crate::peer::Link;
 use crate::protocol::format::{self, FORMAT};
 use crate::protocol::keys::NODES;
 use crate::protocol::moves::Change;
+use crate::protocol::witness::Witness;
 use crate::protocol::{Move, losses};
 use crate::storage::{Attempt, Storage};
 
@@ -26,8 +27,6 @@ const GENERATORS_REPORTED: usize = 64;
 const FRESH_US: u64 = 4_000_000;
 
 pub(crate) struct Membership {
-    /// A random name for this run of the node.
-    pub(super) name: String,
     started_ms: i64,
     context: Arc<Context>,
     storage: Arc<Storage>,
@@ -51,8 +50,8 @@ struct Peers {
 impl Membership {
     pub(super) fn new(storage: Arc<Storage>, link: Arc<Link>) -> Self {
         let context = storage.context.clone();
-        let (name, started_ms) = (context.random_name()[..12].into(), context.now_ms());
-        Self { name, started_ms, context, storage, link, peers: Mutex::default() }
+        let started_ms = context.now_ms();
+        Self { started_ms, context, storage, link, peers: Mutex::default() }
     }
 
     /// After a repair, the last report is no evidence of another loss.
@@ -61,7 +60,7 @@ impl Membership {
     }
 
     fn report_key(&self) -> Key {
-        Key::new(NODES, self.name.as_str())
+        Key::new(NODES, self.storage.node.as_str())
     }
 
     fn own_report(&self, mut status: Status, store_server: &str) -> NodeReport {
@@ -88,7 +87,7 @@ impl Membership {
         sent_us.is_none_or(|sent_us| self.context.elapsed_us() - sent_us >= REPORT_EVERY_US)
     }
 
-    /// Writes this node's report, and stops the node if the store has lost the last one.
+    /// Writes this node's report, and in format 1 stops the node if the store has lost the last one.
     pub(super) async fn report(&self, status: Status, store_server: &str) -> Result<()> {
         let (storage, keys, now_us) = (&self.storage, [self.report_key()], self.context.elapsed_us());
         let report = self.own_report(status, store_server);
@@ -101,11 +100,13 @@ impl Membership {
             }
             old = storage.peek(&keys).await?.remove(0);
             let Some((own, sent_us)) = self.peers.lock().own.clone() else { continue };
-            if losses::is_report_lost(
-                &own,
-                old.as_ref(),
-                self.context.elapsed_us() - sent_us >= SWEEP_AFTER_US / 2,
-            ) {
+            if !storage.witness(Witness::has_terms)
+                && losses::is_report_lost(
+                    &own,
+                    old.as_ref(),
+                    self.context.elapsed_us() - sent_us >= SWEEP_AFTER_US / 2,
+                )
+            {
                 storage.tell(|witness| witness.saw_loss("a node's report"));
                 return storage.identity().map(drop);
             }
@@ -143,7 +144,7 @@ impl Membership {
     /// Reads one page of reports, picks witnesses among them, and deletes those that have long been still.
     async fn scan_peers(&self) -> Result<Vec<NodeReport>> {
         let mut page = self.storage.peek_first_page(NODES).await?;
-        page.retain(|(name, _)| name != self.name.as_bytes());
+        page.retain(|(name, _)| name != self.storage.node.as_bytes());
         page.sort_by(|a, b| a.0.cmp(&b.0));
         let now_us = self.context.elapsed_us();
         let mut reports: Vec<NodeReport> =
@@ -225,8 +226,9 @@ impl Membership {
         reports
             .values_mut()
             .for_each(|report| report.age_ms = (now_ms - (report.wall_ms - report.clock.offset_ms)).max(0));
-        let store_server = reports.get(&self.name).map(|own| own.store_server.clone()).unwrap_or_default();
-        reports.insert(self.name.clone(), self.own_report(status, &store_server));
+        let store_server =
+            reports.get(&self.storage.node).map(|own| own.store_server.clone()).unwrap_or_default();
+        reports.insert(self.storage.node.clone(), self.own_report(status, &store_server));
         Ok(reports.into_values().collect())
     }
 }

@@ -2,12 +2,14 @@
 //! up to date.
 
 mod catalog;
+mod failover;
 mod join;
 mod membership;
-mod memory;
 mod options;
 mod recovery;
 mod registry;
+mod replicas;
+mod roster;
 mod routes;
 mod status;
 mod upgrade;
@@ -19,21 +21,23 @@ use std::time::Duration;
 
 use catalog::Catalog;
 pub use catalog::{Defined, GeneratorInfo};
+use failover::Failover;
 pub(crate) use join::{Purpose, join};
 use membership::Membership;
-use memory::Memory;
 pub use options::Options;
 use recovery::Recovery;
 use registry::Registry;
 pub(crate) use registry::closed;
+use replicas::Replicas;
+use roster::Seats;
 use routes::Routes;
-pub use status::{NodeReport, Status};
+pub use status::{FailoverStatus, NodeReport, ServerStatus, Status};
 pub(crate) use upgrade::upgrade;
 
 use crate::host::{Context, Task};
 use crate::peer::Link;
 use crate::protocol::format::Stored;
-use crate::storage::Storage;
+use crate::storage::{Storage, Trust};
 
 /// How long a clean stop tries to give back. Giving up costs only a gap.
 const CLOSE_WITHIN: Duration = Duration::from_secs(3);
@@ -47,7 +51,9 @@ pub(crate) struct Node {
     pub(crate) membership: Membership,
     pub(crate) recovery: Arc<Recovery>,
     link: Arc<Link>,
-    memory: Memory,
+    failover: Failover,
+    seats: Arc<Seats>,
+    pub(crate) replicas: Arc<Replicas>,
 }
 
 impl Node {
@@ -58,9 +64,14 @@ impl Node {
             (format, witness.stop().map(|stop| stop.reason.clone()), witness.stops())
         });
         Status {
-            node: self.membership.name.clone(),
+            node: self.storage.node.clone(),
             format,
-            store_error: self.storage.outage().map(|error| error.to_string()),
+            store_error: if let Trust::Down(error) = self.storage.trust() {
+                Some(error.to_string())
+            } else {
+                None
+            },
+            failover: self.replicas.status(self.failover.missing()),
             halted,
             losses,
             store_writes: self.storage.commits.load(Ordering::Relaxed),
@@ -87,8 +98,9 @@ impl Node {
     pub(crate) async fn close(&self) {
         let Some(give_backs) = self.registry.close() else { return };
         finish(&self.context, give_backs).await;
-        let _ = self.context.timeout(CLOSE_WITHIN / 3, self.membership.withdraw_report()).await;
-        self.memory.write();
+        let leave = async { (self.seats.leave().await, self.membership.withdraw_report().await) };
+        let _ = self.context.timeout(CLOSE_WITHIN / 3, leave).await;
+        let _ = self.storage.remember();
     }
 }
 

@@ -11,6 +11,7 @@ use super::routes::Routes;
 use crate::protocol::catalog::Catalog;
 use crate::protocol::identity::{self, Identity};
 use crate::protocol::losses::QUIET;
+use crate::protocol::witness::Witness;
 use crate::protocol::{Move, Run, format, keys};
 use crate::storage::{Attempt, Storage, Trust};
 
@@ -59,7 +60,7 @@ impl Recovery {
         };
         let earlier = storage.stop_cluster(Some("a recovery was begun")).await?.1.recoveries().len();
         storage.context.sleep(QUIET).await;
-        let (place, keys) = (storage.probe().await?.place, [keys::identity(), keys::catalog()]);
+        let (probe, keys) = (storage.probe().await?, [keys::identity(), keys::catalog()]);
         (storage.contend(|| async {
             let stored = storage.peek(&keys).await?;
             let lost_again =
@@ -72,7 +73,8 @@ impl Recovery {
             let readable: Vec<_> = all_generators(storage).await?.into_values().flatten().collect();
             let catalog =
                 format::decode_some::<Catalog>(stored[1].as_ref()).ok().flatten().unwrap_or_default();
-            let made = Move::granting(()).put(0, &identity.recovered(recovery, place.clone()));
+            let made = Move::granting(())
+                .put(0, &identity.recovered(recovery, storage.context.random_name(), &probe));
             Ok(storage.amend(&keys, stored, made.put(1, &catalog.rebuilt(&readable)?)).await?.map(drop))
         }))
         .await?;
@@ -106,11 +108,13 @@ impl Recovery {
             return Ok(false);
         }
         self.routes.forget();
-        let suspicions = storage.suspicions();
-        storage.recheck().await?;
-        self.routes.read_catalog().await?;
-        // The recovery has already waited for witnesses.
-        storage.trust_after(Duration::ZERO, suspicions);
+        if !storage.witness(Witness::has_terms) {
+            let suspicions = storage.suspicions();
+            storage.recheck().await?;
+            self.routes.read_catalog().await?;
+            // The recovery has already waited for witnesses.
+            storage.trust_after(Duration::ZERO, suspicions);
+        }
         tracing::info!("the cluster has been recovered; issuing again");
         Ok(true)
     }

@@ -19,6 +19,9 @@ pub struct Status {
     pub store_error: Option<String>,
     /// Why issuing has stopped until a recovery.
     pub halted: Option<String>,
+    /// The store's servers, and whatever grants are waiting for.
+    #[serde(default)]
+    pub failover: FailoverStatus,
     /// How often it has stopped so.
     pub losses: u64,
     /// How many commits this node has made, apart from its reports.
@@ -27,6 +30,34 @@ pub struct Status {
     pub clock: ClockStatus,
     /// The generators that it has been asked for.
     pub generators: Vec<GeneratorStatus>,
+}
+
+/// How a node stands towards a failover of the store.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FailoverStatus {
+    /// Rises each time that the store's server restarts, or another takes its place. 0 in format 1.
+    pub term: u64,
+    /// Why no new grant can be had at present, and what ends the wait.
+    pub waiting: Option<String>,
+    /// The nodes that a roll call is waiting for.
+    pub missing: Vec<String>,
+    /// The servers of a store with `replicas=all`.
+    pub servers: Vec<ServerStatus>,
+    /// What a promotion would put at risk, with its cure.
+    pub warning: Option<String>,
+}
+
+/// One of the store's servers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ServerStatus {
+    /// Its place in the store's URL, or the address that Sentinel knows it by.
+    pub name: String,
+    /// Where this node reaches it.
+    pub address: String,
+    /// `primary`, `awaited`, `silent` or `excused`.
+    pub standing: String,
 }
 
 /// What a node last wrote to the store about itself. Nothing but diagnosis and the clock witness rests on it.

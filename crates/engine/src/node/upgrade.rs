@@ -10,7 +10,7 @@ use super::membership::REPORT_EVERY_US;
 use super::status::NodeReport;
 use crate::protocol::format::{self, FORMAT, Stored};
 use crate::protocol::{Move, keys};
-use crate::storage::{Attempt, Storage};
+use crate::storage::{Attempt, Storage, interrupted};
 
 /// False if the cluster had this version's format already.
 pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
@@ -30,7 +30,14 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
             )));
         }
     }
-    set_format(storage, FORMAT).await?;
+    storage
+        .retry(|_| async {
+            storage.trusted().await?;
+            settle(storage, true).await
+        })
+        .await?;
+    // Reads the new identity, so that this node has entered its first term before the answer is given.
+    storage.snapshot(&[]).await?;
     tracing::info!("the cluster has been upgraded to format {FORMAT}");
     Ok(true)
 }
@@ -38,7 +45,8 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
 /// Upgrades a cluster that has been new for the quiet time, or leaves that to the operator if an older node has
 /// turned up.
 pub(super) async fn settle_new_cluster(storage: &Storage) -> Result<()> {
-    set_format(storage, if older_nodes(storage).await?.is_empty() { FORMAT } else { format::first() }).await
+    let upgrades = older_nodes(storage).await?.is_empty();
+    storage.contend(|| settle(storage, upgrades)).await
 }
 
 /// A description of each node that cannot read this version's format, with the token of its report.
@@ -56,16 +64,18 @@ async fn older_nodes(storage: &Storage) -> Result<BTreeMap<String, Token>> {
     Ok(nodes)
 }
 
-async fn set_format(storage: &Storage, format: u32) -> Result<()> {
-    let keys = [keys::identity()];
-    (storage.retry(|_| async {
-        let snapshot = storage.snapshot_of(&keys, storage.read(&keys).await?)?;
-        match snapshot.identity.in_format(format) {
-            _ if snapshot.token(0) != Some(snapshot.identity_token) => Ok(Attempt::Conflict),
-            identity if identity == *snapshot.identity => Ok(Attempt::Done((), None)),
-            identity => storage.commit(&snapshot, Move::granting(()).put(0, &identity)).await,
-        }
-    }))
-    .await
-    .map(drop)
+async fn settle(storage: &Storage, upgrades: bool) -> Result<Attempt<()>> {
+    let (suspicions, probe) = (storage.suspicions(), storage.probe().await?);
+    let stored = storage.peek_identity().await?;
+    let (record, old) = stored.filter(|(_, it)| it.halted().is_none()).ok_or_else(interrupted)?;
+    let new =
+        if upgrades { old.upgraded(storage.context.random_name(), &probe) } else { old.awaiting_upgrade() };
+    storage.check_unbroken(suspicions)?;
+    if new == old {
+        return Ok(Attempt::Done((), None));
+    }
+    Ok(storage
+        .amend(&[keys::identity()], vec![Some(record)], Move::granting(()).put(0, &new))
+        .await?
+        .map(drop))
 }

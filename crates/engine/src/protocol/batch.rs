@@ -7,9 +7,10 @@ use fahao_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::counters::{self, Counter, CounterAction, Step};
-use super::format::Stored;
+use super::format::{Stored, is_default};
 use super::moves::{Move, Snapshot};
 use super::run::Drawn;
+use super::terms::Term;
 
 /// One command for one counter of a dense sequence.
 #[derive(Clone, Debug)]
@@ -33,6 +34,9 @@ pub(crate) struct Reply {
     request: String,
     expires_ms: i64,
     drawn: Drawn,
+    /// The number of the term that it was written in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    term: u64,
 }
 
 impl Stored for Reply {
@@ -42,6 +46,11 @@ impl Stored for Reply {
 impl Reply {
     pub(crate) fn has_expired(&self, now_ms: i64) -> bool {
         self.expires_ms <= now_ms
+    }
+
+    /// Of two replies to one key, the one with the higher rank is the one that callers were given last.
+    pub(super) fn rank(&self) -> (u64, i64) {
+        (self.term, self.expires_ms)
     }
 
     fn replay(&self, key: &IdempotencyKey) -> Result<Answer> {
@@ -104,7 +113,7 @@ pub(crate) fn apply<'a>(
     commands: impl Iterator<Item = &'a Command>,
     now_ms: i64,
 ) -> Result<Move<Vec<Result<Answer>>>> {
-    let generator = snapshot.generator();
+    let (generator, term) = (snapshot.generator(), snapshot.identity.term());
     let expires_ms = now_ms.saturating_add(generator.spec.idempotency_ttl.as_millis() as i64);
     let period = generator.sequence().map_or(0, |spec| spec.calendar.period_at(now_ms));
     let mut stored: Vec<Option<Counter>> = vec![None; snapshot.records.len()];
@@ -118,6 +127,7 @@ pub(crate) fn apply<'a>(
         let key = command.idempotency_key().map(|key| (key, slots.replies[&key.key]));
         if let Some((key, slot)) = key {
             let stored: Option<Reply> = snapshot.get(slot)?;
+            let stored = stored.filter(|reply| !term.is_some_and(|term| term.is_void(reply.term)));
             let earlier = replies.get(&slot).or(stored.as_ref());
             if let Some(reply) = earlier.filter(|reply| rule!("replay", !reply.has_expired(now_ms))) {
                 return reply.replay(key);
@@ -141,7 +151,15 @@ pub(crate) fn apply<'a>(
         if let Some((key, slot)) =
             key.filter(|_| rule!("reply-with-counter", true, command.counter().is_none()))
         {
-            replies.insert(slot, Reply { request: key.request.clone(), expires_ms, drawn: drawn.clone() });
+            replies.insert(
+                slot,
+                Reply {
+                    request: key.request.clone(),
+                    expires_ms,
+                    drawn: drawn.clone(),
+                    term: term.map_or(0, Term::number),
+                },
+            );
         }
         Ok(Answer::Issued(drawn))
     };

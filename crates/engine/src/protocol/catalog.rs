@@ -114,7 +114,7 @@ pub(crate) fn edit(
     let (mut catalog, new) = (snapshot.get::<Catalog>(0)?.unwrap_or_default(), new_patterns(&record)?);
     catalog.check_captures(name, &new, names)?;
     record.patterns.extend(new.iter().map(KeyPattern::to_string));
-    record.edition = (snapshot.identity.recoveries().len(), record.edition.1 + 1);
+    record.edition = (snapshot.identity.age(), record.edition.1 + 1);
     catalog.set_claims(name, &record)?;
     catalog.recent.push(name.into());
     catalog.recent.drain(..catalog.recent.len().saturating_sub(RECENT_KEPT));

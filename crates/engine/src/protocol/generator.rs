@@ -50,7 +50,7 @@ pub(crate) struct GeneratorRecord {
     pub(super) born_ms: i64,
     /// How many recoveries came well before it, which its counters need not skip.
     pub(super) born_after: usize,
-    /// How many recoveries and edits came before this version. Repairs raise the write count, but not this.
+    /// How many recoveries and terms, and how many edits, came before this version. Repairs raise the write count, but not this.
     #[serde(default)]
     pub(super) edition: (usize, u64),
     pub(super) scramble_key: Option<ScrambleKey>,

@@ -1,9 +1,11 @@
 //! The record that says which cluster this is, and whether it may issue. Every grant is conditional on it.
 
 use fahao_core::{Error, Result};
+use fahao_store::Probe;
 use serde::{Deserialize, Serialize};
 
-use super::format::{self, FORMAT, Stored, is_default};
+use super::format::{FORMAT, Stored, is_default};
+use super::terms::Term;
 
 /// A name that is made this soon after a recovery may be one that the store lost, with its counters.
 const REBIRTH_WITHIN_MS: i64 = 86_400_000;
@@ -18,16 +20,12 @@ pub(crate) struct Identity {
     /// Why nobody may issue.
     halted: Option<String>,
     recoveries: Vec<Recovery>,
-    /// An older process cannot read an identity of a higher format, and so gets no grant.
-    #[serde(default = "format::first", skip_serializing_if = "is_first")]
-    format: u32,
+    /// Format 2 has one. An older process cannot read that format, and so gets no grant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    term: Option<Term>,
     /// The cluster is new, and upgrades itself unless an older node turns up.
     #[serde(default, skip_serializing_if = "is_default")]
     upgrades_itself: bool,
-}
-
-fn is_first(format: &u32) -> bool {
-    *format == format::first()
 }
 
 /// Every counter skips `margin` numbers when it is next written, so recovering takes one write.
@@ -42,22 +40,23 @@ impl Stored for Identity {
     const NEWEST: u32 = FORMAT;
 
     fn format(&self) -> u32 {
-        self.format
+        if self.term.is_some() { FORMAT } else { 1 }
     }
 }
 
 impl Identity {
     /// The identity of an empty store. A new file is surely new. A server may have been flushed under older
     /// nodes, which must be able to read the identity in order to stop the cluster.
-    pub(crate) fn found(id: String, place: Option<String>) -> Self {
-        let (format, upgrades_itself) = if place.is_some() { (FORMAT, false) } else { (1, true) };
+    pub(crate) fn found(id: String, probe: &Probe) -> Self {
+        let (place, upgrades_itself) = (probe.place.clone(), probe.place.is_none());
+        let term = (!upgrades_itself).then(|| Term::first(id.clone(), probe));
         Self {
             id,
             former_ids: Vec::new(),
             place,
             halted: None,
             recoveries: Vec::new(),
-            format,
+            term,
             upgrades_itself,
         }
     }
@@ -116,17 +115,42 @@ impl Identity {
         if knew.recoveries.len() > self.recoveries.len() {
             self.recoveries = knew.recoveries.clone();
         }
+        let term = match (self.term, &knew.term) {
+            (Some(term), Some(known)) => Some(term.with_knowledge_of(known)),
+            (term, known) => term.or(known.clone()),
+        };
         // A store that was flushed is not new after all.
-        Self { format: self.format.max(knew.format), upgrades_itself: knew.upgrades_itself, ..self }
+        Self { upgrades_itself: knew.upgrades_itself && term.is_none(), term, ..self }
     }
 
-    pub(crate) fn recovered(mut self, recovery: Recovery, place: Option<String>) -> Self {
+    /// The margin stands for whatever nodes that are missing were granted, so the new term waits for nobody.
+    pub(crate) fn recovered(mut self, recovery: Recovery, term_name: String, probe: &Probe) -> Self {
         self.recoveries.push(recovery);
-        Self { halted: None, place, ..self }
+        let term = self.term.map(|term| term.succeed(0, None, None, term_name, probe).granting());
+        Self { halted: None, place: probe.place.clone(), term, ..self }
     }
 
-    /// In `format` at least, and no longer about to upgrade itself.
-    pub(crate) fn in_format(&self, format: u32) -> Self {
-        Self { format: self.format.max(format), upgrades_itself: false, ..self.clone() }
+    /// In this version's format, with its first term on `probe`'s server.
+    pub(crate) fn upgraded(&self, term_name: String, probe: &Probe) -> Self {
+        let term = self.term.clone().or_else(|| Some(Term::first(term_name, probe)));
+        Self { term, upgrades_itself: false, ..self.clone() }
+    }
+
+    /// A new cluster that leaves its upgrade to the operator.
+    pub(crate) fn awaiting_upgrade(&self) -> Self {
+        Self { upgrades_itself: false, ..self.clone() }
+    }
+
+    pub(crate) fn term(&self) -> Option<&Term> {
+        self.term.as_ref()
+    }
+
+    pub(crate) fn with_term(&self, term: Term) -> Self {
+        Self { term: Some(term), ..self.clone() }
+    }
+
+    /// Rises with every recovery and every term, so that it orders edits that were made on different servers.
+    pub(super) fn age(&self) -> usize {
+        self.recoveries.len() + self.term.as_ref().map_or(0, |term| term.number() as usize)
     }
 }

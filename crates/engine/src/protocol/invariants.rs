@@ -10,6 +10,7 @@ use super::generator::GeneratorRecord;
 use super::identity::Identity;
 use super::keys;
 use super::moves::{Change, Holder, Write};
+use super::terms::Term;
 
 /// What every kind of mark has in common.
 #[derive(Default, Serialize, Deserialize)]
@@ -63,6 +64,11 @@ pub(crate) fn broken(key: &Key, old: Option<&Record>, write: &Write, is_repair: 
         let is_resumed = before.halted().is_some() && after.halted().is_none();
         if after.recoveries().len() < before.recoveries().len() + usize::from(is_resumed) {
             return Ok(Some(7));
+        }
+        if after.term().map(Term::number) < before.term().map(Term::number)
+            && after.format() == before.format()
+        {
+            return Ok(Some(9));
         }
         return Ok((after.format() < before.format()).then_some(8));
     }

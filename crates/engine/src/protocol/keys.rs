@@ -6,6 +6,9 @@ pub(crate) const CLUSTER: &str = "cluster";
 pub(crate) const GENERATORS: &str = "generators";
 pub(crate) const NODES: &str = "nodes";
 pub(crate) const TURNS: &str = "turns";
+pub(crate) const ROSTER: &str = "roster";
+pub(crate) const RECEIPTS: &str = "receipts";
+pub(crate) const DEPARTURES: &str = "departures";
 
 // A generator's name follows each of these.
 pub(crate) const COUNTERS: &str = "counters/";
@@ -42,4 +45,25 @@ pub(crate) fn worker_number(name: &[u8]) -> Option<u64> {
 /// Whether the record under `key` holds a high-water mark.
 pub(crate) fn is_mark(key: &Key) -> bool {
     [COUNTERS, DENSE, WORKERS].iter().any(|family| key.folder.starts_with(family))
+}
+
+pub(crate) fn is_reply(key: &Key) -> bool {
+    key.folder.starts_with(REPLIES)
+}
+
+pub(crate) fn seat(node: &str) -> Key {
+    Key::new(ROSTER, node)
+}
+
+pub(crate) fn departure(seat: &str) -> Key {
+    Key::new(DEPARTURES, seat)
+}
+
+pub(crate) fn receipt(name: &str) -> Key {
+    Key::new(RECEIPTS, name)
+}
+
+/// The record that says how far old receipts have been removed.
+pub(crate) fn swept() -> Key {
+    Key::new(CLUSTER, "swept")
 }

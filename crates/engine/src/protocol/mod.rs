@@ -22,14 +22,18 @@
 //!    [`losses`], [`identity`])
 //! 8. **Nothing is stored that a running node would misread.** No record has a higher format than the cluster,
 //!    whose format never falls. ([`format`](mod@format))
+//! 9. **A server grants only once it holds every earlier grant.** With `replicas=all` a grant waits until each
+//!    replica that may be promoted has it. Otherwise every node puts back what a new primary lacks, in a roll call.
+//!    ([`terms`], [`failover`], [`roster`], [`receipts`])
 //!
 //! By 1 to 3, the grants of one mark never overlap. By 4 and 5, the numbers issued from them never repeat, and by
-//! 6 nor do their IDs. 7 and 8 keep this true when the store, or the program, changes. No step needs a clock, a
-//! lease or a clean shutdown. [`invariants`] checks every write against 2, 3, 6, 7 and 8 before it is sent.
+//! 6 nor do their IDs. 7 to 9 keep this true when the store, or the program, changes. No step needs a clock, a
+//! lease or a clean shutdown. [`invariants`] checks every write against 2, 3 and 6 to 9 before it is sent.
 
 pub(crate) mod batch;
 pub(crate) mod catalog;
 pub(crate) mod counters;
+pub(crate) mod failover;
 pub(crate) mod format;
 pub(crate) mod generator;
 pub(crate) mod identity;
@@ -38,11 +42,14 @@ pub(crate) mod keys;
 pub(crate) mod leases;
 pub(crate) mod losses;
 pub(crate) mod moves;
+pub(crate) mod receipts;
 pub(crate) mod reserve;
 pub(crate) mod resume;
+pub(crate) mod roster;
 mod run;
 mod seen;
 pub(crate) mod stamper;
+pub(crate) mod terms;
 #[cfg(test)]
 mod tests;
 pub(crate) mod window;

@@ -1,4 +1,5 @@
-//! The last record that this node saw under each key: its cache, and its evidence if the store goes back.
+//! The last record that this node saw under each key: its cache, its evidence if the store goes back, and what it
+//! puts back then.
 
 use std::collections::BTreeMap;
 
@@ -7,27 +8,44 @@ use fahao_store::{Key, Record};
 use super::counters::Counter;
 use super::format;
 use super::generator::Floors;
-use super::keys::{self, CLUSTER, DENSE, GENERATORS, TURNS};
+use super::keys::{self, CLUSTER, DENSE, GENERATORS, REPLIES, TURNS};
 
-/// Dense counters are remembered in two generations of this size, so memory does not grow with their number.
-const DENSE_GENERATION: usize = 16_384;
+/// Dense counters and replies are remembered in two generations of this size, so memory does not grow with their
+/// number. Where a replica may be promoted they must reach back over its lag, and take the larger.
+const GENERATION: (usize, usize) = (16_384, 65_536);
 
-#[derive(Default)]
+/// Each record has the serial number that the node had reached when it first saw it.
+type Records = BTreeMap<Key, (Record, u64)>;
+
 pub(super) struct Seen {
-    lasting: BTreeMap<Key, Record>,
-    young: BTreeMap<Key, Record>,
-    old: BTreeMap<Key, Record>,
+    lasting: Records,
+    young: Records,
+    old: Records,
+    /// The serial number of this node's next commit.
+    pub(super) serial: u64,
+    /// The serial number by which all of the old generation had been seen, and all that has been let go.
+    pub(super) old_by: u64,
+    pub(super) forgotten_by: u64,
     /// By generator and period, the highest of the dense counters that were let go.
     pub(super) forgotten: BTreeMap<String, Floors>,
+    pub(super) keeps_replies: bool,
+}
+
+impl Default for Seen {
+    fn default() -> Self {
+        let (lasting, young, old, forgotten) = Default::default();
+        Self { lasting, young, old, serial: 1, old_by: 0, forgotten_by: 0, forgotten, keeps_replies: false }
+    }
 }
 
 impl Seen {
+    /// Never a reply, which may have expired and been removed.
     pub(super) fn get(&self, key: &Key) -> Option<&Record> {
-        if key.folder.starts_with(DENSE) {
-            self.young.get(key).or_else(|| self.old.get(key))
-        } else {
-            self.lasting.get(key)
+        match key.folder.starts_with(DENSE) {
+            true => self.young.get(key).or_else(|| self.old.get(key)),
+            false => self.lasting.get(key),
         }
+        .map(|(record, _)| record)
     }
 
     /// Remembers `record`, unless a later one is known or its kind may be deleted.
@@ -38,28 +56,42 @@ impl Seen {
         }
     }
 
+    /// Remembers a reply that a caller may be given. Its counter must have been noted since it was written.
+    pub(super) fn note_reply(&mut self, key: &Key, record: &Record) {
+        if self.keeps_replies && key.folder.starts_with(REPLIES) {
+            self.replace(key, record);
+        }
+    }
+
     pub(super) fn replace(&mut self, key: &Key, record: &Record) {
-        if !key.folder.starts_with(DENSE) {
-            self.lasting.insert(key.clone(), record.clone());
+        let entry = (record.clone(), self.serial);
+        if !key.folder.starts_with(DENSE) && !key.folder.starts_with(REPLIES) {
+            self.lasting.insert(key.clone(), entry);
             return;
         }
         self.old.remove(key);
-        self.young.insert(key.clone(), record.clone());
-        if self.young.len() >= DENSE_GENERATION {
-            for (key, record) in std::mem::replace(&mut self.old, std::mem::take(&mut self.young)) {
-                if let Ok(counter) = format::decode::<Counter>(&record.value) {
-                    let floors = self.forgotten.entry(key.folder[DENSE.len()..].into()).or_default();
-                    floors.raise(counter.period, counter.next);
+        self.young.insert(key.clone(), entry);
+        if self.young.len() >= if self.keeps_replies { GENERATION.1 } else { GENERATION.0 } {
+            self.forgotten_by = self.forgotten_by.max(std::mem::replace(&mut self.old_by, self.serial));
+            for (key, (record, _)) in std::mem::replace(&mut self.old, std::mem::take(&mut self.young)) {
+                if let Some(name) = key.folder.strip_prefix(DENSE)
+                    && let Ok(counter) = format::decode::<Counter>(&record.value)
+                {
+                    self.forgotten.entry(name.into()).or_default().raise(counter.period, counter.next);
                 }
             }
         }
     }
 
     pub(super) fn forget(&mut self, key: &Key) {
-        self.lasting.remove(key);
+        [&mut self.lasting, &mut self.young, &mut self.old]
+            .into_iter()
+            .for_each(|records| drop(records.remove(key)));
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = (&Key, &Record)> {
-        self.lasting.iter().chain(&self.old).chain(&self.young)
+    /// What a store that holds the receipt with the serial number `horizon` may still lack.
+    pub(super) fn after(&self, horizon: u64) -> impl Iterator<Item = (&Key, &Record)> {
+        let all = self.lasting.iter().chain(&self.old).chain(&self.young);
+        all.filter(move |(_, (_, serial))| *serial > horizon).map(|(key, (record, _))| (key, record))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fahao_core::{Definition, Order};
-use fahao_store::{Key, Record, Token};
+use fahao_store::{Key, Probe, Record, Token};
 
 use super::batch::{self, Answer, Command, CounterOp, Slots};
 use super::counters::{self, Counter, CounterAction, RangeRequest};
@@ -25,7 +25,7 @@ fn record(value: &impl Stored, token: u128) -> Record {
 }
 
 fn identity() -> Identity {
-    Identity::found("cluster".into(), None)
+    Identity::found("cluster".into(), &Probe::default())
 }
 
 fn version(definition: Definition) -> Arc<Version> {
@@ -261,7 +261,7 @@ fn a_repair_leaves_the_higher_of_any_two_marks() {
         let made = losses::repair(
             &[(key.clone(), record(&seen, 2))],
             std::slice::from_ref(&old),
-            &Default::default(),
+            None,
         );
         let write = &made.unwrap().writes[0];
         let Change::Put(value) = &write.change else { panic!("a repair only puts") };
@@ -300,11 +300,14 @@ fn a_write_that_breaks_an_invariant_is_named() {
         |old: &Identity, new: &Identity| broken(keys::identity(), record(old, 1), nothing().put(0, new));
     let stopped = identity().stopped(&identity(), Some("a loss".into()));
     assert_eq!(
-        on_identity(&stopped, &stopped.clone().recovered(Recovery { at_ms: 0, margin: 1 }, None)),
+        on_identity(
+            &stopped,
+            &stopped.clone().recovered(Recovery { at_ms: 0, margin: 1 }, "term".into(), &Probe::default())
+        ),
         None
     );
     assert_eq!(on_identity(&stopped, &identity()), Some(7));
-    assert_eq!(on_identity(&identity().in_format(2), &identity()), Some(8));
+    assert_eq!(on_identity(&identity().upgraded("term".into(), &Probe::default()), &identity()), Some(8));
 }
 
 #[test]
@@ -313,5 +316,5 @@ fn a_record_that_older_nodes_cannot_read_needs_the_upgrade() {
     let check =
         |identity: Identity| invariants::check_format(&identity, &keys::generator("g"), &made.writes[0]);
     assert!(check(identity()).unwrap_err().detail().ends_with("run `fahao upgrade`"));
-    assert_eq!(check(identity().in_format(2)), Ok(()));
+    assert_eq!(check(identity().upgraded("term".into(), &Probe::default())), Ok(()));
 }

@@ -10,17 +10,35 @@ use super::format::decode;
 use super::generator::Floors;
 use super::identity::Identity;
 use super::keys::{self, GENERATORS};
+use super::losses;
+use super::moves::Snapshot;
+use super::receipts::Receipt;
+use super::roster::{Acquaintances, Seat};
 use super::seen::Seen;
+use super::terms::{Ballot, Term};
 
+/// Its part in a failover is in [`failover`](super::failover).
 #[derive(Default)]
 pub(crate) struct Witness {
-    seen: Seen,
+    pub(super) seen: Seen,
     /// The key of this node's last grant.
     last_grant: Option<Key>,
-    identity: Option<(Token, Arc<Identity>)>,
+    pub(super) identity: Option<(Token, Arc<Identity>)>,
     stop: Option<Stop>,
     era: u64,
     stops: u64,
+    /// The process is here only to recover the store, and enters no term.
+    is_bystander: bool,
+    /// What a read has shown to have gone back. It is a loss unless a failover explains it.
+    pub(super) setback: Option<String>,
+    /// The name of the term that this node has entered, and how often it has begun to enter one.
+    pub(super) entered: Option<String>,
+    pub(super) entries: u64,
+    /// The last term that it may have answered.
+    pub(super) promised: Option<Ballot>,
+    pub(super) receipts: Vec<Receipt>,
+    pub(super) seat: Option<(Record, Seat)>,
+    pub(super) acquaintances: Acquaintances,
 }
 
 /// Why this node issues nothing until a recovery.
@@ -45,9 +63,27 @@ pub(crate) struct Expected {
 pub(crate) struct Evidence {
     pub(crate) identity: Record,
     pub(crate) last_grant: Option<(Key, Record)>,
+    pub(crate) receipts: Vec<Receipt>,
+}
+
+/// What a read or a commit has shown.
+#[derive(PartialEq)]
+pub(crate) enum Verdict {
+    Sound,
+    /// It may have gone to another server. It counts for nothing until the node has examined the store.
+    Doubtful,
 }
 
 impl Witness {
+    pub(crate) fn stand_by(&mut self) {
+        self.is_bystander = true;
+    }
+
+    /// Whether this node takes part in terms. In format 1, any loss stops the cluster at once.
+    pub(crate) fn has_terms(&self) -> bool {
+        !self.is_bystander && self.identity.as_ref().is_some_and(|(_, identity)| identity.term().is_some())
+    }
+
     /// Rises at every stop and recovery. A grant is good only in the era that it was made in.
     pub(crate) fn era(&self) -> u64 {
         self.era
@@ -71,7 +107,7 @@ impl Witness {
     }
 
     pub(crate) fn seen_keys(&self) -> impl Iterator<Item = &Key> {
-        self.seen.all().map(|(key, _)| key)
+        self.seen.after(0).map(|(key, _)| key).filter(|key| !keys::is_reply(key))
     }
 
     pub(crate) fn check_running(&self) -> Result<()> {
@@ -100,43 +136,46 @@ impl Witness {
         Ok(Expected { era: self.era, records: records.collect() })
     }
 
-    /// Stops this node if a record that was `found` has gone back, and otherwise remembers them all.
+    /// Remembers the records that were `found`, unless one has gone back.
     pub(crate) fn after_read(
         &mut self,
         keys: &[Key],
         expected: &Expected,
         found: &[Option<Record>],
-    ) -> Result<()> {
+    ) -> Result<Verdict> {
         self.check_era(expected.era)?;
         for ((key, expected), found) in keys.iter().zip(&expected.records).zip(found) {
-            let Some((writes, token)) = *expected else { continue };
-            if rule!(
-                "seen",
-                found.as_ref().is_none_or(|found| found.writes <= writes && found.token != token)
-            ) {
-                self.saw_loss(&format!("to {} \"{}\"", key.folder, key.name.escape_ascii()));
+            if expected.is_some_and(|(writes, token)| losses::has_gone_back(writes, token, found.as_ref())) {
+                if self.has_terms() {
+                    self.setback.get_or_insert(describe(key));
+                    return Ok(Verdict::Doubtful);
+                }
+                self.saw_loss(&describe(key));
             }
         }
-        for (key, record) in keys.iter().zip(found) {
-            record.iter().try_for_each(|record| self.note(key, record))?;
-        }
-        self.check_running()
+        self.note_all(keys.iter().zip(found).filter_map(|(key, record)| Some((key, record.as_ref()?))))
     }
 
-    /// Remembers a commit that was sent in `era`. An error means that its grant must not be used.
-    pub(crate) fn after_commit(&mut self, era: u64, ops: &[Op]) -> Result<()> {
+    /// Remembers a commit that was sent in `era`, and the replies among the records that it was made from.
+    pub(crate) fn after_commit(&mut self, era: u64, ops: &[Op], snapshot: &Snapshot) -> Result<()> {
         // A repair may have run without knowing of this write.
         self.check_era(era)?;
-        for op in ops {
-            op.record().into_iter().try_for_each(|record| self.note(op.key(), record))?;
-        }
+        let written = || ops.iter().filter_map(|op| Some((op.key(), op.record()?)));
+        self.note_all(written())?;
+        let read = snapshot
+            .keys
+            .iter()
+            .zip(&snapshot.records)
+            .filter_map(|(key, record)| Some((key, record.as_ref()?)));
+        read.chain(written()).for_each(|(key, record)| self.seen.note_reply(key, record));
+        ops.iter().filter(|op| matches!(op, Op::Delete(..))).for_each(|op| self.seen.forget(op.key()));
         if let Some(op) = ops.iter().find(|op| keys::is_mark(op.key())) {
             self.last_grant = Some(op.key().clone());
         }
         Ok(())
     }
 
-    fn check_era(&self, era: u64) -> Result<()> {
+    pub(crate) fn check_era(&self, era: u64) -> Result<()> {
         self.check_running()?;
         match self.era == era {
             true => Ok(()),
@@ -144,49 +183,78 @@ impl Witness {
         }
     }
 
-    fn note(&mut self, key: &Key, record: &Record) -> Result<()> {
-        self.check_running()?;
-        let is_identity = key.folder == keys::CLUSTER && *key == keys::identity();
-        if is_identity && self.seen.get(key).is_none_or(|seen| seen.writes <= record.writes) {
-            self.adopt_identity(record)?;
+    fn note_all<'a>(&mut self, records: impl Iterator<Item = (&'a Key, &'a Record)>) -> Result<Verdict> {
+        for (key, record) in records {
             self.check_running()?;
+            if key.folder != keys::CLUSTER || *key != keys::identity() {
+                self.seen.note(key, record);
+                continue;
+            }
+            let is_known = self.identity.as_ref().is_some_and(|(token, _)| *token == record.token);
+            if is_known || self.seen.get(key).is_some_and(|seen| seen.writes > record.writes) {
+                continue;
+            }
+            let stored: Identity = decode(&record.value)?;
+            let is_entered =
+                stored.term().map(Term::name) == self.entered.as_deref() && stored.halted().is_none();
+            if !self.is_bystander && (self.has_terms() || stored.term().is_some()) && !is_entered {
+                return Ok(Verdict::Doubtful);
+            }
+            if !self.hear_of_stop(record.token, &stored) {
+                self.adopt(record, stored);
+            }
         }
-        self.seen.note(key, record);
-        Ok(())
+        self.check_running().map(|()| Verdict::Sound)
     }
 
-    fn adopt_identity(&mut self, record: &Record) -> Result<()> {
-        if self.identity.as_ref().is_some_and(|(token, _)| *token == record.token) {
-            return Ok(());
-        }
-        let stored: Identity = decode(&record.value)?;
-        if let Some((_, known)) = &self.identity {
-            if !stored.continues(known) || stored.recoveries().len() < known.recoveries().len() {
+    /// Stops this node if the `stored` identity says so, or is not its cluster's. Says whether it has stopped.
+    pub(super) fn hear_of_stop(&mut self, token: Token, stored: &Identity) -> bool {
+        if let Some((_, known)) = self.identity.clone() {
+            if !stored.continues(&known) || stored.recoveries().len() < known.recoveries().len() {
                 self.halt("the store lost its data and was set up again".into(), true);
-                return Ok(());
+                return true;
             }
-            // A whole stop and recovery may have gone by unseen.
-            self.era += u64::from(stored.is_recovered_since(known));
+            if stored.is_recovered_since(&known) {
+                // A whole stop and recovery went by unseen.
+                self.era += 1;
+                self.identity = Some((token, stored.clone().into()));
+                self.begin_afresh();
+            }
         }
         if let Some(reason) = stored.halted() {
             self.halt(reason.into(), false);
+            let known = self.identity.as_ref().map_or(stored, |(_, known)| known);
+            self.identity = Some((token, stored.clone().stopped(known, None).into()));
         }
-        self.identity = Some((record.token, Arc::new(stored)));
-        Ok(())
+        self.stop.is_some()
+    }
+
+    /// A recovery has allowed for every node and term before it.
+    fn begin_afresh(&mut self) {
+        (self.entered, self.promised, self.setback, self.acquaintances) = Default::default();
+    }
+
+    pub(super) fn adopt(&mut self, record: &Record, identity: Identity) {
+        let key = keys::identity();
+        if self.seen.get(&key).is_none_or(|seen| seen.writes <= record.writes) {
+            self.seen.replace(&key, record);
+            self.seen.keeps_replies = identity.term().is_some_and(Term::keeps_roster);
+            self.identity = Some((record.token, Arc::new(identity)));
+        }
     }
 
     pub(crate) fn evidence(&self) -> Option<Evidence> {
         let identity = self.seen.get(&keys::identity()).filter(|_| self.stop.is_none())?;
         let last_grant =
             self.last_grant.as_ref().and_then(|key| Some((key.clone(), self.seen.get(key)?.clone())));
-        Some(Evidence { identity: identity.clone(), last_grant })
+        Some(Evidence { identity: identity.clone(), last_grant, receipts: self.receipts.clone() })
     }
 
     /// Takes an earlier process's evidence as seen, unless the `stored` identity has been
     /// recovered since, which allowed for whatever was lost.
     pub(crate) fn recall(
         &mut self,
-        Evidence { identity, last_grant }: Evidence,
+        Evidence { identity, last_grant, receipts }: Evidence,
         stored: Option<&Identity>,
     ) -> Result<()> {
         let own: Identity = decode(&identity.value)?;
@@ -194,7 +262,7 @@ impl Witness {
             self.seen.replace(&keys::identity(), &identity);
             self.identity = Some((identity.token, Arc::new(own)));
             last_grant.iter().for_each(|(key, record)| self.seen.replace(key, record));
-            self.last_grant = last_grant.map(|(key, _)| key);
+            (self.last_grant, self.receipts) = (last_grant.map(|(key, _)| key), receipts);
         }
         Ok(())
     }
@@ -202,7 +270,7 @@ impl Witness {
     /// The definitions and marks to put back, and the floors of the dense counters that were let go. The rest is
     /// rebuilt by the recovery, or of no account.
     pub(crate) fn to_repair(&self) -> (Vec<(Key, Record)>, BTreeMap<String, Floors>) {
-        let kept = self.seen.all().filter(|(key, _)| is_repaired(key));
+        let kept = self.seen.after(0).filter(|(key, _)| is_repaired(key));
         (kept.map(|(key, record)| (key.clone(), record.clone())).collect(), self.seen.forgotten.clone())
     }
 
@@ -217,7 +285,8 @@ impl Witness {
     }
 
     pub(crate) fn end_repair(&mut self) {
-        let rest: Vec<_> = self.seen_keys().filter(|key| !is_repaired(key)).cloned().collect();
+        let rest: Vec<_> =
+            self.seen.after(0).map(|(key, _)| key).filter(|key| !is_repaired(key)).cloned().collect();
         rest.iter().for_each(|key| self.seen.forget(key));
         self.stop.iter_mut().for_each(|stop| stop.is_repaired = true);
     }
@@ -241,10 +310,17 @@ impl Witness {
         self.seen.replace(&keys::identity(), &record);
         self.seen.forget(&keys::catalog());
         (self.identity, self.stop) = (Some((record.token, Arc::new(identity))), None);
+        self.receipts.clear();
+        self.begin_afresh();
         true
     }
 }
 
-fn is_repaired(key: &Key) -> bool {
+pub(super) fn is_repaired(key: &Key) -> bool {
     key.folder == GENERATORS || keys::is_mark(key)
+}
+
+/// A record, as the reason for a stop names it.
+pub(crate) fn describe(key: &Key) -> String {
+    format!("to {} \"{}\"", key.folder, key.name.escape_ascii())
 }

@@ -6,8 +6,10 @@ use fahao_core::Result;
 use fahao_store::{Key, Record};
 use parking_lot::Mutex;
 
-use super::Storage;
+use super::{Storage, interrupted};
 use crate::protocol::generator::Version;
+use crate::protocol::terms::Term;
+use crate::protocol::witness::Witness;
 use crate::protocol::{Snapshot, keys};
 
 type Listener = Box<dyn Fn(&Version) + Send + Sync>;
@@ -15,22 +17,24 @@ type Listener = Box<dyn Fn(&Version) + Send + Sync>;
 pub(crate) struct StoredGenerator {
     pub(crate) name: String,
     pub(crate) storage: Arc<Storage>,
-    version: Mutex<Arc<Version>>,
+    /// With the node's count of entries into a term when it was read, since a failover can undo an edit.
+    version: Mutex<(Arc<Version>, u64)>,
     on_change: OnceLock<Listener>,
 }
 
 impl StoredGenerator {
     pub(crate) fn new(storage: Arc<Storage>, version: Version) -> Self {
+        let entries = storage.witness(Witness::entries);
         Self {
             name: version.name.clone(),
             storage,
-            version: Arc::new(version).into(),
+            version: (Arc::new(version), entries).into(),
             on_change: OnceLock::new(),
         }
     }
 
     pub(crate) fn version(&self) -> Arc<Version> {
-        self.version.lock().clone()
+        self.version.lock().0.clone()
     }
 
     /// Sets what is called after the definition changes.
@@ -41,8 +45,10 @@ impl StoredGenerator {
     /// Takes on a version of the generator's record, if it is later than the one held.
     pub(crate) fn adopt(&self, stored: &Record) -> Result<()> {
         {
-            let mut version = self.version.lock();
-            if stored.writes <= version.writes {
+            let entries = self.storage.witness(Witness::entries);
+            let (version, read_at) = &mut *self.version.lock();
+            let is_same_term = std::mem::replace(read_at, entries) == entries;
+            if stored.token == version.token || (is_same_term && stored.writes <= version.writes) {
                 return Ok(());
             }
             *version = Arc::new(Version::parse(&self.name, stored)?);
@@ -64,18 +70,39 @@ impl StoredGenerator {
         let cached: Option<Vec<_>> = storage.witness(|witness| {
             keys.iter().map(|key| witness.seen(key).filter(|_| !fresh).cloned().map(Some)).collect()
         });
-        let is_cached = cached.is_some();
+        let (is_cached, entries) = (cached.is_some(), storage.witness(Witness::entries));
         let records = match cached {
             Some(records) => records,
-            None => {
-                let guards = [keys::identity(), keys::generator(&self.name)];
-                let mut records = storage.read(&[&guards, keys].concat()).await?;
-                records.drain(..guards.len()).skip(1).flatten().try_for_each(|stored| self.adopt(&stored))?;
-                records
-            }
+            None => self.read_settled(keys).await?,
         };
+        if storage.witness(Witness::entries) != entries {
+            return Err(interrupted());
+        }
         let (snapshot, version) = (storage.snapshot_of(keys, records)?, self.version());
         version.check_live()?;
         Ok(Snapshot { generator: Some(version), is_cached, ..snapshot })
+    }
+
+    async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>> {
+        let guards = [keys::identity(), keys::generator(&self.name)];
+        let mut records = self.storage.read(&[&guards, keys].concat()).await?;
+        records.drain(..guards.len()).skip(1).flatten().try_for_each(|stored| self.adopt(&stored))?;
+        Ok(records)
+    }
+
+    /// A read need not be one snapshot, and a reply that is put back after a failover must not be later than the
+    /// counter that is put back with it. So this reads again until it finds no reply that it had not found before.
+    async fn read_settled(&self, keys: &[Key]) -> Result<Vec<Option<Record>>> {
+        let mut earlier = vec![None; keys.len()];
+        loop {
+            let records = self.read(keys).await?;
+            let is_new = |slot: usize| keys::is_reply(&keys[slot]) && records[slot] != earlier[slot];
+            if !(0..keys.len()).any(is_new)
+                || !self.storage.witness(|it| it.term().is_some_and(Term::keeps_roster))
+            {
+                return Ok(records);
+            }
+            earlier = records;
+        }
     }
 }

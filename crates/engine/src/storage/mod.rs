@@ -2,7 +2,10 @@
 //! the store cannot be believed. Every write goes through [`transact`].
 
 mod generator;
+mod memory;
+mod receipts;
 mod repair;
+mod servers;
 mod transact;
 
 use std::sync::Arc;
@@ -12,21 +15,29 @@ use std::time::Duration;
 use fahao_core::{Error, Result};
 use fahao_store::{Key, Page, Probe, Record, Store, StoreError};
 pub(crate) use generator::StoredGenerator;
+use memory::Memory;
 use parking_lot::Mutex;
+use receipts::Slots;
+pub(crate) use servers::unconfirmed;
 use tokio::sync::{Notify, Semaphore};
 pub(crate) use transact::Attempt;
 
-use crate::host::Context;
+use crate::host::{Context, Folder};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
-use crate::protocol::witness::Witness;
+use crate::protocol::witness::{Verdict, Witness};
 use crate::protocol::{Snapshot, format, keys};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(4);
 const CALLS_AT_ONCE: usize = 16;
+/// How long callers wait for a hold to end, counted from its start. An ordinary failover takes less.
+const HOLD_PATIENCE_US: u64 = 4_500_000;
 
 pub(crate) struct Storage {
     pub(crate) context: Arc<Context>,
+    /// A random name for this run of the node.
+    pub(crate) node: String,
+    pub(crate) memory: Memory,
     /// Wakes the node's watch.
     pub(crate) alert: Notify,
     pub(crate) commits: AtomicU64,
@@ -36,6 +47,7 @@ pub(crate) struct Storage {
     state: Mutex<State>,
     trust_changed: Notify,
     calls: Semaphore,
+    slots: Mutex<Slots>,
 }
 
 #[derive(Default)]
@@ -43,6 +55,11 @@ struct State {
     witness: Witness,
     trust: Trust,
     suspicions: u64,
+    /// Why no grant can be had from a store that is sound, and since when in elapsed time.
+    hold: Option<(Error, u64)>,
+    /// What the last probe said, and when.
+    probed: (Probe, u64),
+    has_just_moved: bool,
 }
 
 #[derive(Clone, Default)]
@@ -56,6 +73,11 @@ pub(crate) enum Trust {
     Down(Error),
 }
 
+/// The failure of work that a suspicion of the store has cut short. It says nothing against the store.
+pub(crate) fn interrupted() -> Error {
+    Error::unavailable("the store's server may have changed during the call; try again")
+}
+
 impl State {
     fn suspect(&mut self) {
         self.suspicions += 1;
@@ -66,10 +88,23 @@ impl State {
 }
 
 impl Storage {
-    pub(crate) fn new(context: Arc<Context>, store: Arc<dyn Store>) -> Self {
-        let (alert, commits, broken_invariants, state, trust_changed) = Default::default();
+    pub(crate) fn new(context: Arc<Context>, store: Arc<dyn Store>, folder: Option<Arc<dyn Folder>>) -> Self {
+        let (alert, commits, broken_invariants, state, trust_changed, slots) = Default::default();
+        let (node, memory) = (context.random_name()[..12].into(), Memory::new(folder));
         let calls = Semaphore::new(CALLS_AT_ONCE);
-        Self { context, alert, commits, broken_invariants, store, state, trust_changed, calls }
+        Self {
+            context,
+            node,
+            memory,
+            alert,
+            commits,
+            broken_invariants,
+            store,
+            state,
+            trust_changed,
+            calls,
+            slots,
+        }
     }
 
     /// Asks the witness a question.
@@ -101,9 +136,32 @@ impl Storage {
         self.state.lock().trust.clone()
     }
 
-    /// Why the store is out of use, if it is.
+    /// Why a call that needs a grant would fail at once, if it would.
     pub(crate) fn outage(&self) -> Option<Error> {
-        if let Trust::Down(error) = self.trust() { Some(error) } else { None }
+        match (self.trust(), self.hold()) {
+            (Trust::Down(error), _) => Some(error),
+            (_, hold) => hold.filter(|(_, patience)| patience.is_zero()).map(|(error, _)| error),
+        }
+    }
+
+    /// Why grants are held back, and how much longer callers wait for that to end.
+    pub(crate) fn hold(&self) -> Option<(Error, Duration)> {
+        let (error, since_us) = self.state.lock().hold.clone()?;
+        Some((
+            error,
+            Duration::from_micros((since_us + HOLD_PATIENCE_US).saturating_sub(self.context.elapsed_us())),
+        ))
+    }
+
+    pub(crate) fn set_hold(&self, reason: Option<Error>) {
+        let (now_us, hold) = (self.context.elapsed_us(), &mut self.state.lock().hold);
+        match (reason, hold.take()) {
+            (Some(reason), earlier) => {
+                *hold = Some((reason, earlier.map_or(now_us, |(_, since_us)| since_us)))
+            }
+            (None, Some(_)) => self.trust_changed.notify_waiters(),
+            (None, None) => {}
+        }
     }
 
     pub(crate) fn set_trust(&self, trust: Trust) {
@@ -114,6 +172,7 @@ impl Storage {
     /// Holds grants back until the watch has checked the store.
     pub(crate) fn suspect(&self) {
         self.state.lock().suspect();
+        self.alert.notify_one();
     }
 
     /// How often the store has come under suspicion.
@@ -134,21 +193,38 @@ impl Storage {
 
     /// Waits until grants may be taken.
     pub(crate) async fn trusted(&self) -> Result<()> {
+        self.wait_until(|from_us| match self.hold() {
+            Some((error, Duration::ZERO)) => Err(error),
+            Some((_, patience)) => Ok(patience),
+            None => Ok(Duration::from_micros(from_us.saturating_sub(self.context.elapsed_us()))),
+        })
+        .await
+    }
+
+    /// Waits until the watch has found out which server answers.
+    pub(crate) async fn examined(&self) -> Result<()> {
+        self.wait_until(|_| Ok(Duration::ZERO)).await
+    }
+
+    async fn wait_until(&self, time_left: impl Fn(u64) -> Result<Duration>) -> Result<()> {
         loop {
             let changed = self.trust_changed.notified();
             self.witness(Witness::check_running)?;
             let pause = match self.trust() {
                 Trust::Down(error) => return Err(error),
                 Trust::Suspect => QUIET,
-                Trust::From(from_us) => {
-                    Duration::from_micros(from_us.saturating_sub(self.context.elapsed_us()))
-                }
+                Trust::From(from_us) => time_left(from_us)?,
             };
             if pause.is_zero() {
                 return Ok(());
             }
             let _ = self.context.timeout(pause, changed).await;
         }
+    }
+
+    /// Fails if the store has come under suspicion since it had `suspicions`, as it does when another server answers.
+    pub(crate) fn check_unbroken(&self, suspicions: u64) -> Result<()> {
+        if self.suspicions() == suspicions { Ok(()) } else { Err(interrupted()) }
     }
 
     /// Whether a call has failed since there were `suspicions`, and the store has turned out to be sound.
@@ -164,7 +240,6 @@ impl Storage {
             Err(_) => StoreError::transient("the store did not answer within 4 s; check that it is running"),
         };
         self.suspect();
-        self.alert.notify_one();
         let error = Error::unavailable(cause.to_string()).caused_by(&cause);
         Err(if cause.is_permanent() { error.permanent() } else { error })
     }
@@ -172,7 +247,9 @@ impl Storage {
     /// Like [`call`](Self::call), but waits its turn, and fails at once while the store is down.
     async fn queued<T>(&self, call: impl Future<Output = Result<T, StoreError>>) -> Result<T> {
         let _turn = self.calls.acquire().await;
-        self.outage().map_or(Ok(()), Err)?;
+        if let Trust::Down(error) = self.trust() {
+            return Err(error);
+        }
         self.call(call).await
     }
 
@@ -186,16 +263,33 @@ impl Storage {
         if let Some(unix_ms) = probe.unix_ms {
             self.context.timeline.lock().hear(unix_ms.saturating_mul(1000), self.context.elapsed_us());
         }
+        let now_us = self.context.elapsed_us();
+        self.state.lock().probed = (probe.clone(), now_us);
         Ok(probe)
+    }
+
+    /// What the last probe said, and how long ago.
+    pub(crate) fn last_probe(&self) -> (Probe, Duration) {
+        let (probe, at_us) = self.state.lock().probed.clone();
+        (probe, Duration::from_micros(self.context.elapsed_us().saturating_sub(at_us)))
     }
 
     pub(crate) async fn risks(&self) -> Result<Vec<String>> {
         self.call(self.store.risks()).await
     }
 
-    /// Reads `keys`, and stops the node if any has gone back.
+    /// Reads `keys`, and shows them to the witness.
     pub(crate) async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>> {
-        self.read_by(keys, |keys| self.queued(self.store.read(keys))).await
+        for _ in 0..CALLS_AT_ONCE {
+            if self.witness(Witness::has_terms) {
+                self.examined().await?;
+            }
+            match self.read_by(keys, |keys| self.queued(self.store.read(keys))).await {
+                Err(error) if error == interrupted() => self.examined().await?,
+                read => return read,
+            }
+        }
+        Err(interrupted())
     }
 
     /// [`read`](Self::read) for the watch, which must get through when others cannot.
@@ -211,11 +305,19 @@ impl Storage {
     where
         F: Future<Output = Result<Vec<Option<Record>>>>,
     {
-        let mut found = Vec::with_capacity(keys.len());
+        let (mut found, suspicions) = (Vec::with_capacity(keys.len()), self.suspicions());
         for keys in keys.chunks(self.max_ops()) {
-            let expected = self.witness(|witness| witness.before_read(keys))?;
-            let records = read(keys).await?;
-            self.tell(|witness| witness.after_read(keys, &expected, &records))?;
+            let (expected, has_terms) =
+                self.witness(|witness| (witness.before_read(keys), witness.has_terms()));
+            let (expected, records) = (expected?, read(keys).await?);
+            if has_terms && (self.suspicions() != suspicions || !matches!(self.trust(), Trust::From(_))) {
+                // Another server's record must not take the place of one that this node may have to put back.
+                return Err(interrupted());
+            }
+            if self.tell(|witness| witness.after_read(keys, &expected, &records))? == Verdict::Doubtful {
+                self.suspect();
+                return Err(interrupted());
+            }
             found.extend(records);
         }
         Ok(found)
@@ -227,12 +329,17 @@ impl Storage {
         self.witness(|witness| {
             all.extend(witness.seen_keys().filter(|key| **key != keys::identity()).cloned())
         });
-        self.read_now(&all).await.map(drop)
+        if self.witness(Witness::has_terms) { self.read(&all).await } else { self.read_now(&all).await }
+            .map(drop)
     }
 
     /// Reads `keys` at once and without the witness, so it works on a store that is stopped or out of use.
     pub(crate) async fn peek(&self, keys: &[Key]) -> Result<Vec<Option<Record>>> {
-        self.call(self.store.read(keys)).await
+        let mut found = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(self.max_ops()) {
+            found.extend(self.call(self.store.read(keys)).await?);
+        }
+        Ok(found)
     }
 
     pub(crate) async fn peek_identity(&self) -> Result<Option<(Record, Identity)>> {
@@ -247,6 +354,17 @@ impl Storage {
             page = self.call(self.store.scan(namespace, page.next.as_deref())).await?;
         }
         Ok(page.records)
+    }
+
+    /// Every record of a namespace, read as by [`peek`](Self::peek).
+    pub(crate) async fn peek_all(&self, namespace: &str) -> Result<Vec<(Vec<u8>, Record)>> {
+        let mut all = self.call(self.store.scan(namespace, None)).await?;
+        while let Some(cursor) = all.next {
+            let page = self.call(self.store.scan(namespace, Some(&cursor))).await?;
+            all.records.extend(page.records);
+            all.next = page.next;
+        }
+        Ok(all.records)
     }
 
     pub(crate) async fn scan_page(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page> {

@@ -16,42 +16,49 @@ impl Storage {
     pub(crate) async fn repair(&self) -> Result<()> {
         let (seen, forgotten) = self.witness(Witness::to_repair);
         self.pass_on_stop().await?;
-        let mut pending = seen.as_slice();
-        while !pending.is_empty() {
-            let mut bytes = 0;
-            let fitting = pending.iter().take(self.max_ops() - 1).take_while(|(_, record)| {
-                bytes += 2 * record.value.len() + 200;
-                bytes <= MAX_COMMIT_BYTES
-            });
-            let (part, later) = pending.split_at(fitting.count().max(1));
-            let records = self.contend(|| self.put_back(part, &forgotten)).await?;
+        for part in self.parts(&seen) {
+            let records = self.contend(|| self.put_back(part, Some(&forgotten), self.pass_on_stop())).await?;
             for ((key, _), record) in part.iter().zip(records) {
                 record.iter().for_each(|record| self.tell(|witness| witness.repaired(key, record)));
             }
-            pending = later;
         }
         self.tell(Witness::end_repair);
         Ok(())
     }
 
-    async fn put_back(
+    /// Divides records into parts that one commit can put back.
+    pub(crate) fn parts<'a>(&self, records: &'a [(Key, Record)]) -> Vec<&'a [(Key, Record)]> {
+        let (mut parts, mut rest) = (Vec::new(), records);
+        while !rest.is_empty() {
+            let mut bytes = 0;
+            let fitting = rest.iter().take(self.max_ops() - 1).take_while(|(_, record)| {
+                bytes += 2 * record.value.len() + 200;
+                bytes <= MAX_COMMIT_BYTES
+            });
+            parts.extend(rest.split_off(..fitting.count().max(1)));
+        }
+        parts
+    }
+
+    /// Puts back what the store lacks of `seen`, on condition of the record that `identity` gives.
+    pub(crate) async fn put_back(
         &self,
         seen: &[(Key, Record)],
-        forgotten: &BTreeMap<String, Floors>,
+        forgotten: Option<&BTreeMap<String, Floors>>,
+        identity: impl Future<Output = Result<Record>>,
     ) -> Result<Attempt<Vec<Option<Record>>>> {
         let mut keys: Vec<_> = seen.iter().map(|(key, _)| key.clone()).collect();
         let mut stored = self.peek(&keys).await?;
         let mut made = losses::repair(seen, &stored, forgotten)?;
         if !made.writes.is_empty() {
-            // If the cluster was recovered without this node's knowledge, it must stop again.
             made = made.change(keys.len(), Change::Keep);
             keys.push(keys::identity());
-            stored.push(Some(self.pass_on_stop().await?));
+            stored.push(Some(identity.await?));
         }
         self.amend(&keys, stored, made).await
     }
 
-    /// Stops the cluster for the reason that this node has stopped.
+    /// Stops the cluster for the reason that this node has stopped, again if it was recovered in the meantime.
     async fn pass_on_stop(&self) -> Result<Record> {
         let (record, identity) = self.stop_cluster(None).await?;
         self.tell(|witness| witness.stopped_as(record.token, identity));

@@ -4,14 +4,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
-use fahao_store::{Key, Op, Outcome, Record, Token};
+use fahao_store::{Key, Op, Outcome, Record, Replicas, Token};
 
-use super::{Storage, StoredGenerator};
+use super::receipts::Slot;
+use super::{Storage, StoredGenerator, interrupted};
 use crate::protocol::moves::{Change, Write};
 use crate::protocol::witness::Witness;
 use crate::protocol::{Move, Snapshot, invariants, keys};
 
 const ATTEMPTS: u32 = 50;
+/// The parts of a commit that are not its move's: the identity, the definition, the seat and the receipt.
+const GUARDS: usize = 4;
 
 /// How one try at a move ended.
 pub(crate) enum Attempt<G> {
@@ -52,11 +55,16 @@ impl StoredGenerator {
 }
 
 impl Storage {
+    /// The most records that one move may write.
+    pub(crate) fn max_writes(&self) -> usize {
+        self.max_ops() - GUARDS
+    }
+
     /// The second half of [`transact`](StoredGenerator::transact). An error grants nothing, and may have spent
     /// numbers.
     pub(crate) async fn commit<G>(&self, snapshot: &Snapshot<'_>, mut made: Move<G>) -> Result<Attempt<G>> {
         let writes = std::mem::take(&mut made.writes);
-        if writes.is_empty() {
+        if writes.is_empty() && (snapshot.is_cached || !self.must_confirm_read(snapshot)) {
             // With nothing to commit, only a read can show that the answer is current.
             return Ok(if snapshot.is_cached {
                 Attempt::Conflict
@@ -74,17 +82,86 @@ impl Storage {
         if snapshot.keys.first() != Some(&keys::identity()) {
             rule!("identity", ops.push(Op::Check(keys::identity(), snapshot.identity_token)));
         }
+        let token = ops.iter().find_map(Op::record).map(|record| record.token);
+        Ok(match self.send(snapshot, ops).await? {
+            Outcome::Committed => Attempt::Done(made.release(), token),
+            Outcome::Conflict => Attempt::Conflict,
+        })
+    }
+
+    /// Commits nothing but a receipt.
+    pub(crate) async fn write_receipt(&self) -> Result<Attempt<()>> {
+        let snapshot = self.snapshot(&[]).await?;
+        let outcome =
+            self.send(&snapshot, vec![Op::Check(keys::identity(), snapshot.identity_token)]).await?;
+        Ok(if outcome == Outcome::Committed { Attempt::Done((), None) } else { Attempt::Conflict })
+    }
+
+    /// Whether a caller must not be told what `snapshot` holds until a commit has followed it. A reply is as good as
+    /// a grant, and a counter may have been read before its replicas had it.
+    fn must_confirm_read(&self, snapshot: &Snapshot) -> bool {
+        let Some(term) = snapshot.identity.term() else { return false };
+        let is_awaited = !term.awaited().is_empty() || self.replicas() == Replicas::Synchronous;
+        let mut present = snapshot.keys.iter().zip(&snapshot.records).filter(|(_, record)| record.is_some());
+        let is_told = |key: &Key| match keys::is_reply(key) {
+            true => is_awaited || term.keeps_roster(),
+            false => is_awaited && key.folder.starts_with(keys::DENSE),
+        };
+        rule!("confirm-reads", present.any(|(key, _)| is_told(key)))
+    }
+
+    /// Sends a commit with its receipt. `Committed` means that it is on every server that may be promoted without a
+    /// roll call, and that this node will put it back on any other.
+    async fn send(&self, snapshot: &Snapshot<'_>, mut ops: Vec<Op>) -> Result<Outcome> {
         let _turn = self.calls.acquire().await;
-        self.trusted().await?;
-        let era = self.witness(Witness::era);
-        match self.call(self.store.commit(&ops)).await {
-            Ok(Outcome::Conflict) => return Ok(Attempt::Conflict),
-            Err(error) if rule!("read-back", !self.reads_back(&ops).await) => return Err(error),
-            Ok(Outcome::Committed) | Err(_) => {}
+        let mut slot = self.ready_slot().await?;
+        let (era, entries, suspicions) =
+            (self.witness(Witness::era), self.witness(Witness::entries), self.suspicions());
+        if let Some(slot) = &mut slot {
+            ops.push(slot.next_receipt());
+            let seat = self.witness(|witness| witness.seat().map(|(record, _)| record.token));
+            ops.extend(rule!("seat", seat).map(|token| Op::Check(keys::seat(&self.node), token)));
         }
+        let is_read_back = match self.call(self.store.commit(&ops)).await {
+            Ok(Outcome::Conflict) => {
+                slot.iter_mut().for_each(Slot::conflicted);
+                return Ok(Outcome::Conflict);
+            }
+            Ok(Outcome::Committed) => false,
+            Err(error) if rule!("read-back", !self.reads_back(&ops).await) => return Err(error),
+            Err(_) => true,
+        };
         self.commits.fetch_add(1, Relaxed);
-        self.tell(|witness| witness.after_commit(era, &ops))?;
-        Ok(Attempt::Done(made.release(), ops.iter().find_map(Op::record).map(|record| record.token)))
+        let Some(mut slot) = slot else {
+            return self
+                .tell(|witness| witness.after_commit(era, &ops, snapshot))
+                .map(|()| Outcome::Committed);
+        };
+
+        // Once this node has answered a roll call without this commit, the new server may grant the same.
+        let check_term = |witness: &Witness| match rule!("same-term", witness.entries() == entries, true) {
+            true => witness.check_era(era),
+            false => Err(interrupted()),
+        };
+        slot.committed();
+        if self.suspicions() != suspicions {
+            self.examined().await?;
+        }
+        self.tell(|witness| check_term(witness).and_then(|()| witness.after_commit(era, &ops, snapshot)))?;
+        if is_read_back && rule!("further-commit", self.replicas() == Replicas::Synchronous) {
+            // A primary shows a write while its synchronous standby still lacks it.
+            let (suspicions, again) = (self.suspicions(), [slot.next_receipt()]);
+            let outcome = self.call(self.store.commit(&again)).await?;
+            self.check_unbroken(suspicions)?;
+            (outcome == Outcome::Committed).then(|| slot.committed()).ok_or_else(interrupted)?;
+        }
+        while let Err(reason) = rule!("confirm", self.confirm_awaited().await, Ok(())) {
+            reason.into_iter().for_each(|reason| self.set_hold(Some(reason)));
+            self.trusted().await?;
+            self.witness(check_term)?;
+        }
+        self.tell(|witness| check_term(witness).map(|()| slot.keep(witness)))?;
+        rule!("receipt-in-folder", self.remember(), Ok(())).map(|()| Outcome::Committed)
     }
 
     /// Commits writes that grant nothing, whether or not the cluster is running: reports, repairs and recoveries.
@@ -112,8 +189,16 @@ impl Storage {
         namespace: &str,
         visit: impl FnMut(Vec<u8>, Record) -> Result<()>,
     ) -> Result<()> {
+        let entries = self.witness(Witness::entries);
         self.scan(namespace, visit).await?;
-        rule!("narrow-recheck", self.recheck().await, Ok(()))
+        rule!("narrow-recheck", self.recheck().await, Ok(()))?;
+        // The bound is as good as a grant, and must outlive a failover like one.
+        if self.witness(Witness::has_terms) { self.write_receipt_since(entries).await } else { Ok(()) }
+    }
+
+    async fn write_receipt_since(&self, entries: u64) -> Result<()> {
+        self.retry(|_| self.write_receipt()).await?;
+        if self.witness(Witness::entries) == entries { Ok(()) } else { Err(interrupted()) }
     }
 
     /// One conditional operation for each write, under a fresh token.
