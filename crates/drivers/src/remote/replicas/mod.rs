@@ -14,7 +14,7 @@ use fahao_store::{
     Confirmation, Key, Op, Outcome, Page, Probe, Record, Replicas, Server, Sighting, Store, StoreError,
     async_trait,
 };
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 pub(crate) use history::{History, Position};
 use parking_lot::Mutex;
 use peer::{Peer, same_server};
@@ -189,24 +189,25 @@ impl<C: Replicated> Store for ReplicaSet<C> {
         let mark = timeout_at(deadline, self.primary.mark(server)).await.map_err(late)??;
         let peers = self.peers();
         let named = |name: &String| peers.iter().find(|peer| peer.member.name == *name);
-        let answers = join_all(replicas.iter().map(|name| async {
-            let peer = named(name)?;
-            let answer = timeout_at(deadline, peer.confirm(&self.primary, &mark, until)).await;
-            Some((peer, answer.unwrap_or_else(|_| Err(Miss::Broken(silence())))))
+        // A failure of the primary ends the call at once: it may be the only news that the server has changed.
+        let answers = try_join_all(replicas.iter().map(|name| async {
+            let Some(peer) = named(name) else { return Ok(None) };
+            match timeout_at(deadline, peer.confirm(&self.primary, &mark, until)).await {
+                Ok(Ok(run)) => Ok(Some((peer, Ok(run)))),
+                Ok(Err(Miss::Primary(error))) => Err(error),
+                Ok(Err(Miss::Broken(error) | Miss::Refused(error))) => Ok(Some((peer, Err(error)))),
+                Err(_) => Ok(Some((peer, Err(silence())))),
+            }
         }));
-        let judge = |(name, answer): (&String, Option<(&Arc<Peer<C>>, _)>)| {
-            let Some((peer, answer)) = answer else { return Ok(Err(self.unknown(name))) };
+        let judge = |(name, answer): (&String, Option<(&Arc<Peer<C>>, Confirmation)>)| {
+            let (peer, answer) = answer.ok_or_else(|| self.unknown(name))?;
             let instance = peer.instance.lock().clone();
-            let is_twin =
-                |other: &&Arc<Peer<C>>| other.member != peer.member && *other.instance.lock() == instance;
-            let answer = match answer {
-                Ok(run) => peers.iter().find(is_twin).map_or(Ok(run), |twin| Err(same_server(&twin.member))),
-                Err(Miss::Primary(error)) => return Err(error),
-                Err(Miss::Broken(error) | Miss::Refused(error)) => Err(error),
-            };
-            Ok(answer.map_err(|error| explain(format_args!("replica {}", peer.member), &error)))
+            let twin =
+                peers.iter().find(|other| other.member != peer.member && *other.instance.lock() == instance);
+            let answer = answer.and_then(|run| twin.map_or(Ok(run), |twin| Err(same_server(&twin.member))));
+            answer.map_err(|error| explain(format_args!("replica {}", peer.member), &error))
         };
-        replicas.iter().zip(answers.await).map(judge).collect()
+        Ok(replicas.iter().zip(answers.await?).map(judge).collect())
     }
 
     async fn survey(&self, key: &Key) -> Vec<(String, Sighting)> {
