@@ -42,6 +42,9 @@ struct Counter<'a> {
 }
 
 pub(crate) fn check(scenario: &Scenario, specs: &[Spec], history: &History) -> Verdict {
+    if history.has_unseen_process {
+        return history.violation.clone().map_or(Ok(()), Err);
+    }
     let mut counters: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for operation in operations(history)? {
         counters.entry((operation.call.ask.subject, operation.call.ask.key)).or_default().push(operation);
@@ -50,7 +53,12 @@ pub(crate) fn check(scenario: &Scenario, specs: &[Spec], history: &History) -> V
         let (mut done, failed): (Vec<_>, Vec<_>) =
             operations.into_iter().partition(|it| it.call.ended.is_some());
         done.sort_by_key(|operation| operation.call.ended);
-        let failed = failed.iter().map(|operation| u128::from(operation.call.ask.count)).sum();
+        let mut failed = failed.iter().map(|operation| u128::from(operation.call.ask.count)).sum();
+        if history.promotions > 0 {
+            // A try that was in doubt may have been put back without its reply.
+            let tries = history.calls.iter().filter(|call| (call.ask.subject, call.ask.key) == (index, key));
+            failed = tries.filter(|call| call.ended.is_none()).map(|call| u128::from(call.ask.count)).sum();
+        }
         let subject = &scenario.subjects[index];
         let layout = match &specs[index].kind {
             fahao_core::Kind::Snowflake(spec) => Some(&spec.layout),
@@ -82,7 +90,10 @@ fn operations(history: &History) -> Result<Vec<Operation<'_>>, Violation> {
             let began = other.map_or(call.began, |other| other.began);
             // A store that goes back forgets keys too.
             ensure!(
-                other.is_none() || history.loss > Some(began),
+                other.is_none()
+                    || history.loss > Some(began)
+                    || history.is_loss_undated
+                    || history.may_forget_keys,
                 Replay,
                 "{call:?} differs from an earlier try"
             );
@@ -176,8 +187,9 @@ impl Counter<'_> {
             );
             for earlier in self.done.iter().take_while(|earlier| earlier.call.ended < Some(later.began)) {
                 let is_bound = is_global || (earlier.process.is_some() && earlier.process == later.process);
-                let spans_loss =
-                    loss.is_some_and(|loss| earlier.began < loss && Some(loss) < later.call.ended);
+                let spans_loss = loss.is_some_and(|loss| {
+                    self.history.is_loss_undated || (earlier.began < loss && Some(loss) < later.call.ended)
+                });
                 let (high, low) = (earlier.call.ids[earlier.call.ids.len() - 1].raw, ids[0].raw);
                 let (name, first) = (self.subject.name, earlier.call.process);
                 ensure!(
@@ -215,7 +227,8 @@ impl Counter<'_> {
             self.history.floors.iter().filter(|floor| floor.subject == self.index && self.key.is_none())
         {
             let is_kept = |it: &&Operation| {
-                self.history.loss.is_none_or(|loss| loss < floor.began || it.call.ended < Some(loss))
+                !self.history.is_loss_undated
+                    && self.history.loss.is_none_or(|loss| loss < floor.began || it.call.ended < Some(loss))
             };
             for operation in self.done.iter().filter(|it| it.began > floor.ended).filter(is_kept) {
                 let is_exempt = |process| floor.exempt.contains(&process) || floor.clients.contains(&process);

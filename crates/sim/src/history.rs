@@ -107,6 +107,14 @@ pub(crate) struct History {
     pub(crate) loss: Option<Moment>,
     /// Worker numbers with a lost grant that no survivor knew of, each with its generator.
     pub(crate) unwitnessed: Vec<(String, u64)>,
+    /// The loss was a failover's, at some time that the checks need not know.
+    pub(crate) is_loss_undated: bool,
+    pub(crate) promotions: u64,
+    pub(crate) has_lost_node: bool,
+    /// A server that had missed a term was promoted.
+    pub(crate) may_forget_keys: bool,
+    /// A promotion lost the grants of a process that no survivor saw, which fahao does not promise to notice.
+    pub(crate) has_unseen_process: bool,
     pub(crate) violation: Option<Violation>,
     moment: Moment,
 }

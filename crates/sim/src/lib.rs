@@ -14,6 +14,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use fahao_store::Replicas;
 pub use history::{Rule, Violation};
 
 /// In simulated time, and far beyond any scenario.
@@ -30,6 +31,10 @@ pub struct Report {
     pub faults: u64,
     /// Whether the store went back.
     pub lost_writes: bool,
+    /// How often a replica was promoted.
+    pub promotions: u64,
+    /// Whether it did what fahao does not promise to survive, so that its IDs were not judged.
+    pub is_unjudged: bool,
     /// How much time it simulated, in milliseconds.
     pub simulated_ms: u64,
     /// How often the engine was polled or read a clock.
@@ -50,6 +55,12 @@ pub fn topics(seed: u64) -> Vec<String> {
         ("Client", scenario.clients > 0),
         ("Offline", scenario.offline_start),
         ("Drift", scenario.drift > 1),
+        ("Format1", scenario.format == scenario::Format::Released),
+        ("Format2", scenario.format == scenario::Format::Upgraded),
+        ("Asynchronous", scenario.servers > 1 && scenario.replicas == Replicas::Unstated),
+        ("All", scenario.replicas == Replicas::All),
+        ("Synchronous", scenario.replicas == Replicas::Synchronous),
+        ("Survivors", scenario.spares_nodes),
     ];
     kinds
         .chain(faults)
@@ -78,6 +89,8 @@ pub fn simulate(seed: u64, is_traced: bool) -> Report {
             ids: history.calls.iter().map(|call| call.ids.len() as u64).sum(),
             faults: world.faults.load(Relaxed),
             lost_writes: history.loss.is_some(),
+            promotions: history.promotions,
+            is_unjudged: history.has_unseen_process,
             simulated_ms: world.now(),
             steps: world.steps.load(Relaxed),
             digest: digest.finish(),

@@ -74,6 +74,8 @@ struct Totals {
     ids: u64,
     faults: u64,
     losses: u64,
+    promotions: u64,
+    unjudged: u64,
     simulated_ms: u64,
     shown_after: Duration,
 }
@@ -85,14 +87,17 @@ impl Totals {
         self.ids += report.ids;
         self.faults += report.faults;
         self.losses += u64::from(report.lost_writes);
+        self.promotions += report.promotions;
+        self.unjudged += u64::from(report.is_unjudged);
         self.simulated_ms += report.simulated_ms;
     }
 
     fn line(&self, took: Duration) -> String {
-        let Self { seeds, failures, ids, faults, losses, .. } = self;
+        let Self { seeds, failures, ids, faults, losses, promotions, unjudged, .. } = self;
         let (hours, took) = (self.simulated_ms as f64 / 3.6e6, took.as_secs_f64());
         format!(
-            "{seeds} seeds, {failures} failed: {ids} IDs, {faults} faults, {losses} store losses, \
+            "{seeds} seeds, {failures} failed, {unjudged} not judged: {ids} IDs, {faults} faults, {losses} store losses, \
+             {promotions} promotions, \
              {hours:.1} simulated hours in {took:.1} s"
         )
     }

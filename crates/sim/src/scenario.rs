@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use fahao_core::{Definition, Order, Reset, Scramble};
 
+use fahao_store::Replicas;
+
 use crate::dice::Dice;
 
 /// 2031-01-01T00:00:00Z. Runs start shortly before it, so that days, months and years turn.
@@ -44,6 +46,18 @@ pub(crate) enum Fault {
     Delete,
     Advance,
     Loss,
+    Failover,
+    Upgrade,
+}
+
+/// The format that a cluster starts in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// Format 1, until the operator upgrades it.
+    Released,
+    /// Format 1, until it upgrades itself.
+    New,
+    Upgraded,
 }
 
 #[derive(Debug)]
@@ -100,6 +114,13 @@ pub(crate) struct Scenario {
     pub(crate) store_has_clock: bool,
     pub(crate) offline_start: bool,
     pub(crate) auto_recover: bool,
+    pub(crate) format: Format,
+    /// How many database servers there are, whether the nodes' URL lists them, and what it promises.
+    pub(crate) servers: usize,
+    pub(crate) lists_servers: bool,
+    pub(crate) replicas: Replicas,
+    /// No node is killed or stopped, so a failover must need no operator.
+    pub(crate) spares_nodes: bool,
 }
 
 impl Scenario {
@@ -107,11 +128,32 @@ impl Scenario {
         let is_long = dice.one_in(500);
         let names = &["default", "second", "third"][..if dice.one_in(12) { 2 + dice.index(2) } else { 1 }];
         let subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
-        let faults = faults(dice, &subjects);
+        let mut faults = faults(dice, &subjects);
+        let fails_over = faults.contains(&Fault::Failover);
+        let spares_nodes = fails_over && dice.one_in(2);
+        faults.retain(|fault| {
+            !spares_nodes
+                || !matches!(fault, Fault::Crash | Fault::Reboot | Fault::Shutdown | Fault::CopyFolder)
+        });
+        let replicas = match dice.between(1, 8) {
+            1..=3 if fails_over => Replicas::All,
+            4 if fails_over => Replicas::Synchronous,
+            _ => Replicas::Unstated,
+        };
+        let format = match dice.between(1, 8) {
+            1 | 2 if !fails_over => Format::Released,
+            3 => Format::New,
+            _ => Format::Upgraded,
+        };
+        faults.retain(|fault| *fault != Fault::Upgrade || format == Format::Released);
+        // Long enough for a silent node to be struck off.
+        let is_slow = fails_over && dice.one_in(25);
         let has = |fault| faults.contains(&fault);
         let length_ms = match (is_long, has(Fault::Loss)) {
             (true, _) => dice.spread(70_000, 2_000_000),
             (_, true) => dice.between(4000, 9000),
+            _ if is_slow => dice.between(60_000, 120_000),
+            _ if fails_over => dice.between(5000, 14_000),
             _ => dice.spread(700, 7000),
         };
         let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
@@ -120,7 +162,7 @@ impl Scenario {
             clients: if subjects.iter().any(Subject::is_lendable) { dice.pick(&[0, 0, 1, 2]) } else { 0 },
             start_ms: NEW_YEAR_MS - dice.between(0, length_ms),
             length_ms,
-            longest_ms: if is_long { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
+            longest_ms: if is_long || is_slow { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
             steps: dice.between(12, 40),
             odds: Odds {
                 grant: sometimes(3, 20),
@@ -131,14 +173,24 @@ impl Scenario {
                 idempotency_key: sometimes(2, 8),
             },
             // Past 4.7% either way, a lease's tenth no longer covers it.
-            drift: if has(Fault::Loss) {
+            drift: if has(Fault::Loss) || fails_over {
                 dice.pick(&[0, 45])
             } else {
                 dice.pick(&[0, 0, 1, 45, 45, 45, 400])
             },
             store_has_clock: dice.one_in(2),
-            offline_start: !has(Fault::OldFiles) && dice.one_in(2),
+            offline_start: !has(Fault::OldFiles) && !spares_nodes && dice.one_in(2),
             auto_recover: has(Fault::Loss) && dice.one_in(3),
+            format,
+            servers: match replicas {
+                _ if !fails_over => 1,
+                Replicas::Synchronous => 2,
+                _ => dice.pick(&[2, 2, 3]),
+            },
+            lists_servers: replicas == Replicas::All
+                || (fails_over && replicas == Replicas::Unstated && dice.one_in(2)),
+            replicas,
+            spares_nodes,
             subjects,
             faults,
         }
@@ -175,13 +227,18 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Delete, 8),
         (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
         (Loss, 10),
+        (Failover, 6),
+        (Upgrade, 2),
     ];
     let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
     // Mixtures that fahao does not claim to survive.
     if faults.contains(&OldFiles) {
-        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Edit | Loss));
+        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Edit | Loss | Failover));
     }
-    if faults.contains(&Loss) {
+    if faults.contains(&Failover) {
+        faults.retain(|fault| *fault != Loss);
+    }
+    if faults.contains(&Loss) || faults.contains(&Failover) {
         faults.retain(|fault| *fault != ClockLeap);
     }
     faults

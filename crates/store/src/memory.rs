@@ -20,6 +20,29 @@ impl MemoryStore {
         Self::default()
     }
 
+    /// [`Store::read`] for one key, with nothing to await.
+    pub fn get(&self, key: &Key) -> Option<Record> {
+        self.records.lock().get(key).cloned()
+    }
+
+    /// [`Store::commit`], with nothing to await. False is a conflict.
+    pub fn apply(&self, ops: &[Op]) -> bool {
+        let mut records = self.records.lock();
+        if ops.iter().any(|op| records.get(op.key()).map(|record| record.token) != op.expected()) {
+            return false;
+        }
+        for op in ops {
+            match op {
+                Op::Create(key, record) | Op::Replace(key, _, record) => {
+                    records.insert(key.clone(), record.clone())
+                }
+                Op::Delete(key, _) => records.remove(key),
+                Op::Check(..) => None,
+            };
+        }
+        true
+    }
+
     /// A copy of every record, as a backup would take it.
     pub fn backup(&self) -> BTreeMap<Key, Record> {
         self.records.lock().clone()
@@ -53,20 +76,7 @@ impl Store for MemoryStore {
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
-        let mut records = self.records.lock();
-        if ops.iter().any(|op| records.get(op.key()).map(|record| record.token) != op.expected()) {
-            return Ok(Outcome::Conflict);
-        }
-        for op in ops {
-            match op {
-                Op::Create(key, record) | Op::Replace(key, _, record) => {
-                    records.insert(key.clone(), record.clone())
-                }
-                Op::Delete(key, _) => records.remove(key),
-                Op::Check(..) => None,
-            };
-        }
-        Ok(Outcome::Committed)
+        Ok(if self.apply(ops) { Outcome::Committed } else { Outcome::Conflict })
     }
 
     fn max_ops(&self) -> usize {

@@ -268,7 +268,7 @@ impl Term {
     /// Whether a node that has answered the term `promised` may enter this one. That term may have granted since
     /// on the strength of the answer, so this one must hold its writes, or be about to ask for them.
     pub(super) fn admits(&self, promised: &Ballot) -> bool {
-        self.descends_from(promised) || (self.is_roll_call() && self.ballot() > *promised)
+        self.descends_from(promised) || (!self.is_granting() && self.ballot() > *promised)
     }
 
     /// Whether a node that has a seat on this server can vouch for it. The node `knew` the identity at this write

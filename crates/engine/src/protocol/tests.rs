@@ -258,11 +258,7 @@ fn a_repair_leaves_the_higher_of_any_two_marks() {
     let all = || (0..2).flat_map(|period| (0..4).map(move |next| counter(period, next, next / 2)));
     for (seen, stored) in all().flat_map(|seen| all().map(move |stored| (seen, stored))) {
         let (key, old) = (keys::counter("g", 0), Some(record(&stored, 1)));
-        let made = losses::repair(
-            &[(key.clone(), record(&seen, 2))],
-            std::slice::from_ref(&old),
-            None,
-        );
+        let made = losses::repair(&[(key.clone(), record(&seen, 2))], std::slice::from_ref(&old), None);
         let write = &made.unwrap().writes[0];
         let Change::Put(value) = &write.change else { panic!("a repair only puts") };
         let merged: Counter = format::decode(value).unwrap();

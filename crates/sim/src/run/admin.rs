@@ -21,6 +21,7 @@ impl Director {
             let done = match fault {
                 Fault::Narrow => director.narrow(&engine, subject, process.id).await,
                 Fault::Advance => director.advance(&engine, subject).await,
+                Fault::Upgrade => engine.upgrade().await.map(drop),
                 Fault::Delete => director.delete(&engine, subject).await,
                 _ => {
                     retune(

@@ -166,7 +166,7 @@ impl Director {
         note!(self, "the recovery ends: {recovered:?}");
     }
 
-    async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
+    pub(super) async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
         self.machines[machine].process().into_iter().for_each(|process| process.kill("for a recovery"));
         let tool = Process::new(self, machine);
         let (options, store) = (self.options(&tool), tool.store());

@@ -2,6 +2,7 @@
 
 mod admin;
 mod calls;
+mod failover;
 mod faults;
 mod loss;
 mod processes;
@@ -30,6 +31,8 @@ pub(crate) struct Director {
     is_losing: AtomicBool,
     /// A node that started now could not know that the store has gone back.
     bars_starts: AtomicBool,
+    /// Why the last process that did not start did not.
+    start_refusal: Mutex<String>,
 }
 
 impl Deref for Director {
@@ -50,6 +53,7 @@ impl Director {
             open_edits: 0.into(),
             is_losing: false.into(),
             bars_starts: false.into(),
+            start_refusal: Mutex::default(),
         })
     }
 
@@ -60,6 +64,10 @@ impl Director {
         if scenario.has(Fault::Loss) {
             self.is_losing.store(true, Relaxed);
             tokio::spawn(self.clone().lose_writes());
+        }
+        if scenario.has(Fault::Failover) {
+            self.is_losing.store(true, Relaxed);
+            tokio::spawn(self.clone().fail_over());
         }
         for _ in 0..scenario.steps {
             let mean = scenario.length_ms / scenario.steps;
@@ -96,7 +104,8 @@ impl Director {
             (state.cut_from_store_until, state.cut_from_peers_until) = (0, 0);
         }
         let last_pause = self.machines.iter().map(|machine| machine.state().paused_until).max().unwrap_or(0);
-        let deadline = last_pause.max(self.now()) + self.scenario.longest_ms.min(5000) + RESUME_WITHIN_MS;
+        let calm_from = last_pause.max(self.now()) + self.scenario.longest_ms.min(5000);
+        let deadline = calm_from + RESUME_WITHIN_MS * if self.scenario.servers > 1 { 2 } else { 1 };
 
         let mut asks = Vec::new();
         for (subject, about) in self.scenario.subjects.iter().enumerate() {
@@ -123,6 +132,12 @@ impl Director {
                     Some(Err(error)) if error.detail().contains("'s clock") && self.clocks_disagree() => {
                         break;
                     }
+                    // A failover took the only copy of its scrambling key.
+                    None if self.start_refusal.lock().contains("under a new key")
+                        && self.scenario.servers > 1 =>
+                    {
+                        return Ok(());
+                    }
                     _ if self.now() > deadline => {
                         return Err(format!("{ask:?} on machine {machine}: {answer:?}"));
                     }
@@ -133,7 +148,10 @@ impl Director {
                     }
                     _ => {}
                 }
-                self.recover_if_halted().await;
+                match self.scenario.servers {
+                    1 => self.recover_if_halted().await,
+                    _ => self.end_long_wait(calm_from).await,
+                }
                 sleep(if answer.is_some() { 400 } else { 50 }).await;
             }
         }
@@ -155,6 +173,9 @@ impl Director {
     }
 
     fn note_halt(&self, reason: &str) {
+        if self.history.lock().promotions > 0 {
+            return self.note_recovery(reason);
+        }
         let history = &mut *self.history.lock();
         if history.loss.is_none() {
             history.violate(Rule::Halt, format!("the store lost nothing, yet: {reason}"));

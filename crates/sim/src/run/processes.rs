@@ -32,8 +32,9 @@ impl Director {
                     director.call_on(&process);
                 }
                 Err(error) => {
-                    director.note_error(&error);
                     process.kill(&format!("at its start: {error}"));
+                    director.note_error(&error);
+                    *director.start_refusal.lock() = error.to_string();
                 }
             }
         });
@@ -56,7 +57,10 @@ impl Director {
         if self.scenario.auto_recover {
             options = options.auto_recover(MARGIN);
         }
-        if self.specs.iter().any(|spec| spec.definition().workers.is_some()) && process.is_struck(12) {
+        if self.specs.iter().any(|spec| spec.definition().workers.is_some())
+            && !self.scenario.spares_nodes
+            && process.is_struck(12)
+        {
             process.is_leaving.store(true, Relaxed);
             options = options.worker(self.dice.between(0, 1));
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use fahao_engine::host::{Clock, Folder};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::replicas::MAX_SERVERS;
 use super::{Process, note};
 use crate::dice::Dice;
 use crate::scenario::Scenario;
@@ -35,6 +36,7 @@ pub(crate) struct State {
     pub(crate) booted_at: u64,
     pub(crate) paused_until: u64,
     pub(crate) cut_from_store_until: u64,
+    pub(crate) cut_from_server_until: [u64; MAX_SERVERS as usize],
     pub(crate) cut_from_peers_until: u64,
     /// When the effect of the last pause or store fault ends.
     pub(crate) troubled_until: u64,
@@ -81,7 +83,7 @@ impl Process {
         let (world, now) = (&self.world, self.world.now());
         world.step(now);
         if self.is_struck(world.scenario.odds.clock_read) {
-            if world.dice.one_in(5) {
+            if world.dice.one_in(5) && !world.scenario.spares_nodes {
                 self.kill("in a clock read");
             } else {
                 let millis = world.some_time();
@@ -119,7 +121,7 @@ impl Folder for Process {
         let mut result = Ok(());
         if self.is_struck(world.scenario.odds.file_write) {
             bytes = &bytes[..world.dice.pick(&[0, 0, bytes.len() / 2, bytes.len()])];
-            match world.dice.one_in(2) {
+            match world.dice.one_in(2) && !world.scenario.spares_nodes {
                 true => self.kill("in a file write"),
                 false => result = Err(io::ErrorKind::StorageFull.into()),
             }

@@ -3,8 +3,11 @@
 mod machine;
 mod network;
 mod process;
+mod replicas;
+mod servers;
 mod store;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write as _};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -14,6 +17,7 @@ pub(crate) use machine::{Files, Machine};
 pub(crate) use network::Remote;
 use parking_lot::Mutex;
 pub(crate) use process::{Process, Role};
+pub(crate) use replicas::ReplicaSet;
 pub(crate) use store::{Database, Write};
 use tokio::time::Instant;
 
@@ -41,6 +45,8 @@ pub(crate) struct World {
     pub(crate) machines: Vec<Machine>,
     pub(crate) database: Database,
     pub(crate) history: Mutex<History>,
+    /// By process, when it first and last saw each seat.
+    seats_seen: Mutex<BTreeMap<u64, BTreeMap<String, (u64, u64)>>>,
     pub(crate) is_traced: bool,
     pub(crate) trace: Mutex<String>,
     pub(crate) processes: AtomicU64,
@@ -60,8 +66,9 @@ impl World {
         Arc::new(Self {
             machines: machines.collect(),
             dice,
+            database: Database::new(&scenario),
             scenario,
-            database: Database::default(),
+            seats_seen: Mutex::default(),
             history: Mutex::default(),
             is_traced,
             trace: Mutex::default(),
@@ -107,6 +114,12 @@ impl World {
         let (nodes, first) = (self.scenario.nodes, self.dice.index(self.scenario.nodes));
         let mut live = (0..nodes).filter_map(|offset| self.machines[(first + offset) % nodes].process());
         live.find(|process| process.engine().is_some())
+    }
+
+    /// The seats that a process has surely noted. It may have thrown away a scan that a failure overlapped.
+    fn seats_known_to(&self, process: u64) -> Vec<String> {
+        let seen = self.seats_seen.lock().get(&process).cloned().unwrap_or_default();
+        seen.into_iter().filter(|(_, (first, last))| last - first > 1500).map(|(id, _)| id).collect()
     }
 
     /// Counts a step of the engine, and panics if time has stood still for too many.

@@ -34,6 +34,7 @@ pub(crate) struct Process {
     pub(crate) is_leaving: AtomicBool,
     /// The database server that its connections lead to.
     pub(super) server: AtomicU64,
+    pub(super) preferred: Mutex<Option<usize>>,
     is_dead: AtomicBool,
 }
 
@@ -46,8 +47,10 @@ impl Process {
             role: None.into(),
             is_leaving: false.into(),
             server: world.database.server().into(),
+            preferred: None.into(),
             is_dead: false.into(),
         });
+        process.reconnect();
         world.machines[machine].state().process = Some(process.clone());
         process
     }
@@ -89,6 +92,8 @@ impl Process {
     pub(crate) fn kill(&self, why: &str) {
         if !self.is_dead.swap(true, Relaxed) {
             note!(self.world, "{self} ends {why}");
+            self.world.history.lock().has_lost_node |=
+                self.machine < self.world.scenario.nodes && why != "with the run";
             let role = self.role.lock().take();
             if matches!(&role, Some(Role::Node(engine)) if engine.broken_invariants() > 0) {
                 self.world

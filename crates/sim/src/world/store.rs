@@ -6,18 +6,30 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use fahao_engine::plant::is_planted;
-use fahao_store::{Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
+use fahao_store::{
+    Confirmation, Key, MemoryStore, Op, Outcome, Page, Probe, Record, Replicas, Sighting, Store, StoreError,
+    Token, async_trait,
+};
 use parking_lot::Mutex;
 
-use super::{Process, World, note, sleep};
+use super::replicas::{MAX_SERVERS, ReplicaSet};
+use super::servers::index_of;
+use super::{Process, note, sleep};
+use crate::scenario::{Format, Scenario};
 
 /// How long the engine waits for an answer.
 const TIMEOUT_MS: u64 = 4000;
 
+/// What a node of format 1 left behind when it crashed. It keeps a new cluster from upgrading itself.
+const OLDER_REPORT: &str = r#"1 {"node":"older","address":null,"version":"0.1.0","started_ms":0,"wall_ms":0,"age_ms":0,
+    "store_server":"","generators":[],
+    "clock":{"offset_ms":0,"witness_offset_ms":null,"steps_back":0,"steps_ahead":0,"alarm":false}}"#;
+
 type Answer<T> = Result<T, StoreError>;
 
-#[derive(Default)]
 pub(crate) struct Database {
+    /// It has no servers unless the scenario has replicas, and then `records` are the first one's.
+    pub(crate) set: Mutex<ReplicaSet>,
     pub(crate) records: MemoryStore,
     /// Every write, in runs where the store may go back.
     pub(crate) log: Mutex<Vec<Write>>,
@@ -35,13 +47,29 @@ pub(crate) struct Write {
 }
 
 impl Database {
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        let records = MemoryStore::new();
+        if scenario.format == Format::Released {
+            let report = Record { token: Token(0), writes: 1, value: OLDER_REPORT.into() };
+            records.apply(&[Op::Create(Key::new("nodes", "older"), report)]);
+        }
+        let set = ReplicaSet::new(if scenario.servers > 1 { scenario.servers } else { 0 }, records.clone());
+        Self {
+            set: set.into(),
+            records,
+            log: Mutex::default(),
+            reconnects_unseen: false.into(),
+            server: 0.into(),
+        }
+    }
+
     pub(super) fn server(&self) -> u64 {
         self.server.load(Relaxed)
     }
 
     /// Puts another server behind the address, which breaks every connection.
     pub(crate) fn fail_over(&self, records: BTreeMap<Key, Record>) {
-        self.server.fetch_add(1, Relaxed);
+        self.server.fetch_add(MAX_SERVERS, Relaxed);
         self.records.restore(records);
     }
 }
@@ -104,15 +132,15 @@ impl Connection {
         if !process.awake().await {
             pending::<()>().await;
         }
-        if world.database.reconnects_unseen.load(Relaxed) {
-            process.server.store(world.database.server(), Relaxed);
-        }
         let (now, cut_until) = (world.now(), process.machine().state().cut_from_store_until);
         let fate = match now < cut_until {
             // One partition refuses connections, and another swallows packets.
             true if cut_until % 4 == 0 => Fate::Unanswered,
             true => Fate::Refused,
-            false if process.is_struck(odds) => world.dice.pick(fates),
+            false if process.is_struck(odds) => match world.dice.pick(fates) {
+                Fate::CrashAfter | Fate::CrashThenLands if world.scenario.spares_nodes => Fate::SlowReply,
+                fate => fate,
+            },
             false => return (Fate::Sound, 0),
         };
         let delay = if fate == Fate::Unanswered { TIMEOUT_MS } else { world.some_time() };
@@ -123,9 +151,14 @@ impl Connection {
     }
 
     /// Carries a call to the server and its answer back.
-    async fn carry<T>(&self, (fate, delay): (Fate, u64), call: impl Future<Output = Answer<T>>) -> Answer<T> {
+    async fn carry<T>(
+        &self,
+        server: u64,
+        (fate, delay): (Fate, u64),
+        call: impl Future<Output = Answer<T>>,
+    ) -> Answer<T> {
         let (process, world) = (&self.0, &self.0.world);
-        let (server, latency) = (process.server.load(Relaxed), world.dice.between(1, 3));
+        let latency = world.dice.between(1, 3);
         let is_late = world.dice.one_in(2);
         match fate {
             Fate::Unanswered => pending().await,
@@ -133,7 +166,8 @@ impl Connection {
             _ if is_late => sleep(latency).await,
             _ => {}
         }
-        let is_heard = server == world.database.server() && fate != Fate::Refused;
+        let is_heard =
+            process.is_connected_to(server) && !process.is_moving_from(server) && fate != Fate::Refused;
         let answer = if is_heard { call.await } else { Err(broken()) };
         match fate {
             Fate::CrashAfter => process.kill("after a store call"),
@@ -148,27 +182,39 @@ impl Connection {
             sleep(if fate == Fate::SlowReply { delay } else { latency }).await;
         }
         if !is_heard {
-            process.server.store(world.database.server(), Relaxed);
+            process.reconnect();
         }
         if matches!(fate, Fate::LostReply | Fate::LostReplyThenCut) { Err(broken()) } else { answer }
     }
 
-    async fn look<T>(&self, call: impl Future<Output = Answer<T>>) -> Answer<T> {
+    /// The server that a call made at this moment is for.
+    fn server(&self) -> u64 {
+        if self.0.world.database.reconnects_unseen.load(Relaxed) {
+            self.0.reconnect();
+        }
+        self.0.server.load(Relaxed)
+    }
+
+    async fn look<T, F: Future<Output = Answer<T>>>(&self, call: impl FnOnce(u64) -> F) -> Answer<T> {
+        let server = self.server();
         let fate = self.fate(self.0.world.scenario.odds.store_call, &FATES[..FATES_OF_READS]).await;
-        self.carry(fate, call).await
+        self.carry(server, fate, call(server)).await
     }
 }
 
 /// Commits `ops`, and returns where in the log their writes are.
-async fn apply(world: &World, process: &Process, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
+async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
+    let (world, records) = (&process.world, process.records_at(server));
     let mut ops = ops.to_vec();
     for op in ops.iter_mut().filter(|op| is_planted("compare") && op.key().folder.contains('/')) {
-        if let (Some(stored), Op::Replace(_, token, _)) = (world.database.records.backup().get(op.key()), op)
-        {
+        if let (Some(stored), Op::Replace(_, token, _)) = (records.get(op.key()), op) {
             *token = stored.token;
         }
     }
-    let outcome = world.database.records.commit(&ops).await?;
+    let outcome = records.commit(&ops).await?;
+    if outcome == Outcome::Committed {
+        process.log(server, &ops);
+    }
     let mut log = world.database.log.lock();
     let from = log.len();
     for (key, record) in ops.iter().filter_map(|op| Some((op.key(), op.record()?))) {
@@ -176,7 +222,8 @@ async fn apply(world: &World, process: &Process, ops: &[Op]) -> Answer<(Outcome,
         let (folder, name) = (&key.folder, key.name.escape_ascii());
         note!(
             world,
-            "{process} {outcome:?} {folder}/{name} #{} {}",
+            "{process} {outcome:?} {folder}/{name} on {} #{} {}",
+            index_of(server) + 1,
             record.writes,
             String::from_utf8_lossy(value)
         );
@@ -191,32 +238,37 @@ async fn apply(world: &World, process: &Process, ops: &[Op]) -> Answer<(Outcome,
 impl Store for Connection {
     async fn read(&self, keys: &[Key]) -> Answer<Vec<Option<Record>>> {
         let world = &self.0.world;
-        let records = &world.database.records;
+        let read = |keys| self.look(move |server| async move { self.0.records_at(server).read(keys).await });
         if keys.len() < 3 || !world.dice.one_in(8) {
-            return self.look(records.read(keys)).await;
+            return read(keys).await;
         }
         // A read of several keys need not be one snapshot.
         let (first, second) = keys.split_at(1 + world.dice.index(keys.len() - 1));
-        let second = self.look(records.read(second)).await?;
-        Ok([self.look(records.read(first)).await?, second].concat())
+        let second = read(second).await?;
+        Ok([read(first).await?, second].concat())
     }
 
     async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Answer<Page> {
-        self.look(self.0.world.database.records.scan(folder, cursor)).await
+        let page =
+            self.look(|server| async move { self.0.records_at(server).scan(folder, cursor).await }).await?;
+        if folder == "roster" {
+            self.0.note_seats(&page.records);
+        }
+        Ok(page)
     }
 
     async fn commit(&self, ops: &[Op]) -> Answer<Outcome> {
         let (process, world) = (&self.0, &self.0.world);
-        let odds = &world.scenario.odds;
+        let (odds, server) = (&world.scenario.odds, self.server());
         // A node's first report after it was swept away is rare, so it gets a grant's share of faults.
         let is_routine = matches!(ops, [Op::Replace(key, ..)] if key.folder == "nodes");
         let (fate, delay) = self.fate(if is_routine { odds.store_call } else { odds.grant }, &FATES).await;
         if matches!(fate, Fate::LandsLate | Fate::CrashThenLands) {
-            let (sender, ops, server) = (process.clone(), ops.to_vec(), process.server.load(Relaxed));
+            let (sender, ops) = (process.clone(), ops.to_vec());
             tokio::spawn(async move {
                 sleep(delay).await;
-                if sender.world.database.server() == server {
-                    let _ = apply(&sender.world, &sender, &ops).await;
+                if sender.is_connected_to(server) {
+                    let _ = apply(&sender, server, &ops).await;
                 }
             });
         }
@@ -225,10 +277,16 @@ impl Store for Connection {
                 process.kill("with a write on its way");
                 pending().await
             }
-            Fate::LandsLate => self.carry((Fate::Refused, 0), pending()).await,
-            Fate::FalseConflict => self.carry((Fate::Sound, 0), async { Ok(Outcome::Conflict) }).await,
+            Fate::LandsLate => self.carry(server, (Fate::Refused, 0), pending()).await,
+            Fate::FalseConflict => {
+                self.carry(server, (Fate::Sound, 0), async { Ok(Outcome::Conflict) }).await
+            }
             _ => {
-                let (outcome, writes) = self.carry((fate, delay), apply(world, process, ops)).await?;
+                let (outcome, writes) =
+                    self.carry(server, (fate, delay), apply(process, server, ops)).await?;
+                if world.scenario.replicas == Replicas::Synchronous && outcome == Outcome::Committed {
+                    process.await_standby(server).await?;
+                }
                 world.database.log.lock()[writes].iter_mut().for_each(|write| write.is_known = true);
                 Ok(outcome)
             }
@@ -241,12 +299,37 @@ impl Store for Connection {
 
     async fn probe(&self) -> Answer<Probe> {
         let world = &self.0.world;
-        (self.look(async {
+        (self.look(|server| async move {
             let unix_ms = (world.scenario.start_ms + world.now()) as i64;
-            let unix_ms = world.scenario.store_has_clock.then_some(unix_ms);
-            Ok(Probe { unix_ms, server: world.database.server().to_string(), ..Probe::default() })
+            Ok(Probe {
+                unix_ms: world.scenario.store_has_clock.then_some(unix_ms),
+                server: server.to_string(),
+                // A store that is a file starts upgraded.
+                place: (world.scenario.format == Format::Upgraded).then(String::new),
+                replication: self.0.replication_at(server),
+            })
         }))
         .await
+    }
+
+    async fn confirm(&self, primary: &str, replicas: &[String]) -> Answer<Vec<Confirmation>> {
+        (self.look(|server| async move {
+            if server.to_string() != primary {
+                return Err(broken());
+            }
+            Ok(self.0.confirm_all(server, replicas).await)
+        }))
+        .await
+    }
+
+    async fn survey(&self, key: &Key) -> Vec<(String, Sighting)> {
+        sleep(self.0.world.dice.between(1, 3)).await;
+        self.0.survey(key)
+    }
+
+    fn prefer(&self, name: &str) {
+        note!(self.0.world, "{} prefers server {name}", self.0);
+        *self.0.preferred.lock() = name.parse::<usize>().ok().map(|number| number - 1);
     }
 
     async fn risks(&self) -> Answer<Vec<String>> {
