@@ -55,6 +55,7 @@ enum Command {
     Detach(manage::Detach),
     Recover(manage::Recover),
     Upgrade(manage::Upgrade),
+    Excuse(manage::Excuse),
     Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
         Command::Detach(command) => command.run(),
         Command::Recover(command) => command.run(),
         Command::Upgrade(command) => command.run(),
+        Command::Excuse(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })

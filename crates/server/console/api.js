@@ -26,8 +26,16 @@
  * @property {GeneratorStatus[]} generators
  */
 /**
+ * @typedef {object} Failover
+ * @property {string | null} waiting
+ * @property {string[]} missing
+ * @property {{ name: string, address: string, standing: string }[]} servers
+ * @property {string | null} warning
+ */
+
+/**
  * @typedef {object} Status
- * @property {NodeReport & { store_error: string | null, halted: string | null }} node
+ * @property {NodeReport & { store_error: string | null, halted: string | null, failover?: Failover }} node
  * @property {NodeReport[]} nodes
  * @property {Record<string, number>} issued
  */

@@ -34,6 +34,21 @@ pub struct Recovered {
     pub recovered: bool,
 }
 
+/// The body of `POST /v1/excuse`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+pub struct Excuse {
+    /// The replica's name, as the status has it.
+    pub server: String,
+}
+
+/// The reply to [`Excuse`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Excused {
+    /// The replica that commits no longer wait for.
+    pub excused: String,
+}
+
 /// The reply to `POST /v1/upgrade`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Upgraded {

@@ -2,6 +2,7 @@
 
 mod advance;
 mod create;
+mod excuse;
 mod recover;
 mod status;
 mod upgrade;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 pub use advance::Advance;
 use anyhow::Result;
 pub use create::Create;
+pub use excuse::Excuse;
 use fahao::Definition;
 use fahao_wire::client::{Call, Method, generator_path};
 use fahao_wire::{Described, Detached, Listed, Refused};

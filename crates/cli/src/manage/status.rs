@@ -1,7 +1,7 @@
 //! `fahao status`.
 
 use anyhow::Result;
-use fahao::{ClockStatus, GeneratorStatus, NodeReport};
+use fahao::{ClockStatus, FailoverStatus, GeneratorStatus, NodeReport};
 use fahao_wire::ClusterStatus;
 
 use crate::client::Remote;
@@ -40,6 +40,12 @@ impl Status {
         if let Some(why) = &own.store_error {
             say(format!("STORE DOWN, so only this node is shown: {why}\n"))?;
         }
+        if let Some(why) = &own.failover.waiting {
+            say(format!("WAITING: {why}\n"))?;
+        }
+        if let Some(risk) = &own.failover.warning {
+            say(format!("WARNING: {risk}\n"))?;
+        }
         // The node that answered is shown as it is now, and the others as they last reported.
         let own_report = nodes.iter().find(|report| report.node == own.node);
         let others = || nodes.iter().filter(|report| report.node != own.node);
@@ -51,6 +57,7 @@ impl Status {
         );
         say(table(["NODE", "ADDRESS", "VERSION", "UP", "SEEN", "CLOCK", "WITNESS"], rows))?;
         say(format!("\n{}", format_line(own.format, &nodes)))?;
+        say_failover(&own.failover)?;
 
         let all =
             others().map(|report| (&report.node, &report.generators)).chain([(&own.node, &own.generators)]);
@@ -79,6 +86,21 @@ fn format_line(format: u32, nodes: &[NodeReport]) -> String {
         ),
     };
     format!("store format {format}{advice}")
+}
+
+/// The term, the nodes that a roll call is waiting for, and the store's servers.
+fn say_failover(failover: &FailoverStatus) -> Result<()> {
+    if failover.term > 0 {
+        say(format!("store term {}", failover.term))?;
+    }
+    for node in &failover.missing {
+        say(format!("missing from the roll call: {node}"))?;
+    }
+    if failover.servers.is_empty() {
+        return Ok(());
+    }
+    let rows = failover.servers.iter().map(|it| [&it.name, &it.address, &it.standing].map(String::clone));
+    say(format!("\n{}", table(["SERVER", "ADDRESS", "STANDING"], rows)))
 }
 
 fn node_row(node: &str, report: Option<&NodeReport>, seen: String, clock: &ClockStatus) -> [String; 7] {

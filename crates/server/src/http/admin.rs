@@ -77,6 +77,11 @@ pub(super) async fn upgrade(call: &mut Call<'_>) -> Result<Reply> {
     Reply::json(&Upgraded { upgraded: call.session.upgrade().await? })
 }
 
+pub(super) async fn excuse(call: &mut Call<'_>) -> Result<Reply> {
+    let server = call.query.values([]).and_then(|[]| parse(&call.body)).map(|body: wire::Excuse| body.server);
+    Reply::json(&wire::Excused { excused: call.session.excuse(server).await? })
+}
+
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body).map_err(|error| match error.is_data() {

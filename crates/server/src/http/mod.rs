@@ -156,6 +156,7 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Status => Reply::json(&call.session.status().await?),
         Route::Recover => admin::recover(call).await,
         Route::Upgrade => admin::upgrade(call).await,
+        Route::Excuse => admin::excuse(call).await,
         Route::Metrics => Ok(Reply::ok(reply::PROMETHEUS, call.session.metrics()?.into_bytes())),
         Route::OpenApi => {
             call.session.authenticate()?;

@@ -90,6 +90,16 @@ impl Session {
         self.administer("upgrade", "*", "", async |this| this.service.engine.upgrade().await).await
     }
 
+    /// It weakens what every generator's grants wait for, so only the pattern `*` allows it.
+    pub async fn excuse(&mut self, server: Result<String>) -> Result<String> {
+        let detail = server.as_ref().map(|name| format!("server {}", quoted(name.as_bytes())));
+        let excuse = async |this: &Self| {
+            let server = server.clone()?;
+            this.service.engine.excuse(&server).await.map(|()| server)
+        };
+        self.administer("excuse", "*", &detail.unwrap_or_default(), excuse).await
+    }
+
     pub async fn advance(&mut self, name: &str, advance: Result<Advance>) -> Result<Advanced> {
         let detail = match &advance {
             Ok(Advance::Own(above)) => format!("above {above}"),

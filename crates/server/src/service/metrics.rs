@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fahao_core::{ErrorKind, Result};
-use fahao_engine::{GeneratorStatus, Status};
+use fahao_engine::{FailoverStatus, GeneratorStatus, Status};
 
 use super::tally::{BUCKETS_US, Count, Tally};
 use super::{Service, Session};
@@ -30,6 +30,7 @@ impl Session {
         }
         page.traffic(&service);
         page.node(&status);
+        page.failover(&status.failover);
         page.generators(&status.generators);
         Ok(page.text)
     }
@@ -120,6 +121,24 @@ impl Page {
         self.family("clock_steps_total", "counter", "Steps of the wall clock.");
         self.sample("", &[("direction", "back")], clock.steps_back);
         self.sample("", &[("direction", "ahead")], clock.steps_ahead);
+    }
+
+    fn failover(&mut self, failover: &FailoverStatus) {
+        let FailoverStatus { term, waiting, missing, servers, warning, .. } = failover;
+        self.single("store_term", "gauge", "Rises when the store's server restarts or is replaced.", term);
+        self.single("grants_held", "gauge", "1 while new grants must wait.", u8::from(waiting.is_some()));
+        self.single("roll_call_missing_nodes", "gauge", "Nodes that a roll call waits for.", missing.len());
+        self.family("replicas", "gauge", "The replicas of a store with replicas=all.");
+        for standing in ["awaited", "silent", "excused"] {
+            let count = servers.iter().filter(|server| server.standing == standing).count();
+            self.sample("", &[("standing", standing)], count);
+        }
+        self.single(
+            "replicas_option_missing",
+            "gauge",
+            "1 if the store has an asynchronous replica and its URL no replicas option.",
+            u8::from(warning.is_some()),
+        );
     }
 
     fn generators(&mut self, generators: &[GeneratorStatus]) {

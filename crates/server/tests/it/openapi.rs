@@ -75,6 +75,7 @@ fn every_operation_answers_as_documented() {
         ("metrics", "", "", "", 200),
         ("openapi", "", "", "", 200),
         ("upgrade", "", "", "", 200),
+        ("excuse", "", "", r#"{"server":"2"}"#, 400),
         ("recover", "", "", r#"{"margin":"1000"}"#, 200),
     ];
     let paths = document["paths"].as_object().unwrap();

@@ -212,6 +212,13 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
     document.request("recover", Recover { margin: Some(BIG) });
     document.reply(document.reply_of("recover"), &[Recovered { recovered: true }]);
     document.reply(document.reply_of("upgrade"), &[Upgraded { upgraded: true }]);
+    let (mut failover, mut server) = (engine.status().failover, fahao_engine::ServerStatus::default());
+    server.standing = "awaited".into();
+    (failover.waiting, failover.warning, failover.servers) = (Some(text()), Some(text()), vec![server]);
+    document.reply(&document.named("Failover")["properties"]["servers"]["items"], &failover.servers);
+    document.reply(document.named("Failover"), &[failover]);
+    document.request("excuse", Excuse { server: text() });
+    document.reply(document.reply_of("excuse"), &[Excused { excused: text() }]);
     let problem = |kind: &ErrorKind| Problem {
         code: kind.code().into(),
         detail: text(),
