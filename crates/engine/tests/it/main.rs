@@ -2,6 +2,7 @@
 
 mod definitions;
 mod dense;
+mod failover;
 mod fixtures;
 mod interleavings;
 mod layers;

@@ -11,7 +11,7 @@ use fahao_engine::host::{Clock, Folder, Host};
 use fahao_engine::link::{self, Dial, Stream};
 use fahao_engine::{Engine, Generator, Ids, Options, Request};
 use fahao_store::{
-    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, Token, async_trait,
+    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Replication, Store, StoreError, Token, async_trait,
 };
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
@@ -29,6 +29,9 @@ pub struct World {
     pub records: MemoryStore,
     pub is_down: AtomicBool,
     pub refuses_login: AtomicBool,
+    /// Which server answers. Any but 0 is a replica that has been promoted, or a primary that has one.
+    pub server: AtomicU64,
+    pub reads: AtomicU64,
     pub delay_ms: AtomicU64,
     /// How many of the next commits are applied and then reported as failed.
     pub replies_to_lose: AtomicU64,
@@ -56,6 +59,8 @@ impl World {
             records: MemoryStore::new(),
             is_down: false.into(),
             refuses_login: false.into(),
+            server: 0.into(),
+            reads: 0.into(),
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
             replies_to_spare: 0.into(),
@@ -99,6 +104,15 @@ impl World {
             }
         };
         tokio::spawn(report).abort_handle()
+    }
+
+    /// Promotes a replica that holds `records`. The primary is gone for long enough that every node notices.
+    pub async fn promote(&self, records: BTreeMap<Key, Record>) {
+        self.is_down.store(true, Relaxed);
+        sleep(Duration::from_millis(1100)).await;
+        self.records.restore(records);
+        self.server.fetch_add(1, Relaxed);
+        self.is_down.store(false, Relaxed);
     }
 
     async fn reach(&self) -> Result<(), StoreError> {
@@ -219,6 +233,7 @@ impl Dial for World {
 impl Store for World {
     async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         self.reach().await?;
+        self.reads.fetch_add(1, Relaxed);
         self.records.read(keys).await
     }
 
@@ -244,7 +259,14 @@ impl Store for World {
     }
 
     async fn probe(&self) -> Result<Probe, StoreError> {
-        self.reach().await.map(|()| Probe::default())
+        self.reach().await?;
+        let server = self.server.load(Relaxed);
+        let replication = Replication {
+            is_replicated: server > 0,
+            has_asynchronous_replica: server > 0,
+            ..Replication::default()
+        };
+        Ok(Probe { server: server.to_string(), replication, ..Probe::default() })
     }
 
     async fn risks(&self) -> Result<Vec<String>, StoreError> {
