@@ -12,6 +12,7 @@ mod docs;
 mod migration;
 mod newer;
 mod order;
+mod released;
 mod rolling;
 mod safety;
 mod serve;
