@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every check: formatting, linters, and the tests against real databases, clients and a browser.
-# Usage: scripts/test.sh [STEP...]    Steps: packages lint rust java console deploy
+# Usage: scripts/test.sh [STEP...]    Steps: packages lint licences rust java console deploy features
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -23,6 +23,8 @@ lint() {
     git ls-files -z '*.py' | xargs -0 -r /usr/bin/python3 -m mypy --cache-dir target/mypy --disallow-untyped-defs --ignore-missing-imports
 }
 
+licences() { scripts/licences.sh; }
+
 rust() {
     # The tests that need another program are marked as ignored, so that plain `cargo test` passes without.
     cargo test --locked --workspace --no-fail-fast -- --include-ignored
@@ -34,12 +36,14 @@ console() { tests/console/run.sh "$binary"; }
 
 deploy() { deploy/check.sh "$binary"; }
 
+features() { scripts/features.sh; }
+
 steps=("$@")
-((${#steps[@]})) || steps=(packages lint rust java console deploy)
+((${#steps[@]})) || steps=(packages lint licences rust java console deploy features)
 for step in "${steps[@]}"; do
     echo "== $step, at ${SECONDS}s"
     case $step in
-        packages | lint | rust | java | console | deploy) "$step" ;;
+        packages | lint | licences | rust | java | console | deploy | features) "$step" ;;
         *) echo "no such step: $step" >&2 && exit 2 ;;
     esac
 done
