@@ -10,6 +10,8 @@ mod commands;
 mod decode;
 mod docs;
 mod migration;
+#[cfg(feature = "__mixed")]
+mod mixed;
 mod newer;
 mod order;
 mod released;

@@ -1,3 +1,4 @@
+use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -6,7 +7,12 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_fahao");
 
 /// `fahao ARGS`, without any `FAHAO_*` variable of the caller's. `FAHAO_TEST_BINARY` names another build.
 pub fn fahao(args: &[&str]) -> Command {
-    let mut command = Command::new(std::env::var_os("FAHAO_TEST_BINARY").unwrap_or(BINARY.into()));
+    fahao_at(std::env::var_os("FAHAO_TEST_BINARY").unwrap_or(BINARY.into()), args)
+}
+
+/// As [`fahao`], with the build at `binary`.
+pub fn fahao_at(binary: impl AsRef<OsStr>, args: &[&str]) -> Command {
+    let mut command = Command::new(binary);
     command.args(args);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("FAHAO_")) {
         command.env_remove(name);

@@ -20,7 +20,7 @@ use std::io::{self, BufRead, BufReader};
 use std::net::TcpStream;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub use command::{BINARY, Ran, fahao, run, run_with_input};
+pub use command::{BINARY, Ran, fahao, fahao_at, run, run_with_input};
 pub use fahao_testkit::{free_port, wait_until};
 pub use http::{Http, Response};
 pub use node::{FakeClock, Node};

@@ -9,11 +9,13 @@ use std::{fs, ptr};
 
 use tempfile::TempDir;
 
-use super::{Http, Ran, Resp, fahao, free_port, run, wait_until};
+use super::{Http, Ran, Resp, fahao, fahao_at, free_port, run, wait_until};
 
 /// A `fahao serve` in a temporary folder. It keeps its ports and files across restarts, dies with the
 /// test, and prints its log if the test fails.
 pub struct Node {
+    /// Another build than the one under test, for the next start and for its commands.
+    pub binary: Option<PathBuf>,
     /// Flags for the next start.
     pub args: Vec<OsString>,
     /// Variables for the next start. The listeners are set here, so flags beat them.
@@ -38,7 +40,7 @@ impl Node {
     pub fn new() -> Self {
         let (http_port, resp_port, folder) = (free_port(), free_port(), tempfile::tempdir().unwrap());
         let (args, env, log) = Default::default();
-        Self { args, env, http_port, resp_port, folder, log, running: None }
+        Self { binary: None, args, env, http_port, resp_port, folder, log, running: None }
             .env("FAHAO_HTTP", format!("127.0.0.1:{http_port}"))
             .env("FAHAO_RESP", format!("127.0.0.1:{resp_port}"))
             .env("FAHAO_THREADS", "2")
@@ -104,7 +106,7 @@ impl Node {
     /// Starts it without waiting. The channel yields once it is ready, and closes when it ends.
     pub fn spawn(&mut self) -> mpsc::Receiver<()> {
         assert!(self.running.is_none(), "the node is running");
-        let mut command = fahao(&["serve"]);
+        let mut command = self.fahao(&["serve"]);
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(self.folder());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         // SAFETY: the closure makes only system calls that are safe between fork and exec.
@@ -233,7 +235,7 @@ impl Node {
 
     /// `fahao ARGS`, in its folder and aimed at it.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = fahao(args);
+        let mut command = self.fahao(args);
         command.env("FAHAO_SERVER", self.url()).current_dir(self.folder());
         command
     }
@@ -241,6 +243,10 @@ impl Node {
     /// Runs that command.
     pub fn cli(&self, args: &[&str]) -> Ran {
         run(&mut self.command(args))
+    }
+
+    fn fahao(&self, args: &[&str]) -> Command {
+        self.binary.as_ref().map_or_else(|| fahao(args), |binary| fahao_at(binary, args))
     }
 }
 
