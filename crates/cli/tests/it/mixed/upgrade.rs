@@ -19,8 +19,13 @@ const BRIEF: Stream = Stream::new("brief", r#"{"kind":"snowflake","outage_budget
 
 pub fn is_refused_while_old_nodes_report(run: &mut Run) {
     let [new, old @ ..] = &run.cluster.nodes[..SERVING] else { unreachable!() };
-    let said = new.cli(&["upgrade"]).fails(1, "").stderr;
-    assert!(old.iter().all(|node| said.contains(&name_of(node))) && !said.contains(&name_of(new)), "{said}");
+    for command in [&["upgrade"][..], &["upgrade", "--store", &run.cluster.links[0].url]] {
+        let said = new.cli(command).fails(1, "still running").stderr;
+        assert!(
+            old.iter().all(|node| said.contains(&name_of(node))) && !said.contains(&name_of(new)),
+            "{said}"
+        );
+    }
     assert_eq!(new.http().post("/v1/upgrade", "").status, 409);
     assert_eq!(format_of(new), 1);
 }
