@@ -10,8 +10,11 @@ mod commands;
 mod decode;
 mod docs;
 mod migration;
+#[cfg(feature = "__mixed")]
+mod mixed;
 mod newer;
 mod order;
+mod released;
 mod rolling;
 mod safety;
 mod serve;
