@@ -1,4 +1,4 @@
-//! Judges a history. It sees only what callers saw, and nothing of the engine's state.
+//! Judges a history. It sees only what callers saw and what crossed the network, and nothing of the engine's state.
 
 use std::collections::BTreeMap;
 
@@ -129,6 +129,9 @@ impl Counter<'_> {
         let (Some(layout), mut stampers) = (self.layout, BTreeMap::new()) else { return Ok(()) };
         for (raw, operation) in self.raws().filter(|(raw, _)| self.is_witnessed(*raw)) {
             let Some(process) = operation.process else { continue };
+            let mut forwarded =
+                self.history.forwarded.iter().filter(|it| it.to == process && it.generator == name);
+            let process = forwarded.find(|it| it.numbers.contains(&raw)).map_or(process, |it| it.from);
             let (worker, tick) = (layout.worker_of(raw as u64), layout.tick_of(raw as u64));
             let first = *stampers.entry((worker, tick)).or_insert(process);
             ensure!(

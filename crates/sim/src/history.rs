@@ -1,6 +1,7 @@
 //! What callers and operators were told, and in what order.
 
 use std::fmt;
+use std::ops::Range;
 
 /// A promise that a run can break.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,10 +95,19 @@ pub(crate) enum Freed {
     Worker { worker: u64, from_ms: i64 },
 }
 
+/// Raw numbers that one process drew for another, as seen on the network.
+pub(crate) struct Forwarded {
+    pub(crate) generator: String,
+    pub(crate) from: u64,
+    pub(crate) to: u64,
+    pub(crate) numbers: Range<u128>,
+}
+
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) calls: Vec<Call>,
     pub(crate) floors: Vec<Floor>,
+    pub(crate) forwarded: Vec<Forwarded>,
     /// Each with its subject, and the process that made the edit.
     pub(crate) freed: Vec<(usize, u64, Freed)>,
     pub(crate) clients: Vec<u64>,

@@ -28,6 +28,8 @@ pub struct Report {
     pub ids: u64,
     /// How many faults struck.
     pub faults: u64,
+    /// Whether a node without a reserve was served by a peer.
+    pub forwarded: bool,
     /// Whether the store went back.
     pub lost_writes: bool,
     /// How much time it simulated, in milliseconds.
@@ -77,6 +79,7 @@ pub fn simulate(seed: u64, is_traced: bool) -> Report {
             violation: check::check(&world.scenario, &director.specs, &history).err(),
             ids: history.calls.iter().map(|call| call.ids.len() as u64).sum(),
             faults: world.faults.load(Relaxed),
+            forwarded: !history.forwarded.is_empty(),
             lost_writes: history.loss.is_some(),
             simulated_ms: world.now(),
             steps: world.steps.load(Relaxed),

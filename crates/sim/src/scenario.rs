@@ -32,13 +32,20 @@ pub(crate) enum Fault {
     Shutdown,
     HandOver,
     Pause,
+    /// A pause that the machine's elapsed clock does not count.
+    Freeze,
     CutFromStore,
     CutFromPeers,
     StoreOutage,
+    /// A node is replaced, and loses the store before its first call.
+    ColdOutage,
     ClockStep,
     ClockLeap,
     CopyFolder,
+    /// An older copy of the data folder is put back.
     OldFiles,
+    /// The file system goes back to a snapshot, which keeps each file's birth.
+    Rollback,
     Edit,
     Narrow,
     Delete,
@@ -137,7 +144,7 @@ impl Scenario {
                 dice.pick(&[0, 0, 1, 45, 45, 45, 400])
             },
             store_has_clock: dice.one_in(2),
-            offline_start: !has(Fault::OldFiles) && dice.one_in(2),
+            offline_start: !has(Fault::Rollback) && dice.one_in(2),
             auto_recover: has(Fault::Loss) && dice.one_in(3),
             subjects,
             faults,
@@ -149,7 +156,7 @@ impl Scenario {
     }
 
     pub(crate) fn keeps_leases(&self) -> bool {
-        self.drift < 47
+        self.drift < 47 && !self.has(Fault::Freeze)
     }
 }
 
@@ -157,19 +164,23 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     use Fault::*;
     let any = |kind| subjects.iter().any(|subject| subject.kind == kind);
     let (has_files, has_leases) = (any(Kind::Snowflake), any(Kind::Strict));
+    let has_reserves = has_files || any(Kind::Trend);
     let odds = [
         (Crash, 2),
         (Reboot, 5),
         (Shutdown, 2),
         (HandOver, if has_leases { 4 } else { 0 }),
         (Pause, 2),
+        (Freeze, 8),
         (CutFromStore, 3),
-        (CutFromPeers, if has_leases { 2 } else { 0 }),
+        (CutFromPeers, if has_leases { 2 } else { 6 }),
         (StoreOutage, 5),
+        (ColdOutage, if has_reserves { 3 } else { 10 }),
         (ClockStep, 3),
         (ClockLeap, 6),
         (CopyFolder, if has_files { 3 } else { 20 }),
-        (OldFiles, if has_files { 5 } else { 0 }),
+        (OldFiles, if has_files { 4 } else { 20 }),
+        (Rollback, if has_files { 8 } else { 0 }),
         (Edit, 3),
         (Narrow, 5),
         (Delete, 8),
@@ -178,8 +189,8 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     ];
     let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
     // Mixtures that fahao does not claim to survive.
-    if faults.contains(&OldFiles) {
-        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Edit | Loss));
+    if faults.contains(&Rollback) {
+        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Freeze | ColdOutage | Edit | Loss));
     }
     if faults.contains(&Loss) {
         faults.retain(|fault| *fault != ClockLeap);

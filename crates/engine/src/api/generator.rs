@@ -111,9 +111,16 @@ impl Generator {
     /// Reserves now, so that the first call need not wait. Spends no ID.
     pub fn prepare(&self) -> Task<()> {
         let issuer = self.issuer.clone();
+        self.issuer.context.run(async move { issuer.prepare().await })
+    }
+
+    /// As [`prepare`](Self::prepare), but a peer's reserve will do.
+    #[doc(hidden)]
+    pub fn check_ready(&self) -> Task<()> {
+        let issuer = self.issuer.clone();
         self.issuer.context.run(async move {
             issuer.settings.lock().check()?;
-            issuer.kind.clone().take(&Request::new(0), &mut Drawn::default()).await
+            issuer.wait_for(&Request::new(0), &mut Drawn::default()).await
         })
     }
 

@@ -17,6 +17,11 @@ pub trait Folder: Send + Sync + 'static {
     fn remove(&self, name: &str) -> io::Result<()>;
     /// The names of the files.
     fn list(&self) -> Vec<String>;
+    /// Tells this file from an earlier or later one of its name, such as a copy that was put back. `None` if there
+    /// is no such file.
+    fn birth(&self, name: &str) -> Option<String> {
+        self.read(name).map(|_| String::new())
+    }
     /// Names this boot and the lock that is held. A process that wrote the same text is dead.
     fn lock_identity(&self) -> Option<String>;
 }
@@ -73,6 +78,19 @@ impl Folder for DiskFolder {
     fn list(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
+    /// No copying tool can set a birth time, or the time of the inode's last change. The first outlasts a `chown`.
+    #[cfg(unix)]
+    fn birth(&self, name: &str) -> Option<String> {
+        use std::os::unix::fs::MetadataExt;
+        let file = fs::metadata(self.path.join(name)).ok()?;
+        let born = file.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let time = match born.filter(|born| !born.is_zero()) {
+            Some(born) => born.as_nanos().to_string(),
+            None => format!("{}.{}", file.ctime(), file.ctime_nsec()),
+        };
+        Some(format!("{} {time}", file.ino()))
     }
 
     #[cfg(unix)]

@@ -7,6 +7,7 @@ use fahao_core::{Codec, Error, ErrorKind, Result, Scramble, Spec};
 use parking_lot::Mutex;
 
 use super::committer::Committer;
+use super::forwarder::Forwarder;
 use super::grants::Sources;
 use super::kind::{GeneratorStatus, Kind, Parts, Settings};
 use super::replies;
@@ -15,6 +16,7 @@ use crate::dispenser::Dispenser;
 use crate::host::{CoarseTime, Context, Process, Task, note_change};
 use crate::protocol::Drawn;
 use crate::protocol::batch::Command;
+use crate::protocol::forwarding::{Ask, Spared};
 use crate::protocol::generator::ScrambleKey;
 use crate::storage::StoredGenerator;
 
@@ -36,6 +38,8 @@ pub(crate) struct Issuer {
     pub(crate) stored: Option<Arc<StoredGenerator>>,
     /// How to reach other systems' counters on behalf of clients.
     pub(crate) sources: Option<Arc<dyn Sources>>,
+    /// Only a node's snowflakes and trend sequences have one.
+    pub(crate) forwarder: Option<Forwarder>,
     /// Stores the replies to idempotency keys. Made when first needed, since most generators never need it.
     replies: OnceLock<Arc<Committer>>,
     pub(crate) settings: Mutex<Settings>,
@@ -76,6 +80,7 @@ impl Issuer {
             frozen: spec,
             stored: node.map(|(stored, _)| stored),
             sources: None,
+            forwarder: None,
             replies: OnceLock::new(),
             may_issue: settings.refusal.is_none().into(),
             settings: settings.into(),
@@ -154,7 +159,7 @@ impl Issuer {
         }
         let mut rest = *request;
         if !self.draw(request.count.into(), out) && !self.kind.clone().take_at_once(&mut rest, out)? {
-            self.kind.clone().take(&rest, out).await?;
+            self.wait_for(&rest, out).await?;
         }
         out.fill(field_bits);
         if let Some(key) = key {
@@ -165,6 +170,25 @@ impl Issuer {
                 .unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// Gets a reserve of its own, and spends nothing.
+    pub(crate) async fn prepare(&self) -> Result<()> {
+        self.settings.lock().check()?;
+        self.kind.clone().take(&Request::new(0), &mut Drawn::default()).await
+    }
+
+    /// Takes numbers from the kind, or from a peer if the kind is kept waiting for a grant.
+    pub(crate) async fn wait_for(&self, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
+        match &self.forwarder {
+            Some(forwarder) => Box::pin(forwarder.take(&self.kind, request, out)).await,
+            None => self.kind.clone().take(request, out).await,
+        }
+    }
+
+    /// Serves a peer that lacks a reserve. `None` if it is not admitted.
+    pub(crate) fn spare(&self, ask: &Ask) -> Option<Spared> {
+        self.forwarder.as_ref()?.admits(ask).then(|| self.kind.clone().spare(ask))
     }
 
     fn replies(&self) -> Result<&Arc<Committer>> {

@@ -12,6 +12,7 @@ use super::request::Request;
 use crate::dispenser::Dispenser;
 use crate::host::{Context, Now, Task};
 use crate::peer::{self, Link};
+use crate::protocol::forwarding::{Ask, Position, Spared};
 use crate::protocol::generator::Floors;
 use crate::protocol::{Drawn, Run};
 use crate::storage::StoredGenerator;
@@ -45,6 +46,21 @@ pub(crate) trait Kind: Send + Sync {
     /// Serves another node, which has read in the store that this one owns the generator as `holder`.
     async fn take_forwarded(self: Arc<Self>, _holder: &str, _count: u64) -> Result<Run> {
         Err(peer::not_the_owner())
+    }
+
+    /// If it may issue and lacks a reserve for the request: the position that a peer's numbers must reach.
+    fn shortfall(&self, _count: u64, _consecutive: bool) -> Option<Position> {
+        None
+    }
+
+    /// Serves a peer that lacks a reserve, from memory.
+    fn spare(self: Arc<Self>, _ask: &Ask) -> Spared {
+        Spared::Nothing
+    }
+
+    /// Notes that a peer's numbers are issued here, so that its own go on above them. False if they must not be.
+    fn issue_forwarded(&self, _runs: &[Run]) -> bool {
+        false
     }
 
     /// Takes on changed settings before it returns.

@@ -5,6 +5,7 @@
 mod committer;
 mod demand;
 mod dense;
+mod forwarder;
 pub mod grants;
 mod issuer;
 mod kind;
@@ -19,6 +20,7 @@ mod uuid;
 use std::sync::Arc;
 
 use fahao_core::{Order, Result};
+pub(crate) use forwarder::{Forwarder, STORE_PATIENCE};
 pub(crate) use issuer::{Issuer, Printer};
 pub use kind::GeneratorStatus;
 pub(crate) use kind::{Kind, Parts, Settings, not_lendable};

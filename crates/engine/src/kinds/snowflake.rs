@@ -13,9 +13,11 @@ use super::refill::{RefillTask, horizon};
 use super::request::Request;
 use crate::dispenser::Dispenser;
 use crate::host::{Context, Task};
-use crate::protocol::Drawn;
+use crate::protocol::forwarding::{Ask, MAX_RUNS, Position, Spared};
+use crate::protocol::resume::JITTER_MS;
 use crate::protocol::stamper::{Blocked, Stamper};
 use crate::protocol::window::Ticks;
+use crate::protocol::{Drawn, Run};
 
 /// The true clock is read at least once in this many IDs.
 const LARGEST_SLICE: u64 = 65_536;
@@ -48,6 +50,8 @@ struct State {
     lead: Option<(i64, u64)>,
     /// Ticks below this are noted in the worker file.
     mark: u64,
+    /// How far the latest time that could then be stamped was ahead of elapsed time.
+    marked_lead_us: i64,
     wanted_workers: usize,
     reviewed_us: u64,
     /// No more numbers are asked for before this elapsed time.
@@ -81,6 +85,7 @@ impl Snowflake {
             opened: (0, 0),
             lead: None,
             mark: 0,
+            marked_lead_us: 0,
             wanted_workers: 1,
             reviewed_us: 0,
             content_until_us: 0,
@@ -92,12 +97,20 @@ impl Snowflake {
     }
 
     /// Takes what the clock allows. Gives the time to wait for the rest, or `None` if a window is needed.
-    fn take_now(self: &Arc<Self>, missing: &mut u64, out: &mut Drawn) -> Result<Option<Duration>> {
+    ///
+    /// For a peer, it takes only from that peer's `floor` on, and no more than fits in one answer.
+    fn take_now(
+        self: &Arc<Self>,
+        missing: &mut u64,
+        out: &mut Drawn,
+        floor: Option<Position>,
+    ) -> Result<Option<Duration>> {
         let state = &mut *self.state.lock();
         state.settings.check()?;
         let moment = self.close_dispenser(state);
         let (now, limit) = (self.ticks.at(moment.stamp_us / 1000), self.ticks.at(moment.reach_us / 1000));
         self.ticks.check(&self.name, moment.stamp_us / 1000, now)?;
+        let mut now = now.max(floor.unwrap_or_default().major);
         loop {
             let found = state.stamper.find(now, limit, |bound| self.context.random_below(bound));
             if std::mem::take(&mut state.stamper.filled) {
@@ -116,12 +129,17 @@ impl Snowflake {
                     return Ok(None);
                 }
             };
-            if place.tick >= state.mark {
+            let mut rest = state.stamper.rest_of(&state.settings.snowflake().layout, place);
+            if floor > Some(Position { major: place.tick, number: rest.first }) {
+                now = place.tick + 1;
+                continue;
+            }
+            let lead_us = moment.reach_us - moment.elapsed_us as i64;
+            if place.tick >= state.mark || lead_us > state.marked_lead_us + JITTER_MS * 1000 {
                 let mark = place.tick + MARK_LEAD_MS.div_ceil(self.ticks.tick_ms);
                 self.grants.will_stamp(mark, moment.reach_us / 1000)?;
-                state.mark = mark;
+                (state.mark, state.marked_lead_us) = (mark, lead_us);
             }
-            let mut rest = state.stamper.rest_of(&state.settings.snowflake().layout, place);
             let taken = rest.take(*missing);
             *missing -= taken.count;
             out.push(taken);
@@ -132,6 +150,9 @@ impl Snowflake {
                 let left_us = self.ticks.start_ms(place.tick + 1) * 1000 - moment.stamp_us;
                 state.opened = (slice.count, moment.elapsed_us);
                 self.dispenser.open(slice, moment.elapsed_us + left_us.max(0) as u64);
+                return Ok(Some(Duration::ZERO));
+            }
+            if floor.is_some() && out.runs.len() == MAX_RUNS {
                 return Ok(Some(Duration::ZERO));
             }
         }
@@ -306,14 +327,14 @@ impl Kind for Snowflake {
 
     fn take_at_once(self: Arc<Self>, request: &mut Request, out: &mut Drawn) -> Result<bool> {
         let mut missing = request.count.into();
-        let pause = self.take_now(&mut missing, out)?;
+        let pause = self.take_now(&mut missing, out, None)?;
         request.count = missing as u32;
         Ok(pause == Some(Duration::ZERO))
     }
 
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
         let mut missing = request.count.into();
-        let mut attempt = || self.take_now(&mut missing, out);
+        let mut attempt = || self.take_now(&mut missing, out, None);
         (self.context.within_deadline(async {
             loop {
                 match self.refill.wait_for(&mut attempt).await? {
@@ -323,6 +344,41 @@ impl Kind for Snowflake {
             }
         }))
         .await
+    }
+
+    fn shortfall(&self, _: u64, _: bool) -> Option<Position> {
+        let state = self.state.lock();
+        let next = self.ticks.at(self.moment(&state).stamp_us / 1000).max(state.stamper.next_tick());
+        let has_window = state.stamper.held.iter().any(|held| held.window.until > next);
+        (state.settings.refusal.is_none() && !has_window).then(|| state.stamper.floor())
+    }
+
+    fn spare(self: Arc<Self>, ask: &Ask) -> Spared {
+        let mut out = Drawn::default();
+        match self.take_now(&mut ask.count.clone(), &mut out, Some(ask.floor())) {
+            _ if !out.runs.is_empty() => Spared::Runs(out.runs.into_vec()),
+            Ok(Some(Duration::ZERO)) => Spared::Runs(Vec::new()),
+            Ok(Some(pause)) => Spared::Wait(pause.as_micros() as u64),
+            Ok(None) | Err(_) => Spared::Nothing,
+        }
+    }
+
+    fn issue_forwarded(&self, runs: &[Run]) -> bool {
+        let (state, Some(last)) = (&mut *self.state.lock(), runs.last()) else { return true };
+        let moment = self.close_dispenser(state);
+        let spec = state.settings.snowflake();
+        let tick = spec.layout.tick_of(last.end() - 1);
+        // This node goes on above these IDs, so a peer whose clock is far ahead would take it along.
+        let latest_ms = self.context.now_ms() + spec.max_drift.as_millis() as i64 + MAX_RESUME_LEAD_MS;
+        if state.settings.refusal.is_some() || self.ticks.start_ms(tick) > latest_ms {
+            return false;
+        }
+        state.stamper.note_forwarded(Position { major: tick, number: last.end() });
+        let next_us = self.ticks.start_ms(tick + 1) * 1000;
+        if next_us > moment.reach_us {
+            state.lead = Some((next_us, moment.elapsed_us));
+        }
+        true
     }
 
     fn update(&self, settings: Settings) {

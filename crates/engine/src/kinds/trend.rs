@@ -14,9 +14,10 @@ use super::refill::{RefillTask, horizon};
 use super::request::Request;
 use crate::dispenser::{Dispenser, MAX_OPEN};
 use crate::host::{Context, Now, Task};
-use crate::protocol::Drawn;
 use crate::protocol::counters::bounded_share;
+use crate::protocol::forwarding::{Ask, MAX_RUNS, Position, Spared};
 use crate::protocol::reserve::{Ranges, Reserve};
+use crate::protocol::{Drawn, Run};
 
 /// The reserve at which even an idle generator is refilled.
 const LOW_RESERVE: u64 = 500;
@@ -140,6 +141,16 @@ impl Trend {
         }
     }
 
+    /// Calls `then` with every number back in the reserve. `None` if the generator may not issue.
+    fn with_reserve<T>(&self, then: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
+        let state = &mut *self.state.lock();
+        state.settings.check().ok()?;
+        let now = self.close_dispenser(state);
+        let answer = then(state);
+        self.open_dispenser(state, now);
+        answer
+    }
+
     async fn work(self: Arc<Self>) -> Result<()> {
         self.refill.run(&self.context, &self.name, || self.round()).await;
         let unused = self.state.lock().reserve.drain();
@@ -198,6 +209,29 @@ impl Kind for Trend {
         let (count, consecutive) = (u64::from(request.count), request.consecutive);
         let attempt = || self.take_from_reserve(count, consecutive, out, count.max(1));
         self.context.within_deadline(self.refill.wait_for(attempt)).await
+    }
+
+    fn shortfall(&self, count: u64, consecutive: bool) -> Option<Position> {
+        self.with_reserve(|State { reserve, .. }| {
+            (!reserve.current().make_ready(count.max(1), consecutive)).then(|| reserve.floor())
+        })
+    }
+
+    fn spare(self: Arc<Self>, ask: &Ask) -> Spared {
+        let mut out = Drawn::default();
+        // Other callers may draw between the two steps, which only raises the next number.
+        self.with_reserve(|state| state.reserve.reaches(ask.floor()).then_some(()))
+            .and_then(|()| self.take_from_reserve(ask.count, ask.consecutive, &mut out, 0).ok()?)
+            .map_or(Spared::Nothing, |()| Spared::Runs(out.runs.into_iter().take(MAX_RUNS).collect()))
+    }
+
+    fn issue_forwarded(&self, runs: &[Run]) -> bool {
+        let noted = self.with_reserve(|State { reserve, settings, .. }| {
+            let fits =
+                |run: &Run| run.period <= reserve.period() && run.end() - 1 <= settings.sequence().last;
+            runs.iter().all(fits).then(|| runs.iter().for_each(|run| reserve.note_forwarded(*run)))
+        });
+        noted.is_some()
     }
 
     fn update(&self, settings: Settings) {

@@ -8,7 +8,7 @@ use fahao_store::{Probe, Store};
 use super::watch::Watch;
 use super::{Catalog, Membership, Memory, Node, Options, Recovery, Registry, Routes};
 use crate::host::{Context, DiskFolder, Folder};
-use crate::kinds::grants::{Origin, remembered_generators};
+use crate::kinds::grants::Origin;
 use crate::peer::{Link, TcpDial};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::{self, QUIET};
@@ -39,9 +39,7 @@ pub(crate) async fn join(
             tracing::warn!("starting without the store: {error}");
             storage.tell(|witness| witness.recall(evidence, None))?;
             storage.set_trust(Trust::Down(error));
-            for version in node.memory.folder.iter().flat_map(|folder| remembered_generators(&**folder)) {
-                let _ = node.registry.install(version).inspect_err(|error| tracing::warn!("{error}"));
-            }
+            node.registry.resume_offline().await;
             node.context.spawn(Watch::new(node.clone(), None).run());
             node.context.spawn(declare_when_reachable(node.clone(), options.declared));
             return Ok(node);

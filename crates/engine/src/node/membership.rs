@@ -24,6 +24,8 @@ const WITNESSES: usize = 5;
 const GENERATORS_REPORTED: usize = 64;
 /// A change that was noticed later than this says too little of when it was made.
 const FRESH_US: u64 = 4_000_000;
+/// How long a report may have taken to be written.
+const WRITE_US: u64 = 100_000;
 
 pub(crate) struct Membership {
     /// A random name for this run of the node.
@@ -171,6 +173,7 @@ impl Membership {
             let still = page.into_iter().take(self.storage.max_ops());
             still.map(|(name, record)| (Key::new(NODES, name), Some(record))).unzip()
         };
+        self.link.set_peers(reports.iter().filter_map(NodeReport::as_peer));
         let deletes =
             (0..keys.len()).fold(Move::granting(()), |made, slot| made.change(slot, Change::Delete));
         self.storage.amend(&keys, records, deletes).await?;
@@ -184,9 +187,10 @@ impl Membership {
             return Ok(());
         }
         let stored = self.storage.peek(&witnesses).await?;
-        let (now_us, peers) = (self.context.elapsed_us(), &mut *self.peers.lock());
-        let is_fresh =
-            now_us - std::mem::replace(&mut peers.listened_us, now_us).max(peers.scanned_us) < FRESH_US;
+        let (wall_us, now_us) = (self.context.clock.wall_us(), self.context.elapsed_us());
+        let peers = &mut *self.peers.lock();
+        let unseen_us = now_us - std::mem::replace(&mut peers.listened_us, now_us).max(peers.scanned_us);
+        let is_fresh = unseen_us < FRESH_US;
         for (key, record) in
             witnesses.into_iter().zip(stored).filter_map(|(key, record)| Some((key, record?)))
         {
@@ -195,10 +199,11 @@ impl Membership {
             };
             *known = (record.token, now_us);
             if let Some(report) = format::decode::<NodeReport>(&record.value).ok().filter(|_| is_fresh) {
-                peers.leads.insert(
-                    key.name,
-                    (report.wall_ms.saturating_mul(1000).saturating_sub(now_us as i64), now_us),
-                );
+                // It was written at some time since the last look, and only what that cannot explain is skew.
+                let written_us = report.wall_ms.saturating_mul(1000);
+                let theirs_us =
+                    wall_us.clamp(written_us, written_us.saturating_add_unsigned(unseen_us + WRITE_US));
+                peers.leads.insert(key.name, (theirs_us.saturating_sub(now_us as i64), now_us));
             }
         }
         peers.leads.retain(|_, (_, heard_us)| now_us - *heard_us < 3 * REPORT_EVERY_US);

@@ -2,6 +2,7 @@
 //! up to date.
 
 mod catalog;
+mod definitions;
 mod join;
 mod membership;
 mod memory;
@@ -35,8 +36,9 @@ use crate::peer::Link;
 use crate::protocol::format::Stored;
 use crate::storage::Storage;
 
-/// How long a clean stop tries to give back. Giving up costs only a gap.
+/// How long a clean stop waits for each give-back, and for them all. Giving up costs only a gap.
 const CLOSE_WITHIN: Duration = Duration::from_secs(3);
+const CLOSE_ALL_WITHIN: Duration = Duration::from_secs(20);
 
 pub(crate) struct Node {
     pub(crate) context: Arc<Context>,
@@ -92,14 +94,15 @@ impl Node {
     }
 }
 
-/// Waits a while for give-backs.
+/// Waits for give-backs while they keep ending, since thousands take longer than a dead store is worth.
 pub(crate) async fn finish(context: &Context, tasks: Vec<Task<()>>) {
     let all = async {
         for task in tasks {
-            if let Err(error) = task.await {
+            let Ok(ended) = context.timeout(CLOSE_WITHIN, task).await else { return };
+            if let Err(error) = ended {
                 tracing::debug!("unused numbers were not given back: {error}");
             }
         }
     };
-    let _ = context.timeout(CLOSE_WITHIN, all).await;
+    let _ = context.timeout(CLOSE_ALL_WITHIN, all).await;
 }

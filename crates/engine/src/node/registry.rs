@@ -1,17 +1,20 @@
 //! The generators that this node has been asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use fahao_core::{Error, Result, Spec, check_name, parse_key};
-use fahao_store::Record;
+use fahao_core::{Error, ErrorKind, Kind, Order, Result, Spec, check_name, parse_key};
+use fahao_store::{Record, Token};
 use parking_lot::{Mutex, RwLock};
 
+use super::definitions::Definitions;
 use crate::host::Task;
-use crate::kinds::grants::{Origin, StoreGrants};
-use crate::kinds::{self, Issuer, Parts, Settings};
+use crate::kinds::grants::{Origin, StoreGrants, remembered_generators};
+use crate::kinds::{self, Forwarder, Issuer, Parts, STORE_PATIENCE, Settings};
 use crate::peer::{self, Link};
+use crate::protocol::forwarding::{Ask, Spared};
 use crate::protocol::generator::{ScrambleKey, Version, not_found};
 use crate::protocol::{Run, keys};
 use crate::storage::{Attempt, Storage, StoredGenerator};
@@ -26,6 +29,9 @@ pub(crate) struct Registry {
     storage: Arc<Storage>,
     link: Arc<Link>,
     pub(super) origin: Origin,
+    pub(super) definitions: Arc<Definitions>,
+    /// The generators that were loaded without the store, and whose records have not been read since.
+    unconfirmed: Mutex<BTreeSet<String>>,
     is_closed: AtomicBool,
     issuers: RwLock<BTreeMap<String, Arc<Issuer>>>,
     lookups: Mutex<BTreeMap<String, Arc<Lookup>>>,
@@ -38,8 +44,9 @@ pub(crate) fn closed() -> Error {
 
 impl Registry {
     pub(super) fn new(storage: Arc<Storage>, link: Arc<Link>, origin: Origin) -> Self {
-        let (is_closed, issuers, lookups, turns) = Default::default();
-        Self { storage, link, origin, is_closed, issuers, lookups, turns }
+        let (unconfirmed, is_closed, issuers, lookups, turns) = Default::default();
+        let definitions = Arc::new(Definitions::new(storage.clone()));
+        Self { storage, link, origin, definitions, unconfirmed, is_closed, issuers, lookups, turns }
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -82,11 +89,7 @@ impl Registry {
             (None, Some((began, error))) if *began > arrived => Err(error.clone()),
             (None, _) => {
                 let began = self.turns.fetch_add(1, Ordering::Relaxed);
-                let found = self
-                    .storage
-                    .retry(|_| async { Ok(Attempt::Done(self.read_issuer(name).await?, None)) })
-                    .await;
-                found.map(|(issuer, _)| issuer).inspect_err(|error| *last = Some((began, error.clone())))
+                self.look_up(name).await.inspect_err(|error| *last = Some((began, error.clone())))
             }
         };
         drop(last);
@@ -97,13 +100,77 @@ impl Registry {
         found
     }
 
+    /// Loads `name` from the store, or from this node's copy if the store fails or is slow.
+    async fn look_up(&self, name: &str) -> Result<Arc<Issuer>> {
+        let storage = &self.storage;
+        let mut read = pin!(async {
+            let found = storage.retry(|_| async { Ok(Attempt::Done(self.read_issuer(name).await?, None)) });
+            found.await.map(|(issuer, _)| issuer)
+        });
+        let is_out = |error: &Error| {
+            error.kind() == ErrorKind::Unavailable && (error.is_retryable() || storage.outage().is_some())
+        };
+        let failure = match storage.context.timeout(STORE_PATIENCE, &mut read).await {
+            Ok(Err(error)) if is_out(&error) => Some(error),
+            Ok(found) => return found,
+            Err(_) => None,
+        };
+        match (self.install_copy(name), failure) {
+            (Some(issuer), _) => Ok(issuer),
+            (None, Some(error)) => Err(error),
+            (None, None) => read.await,
+        }
+    }
+
+    /// Loads `name` from this node's copy of its record, if it is of a kind that can issue without the store.
+    fn install_copy(&self, name: &str) -> Option<Arc<Issuer>> {
+        let copy = self.definitions.get(name).filter(|_| self.loaded(name).is_none())?;
+        // With no write count it yields to any version from the store, and with no token it earns no grant.
+        let version = Version::parse(name, &Record { token: Token(0), writes: 0, value: copy.value }).ok()?;
+        if matches!(&version.spec.kind, Kind::Sequence(spec) if spec.order != Order::Trend) {
+            return None;
+        }
+        self.install(version, Some(copy.token)).ok().filter(|issuer| issuer.may_issue())
+    }
+
+    /// Loads the snowflakes that the data folder describes, and takes up the windows that it holds.
+    pub(super) async fn resume_offline(&self) {
+        let (context, mut resumptions) = (&self.storage.context, Vec::new());
+        let remembered = self.origin.data_folder.iter().flat_map(|folder| remembered_generators(&**folder));
+        for (version, has_window) in remembered {
+            match self.install(version, None) {
+                Ok(issuer) if has_window => {
+                    resumptions.push(context.run(async move { issuer.prepare().await }))
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!("{error}"),
+            }
+        }
+        for resumption in resumptions {
+            // A failure shows in the log, and in the node's readiness.
+            let _ = resumption.await;
+        }
+    }
+
+    pub(super) fn unconfirmed(&self) -> BTreeSet<String> {
+        self.unconfirmed.lock().clone()
+    }
+
+    /// Tells a loaded generator what the store holds under its name.
+    pub(super) fn confirm(&self, name: &str, stored: Option<&Record>) -> Result<()> {
+        if self.unconfirmed.lock().remove(name) && stored.is_none() {
+            drop(self.loaded(name).map(|issuer| issuer.close(not_found(name))));
+        }
+        stored.map_or(Ok(()), |stored| self.adopt(name, stored))
+    }
+
     async fn read_issuer(&self, name: &str) -> Result<Arc<Issuer>> {
         let stored = self.storage.read(&[keys::generator(name)]).await?.remove(0);
         let stored = stored.ok_or_else(|| not_found(name))?;
         self.adopt(name, &stored)?;
         let issuer = match self.loaded(name).filter(|issuer| !issuer.settings.lock().is_final) {
             Some(issuer) => issuer,
-            None => self.install(Version::parse(name, &stored)?)?,
+            None => self.install(Version::parse(name, &stored)?, None)?,
         };
         issuer.settings.lock().check()?;
         Ok(issuer)
@@ -115,7 +182,8 @@ impl Registry {
         issuer.iter().filter_map(|issuer| issuer.stored.as_ref()).try_for_each(|own| own.adopt(stored))
     }
 
-    pub(super) fn install(&self, version: Version) -> Result<Arc<Issuer>> {
+    /// A `version` that is a copy has lost its token, which is then `copied_token`.
+    fn install(&self, version: Version, copied_token: Option<Token>) -> Result<Arc<Issuer>> {
         version.check_live()?;
         if self.is_closed() {
             return Err(closed());
@@ -131,6 +199,8 @@ impl Registry {
         };
         let mut issuer = Issuer::new(kinds::make(&parts)?, parts, scramble_key)?;
         issuer.sources = self.origin.sources.clone();
+        let forwarder = || Forwarder::new(stored.clone(), self.link.clone(), copied_token);
+        issuer.forwarder = issuer.kind.dispenser().is_some().then(forwarder);
         let issuer = Arc::new(issuer);
         let (weak, first) = (Arc::downgrade(&issuer), stored.version());
         stored.on_change(move |version| match weak.upgrade() {
@@ -143,6 +213,9 @@ impl Registry {
             None => {}
         });
         self.issuers.write().insert(stored.name.clone(), issuer.clone());
+        if stored.version().writes == 0 {
+            self.unconfirmed.lock().insert(stored.name.clone());
+        }
         refresh(&issuer);
         Ok(issuer)
     }
@@ -162,6 +235,10 @@ impl peer::Handler for Registry {
             .take_forwarded(holder, count)
             .await
     }
+
+    fn spare(&self, ask: &Ask) -> Option<Spared> {
+        self.loaded(&ask.generator)?.spare(ask)
+    }
 }
 
 fn refresh(issuer: &Issuer) {
@@ -170,6 +247,11 @@ fn refresh(issuer: &Issuer) {
         if !settings.is_final {
             let (running, era) = stored.storage.witness(|witness| (witness.check_running(), witness.era()));
             let version = stored.version();
+            // UUIDs and ULIDs rest on no grant, so nothing that the store has lost concerns them.
+            let running = running.or_else(|stop| match version.spec.kind {
+                Kind::Snowflake(_) | Kind::Sequence(_) => Err(stop),
+                Kind::Uuid4 | Kind::Uuid7 | Kind::Ulid => Ok(()),
+            });
             let (spec, floors, refusal) =
                 (version.spec.clone(), version.floors().clone(), running.and(version.check_live()).err());
             *settings = Settings { spec, floors, refusal, is_final: false, era };

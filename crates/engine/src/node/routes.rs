@@ -1,5 +1,6 @@
 //! This node's copy of the catalog: it keeps loaded generators up to date, and says where a Redis key goes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fahao_core::{Error, ErrorKind, KeyPattern, Result};
@@ -39,20 +40,18 @@ impl Routes {
     /// Takes on a version of the catalog, and reads the loaded definitions that have changed.
     pub(super) async fn follow(&self, stored: Option<&Record>) -> Result<()> {
         let (known, writes) = (self.known.read().writes, stored.map_or(0, |stored| stored.writes));
+        let (definitions, mut names) = (&self.registry.definitions, self.registry.unconfirmed());
         if known >= Some(writes) {
-            return Ok(());
+            definitions.catch_up();
+            return self.read_loaded(names).await;
         }
         let catalog: Catalog = format::decode_some(stored)?.unwrap_or_default();
         let changed = known.and_then(|known| catalog.changed_by_last(writes - known));
-        let mut names: Vec<_> = self.registry.all().iter().map(|issuer| issuer.name.clone()).collect();
-        names.retain(|name| changed.is_none_or(|changed| changed.contains(name)));
-        let keys: Vec<_> = names.iter().map(|name| keys::generator(name)).collect();
-        for (name, stored) in names.iter().zip(self.storage.read_now(&keys).await?) {
-            // Such a generator's own grants fail with the same error. The others go on.
-            if let Some(Err(error)) = stored.map(|stored| self.registry.adopt(name, &stored)) {
-                tracing::error!("{error}");
-            }
-        }
+        definitions.note_changes(changed);
+        definitions.catch_up();
+        let loaded = self.registry.all().into_iter().map(|issuer| issuer.name.clone());
+        names.extend(loaded.filter(|name| changed.is_none_or(|changed| changed.contains(name))));
+        self.read_loaded(names).await?;
         let mut known = self.known.write();
         if known.writes < Some(writes) {
             *known = Known { writes: Some(writes), patterns: catalog.routes() };
@@ -60,8 +59,21 @@ impl Routes {
         Ok(())
     }
 
+    async fn read_loaded(&self, names: BTreeSet<String>) -> Result<()> {
+        let keys: Vec<_> = names.iter().map(|name| keys::generator(name)).collect();
+        for (name, stored) in names.iter().zip(self.storage.read_now(&keys).await?) {
+            // Such a generator's own grants fail with the same error. The others go on.
+            if let Err(error) = self.registry.confirm(name, stored.as_ref()) {
+                tracing::error!("{error}");
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn read_catalog(&self) -> Result<()> {
-        self.follow(self.storage.read(&[keys::catalog()]).await?[0].as_ref()).await
+        self.follow(self.storage.read(&[keys::catalog()]).await?[0].as_ref()).await?;
+        self.registry.definitions.fill().await;
+        Ok(())
     }
 
     /// Has every definition read again, since a repair may have changed any.

@@ -29,7 +29,7 @@ pub struct Status {
     pub generators: Vec<GeneratorStatus>,
 }
 
-/// What a node last wrote to the store about itself. Nothing but diagnosis and the clock witness rests on it.
+/// What a node last wrote to the store about itself. Uniqueness does not rest on it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NodeReport {
@@ -54,6 +54,14 @@ pub struct NodeReport {
     pub clock: ClockStatus,
     /// Its generators: at most 64, those with the least time left first.
     pub generators: Vec<GeneratorStatus>,
+}
+
+impl NodeReport {
+    /// Its address and the generators that it has a reserve of. A node of the first format spares none.
+    pub(super) fn as_peer(&self) -> Option<(&str, Vec<&str>)> {
+        let address = self.address.as_deref().filter(|_| self.format > format::first())?;
+        Some((address, self.generators.iter().filter(|it| it.has_stock).map(|it| it.name.as_str()).collect()))
+    }
 }
 
 impl Stored for NodeReport {

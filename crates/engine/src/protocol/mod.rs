@@ -12,7 +12,7 @@
 //! 3. **A mark falls only by its holder's give-back,** made from the holder's own last write, and no lower than
 //!    where that holding began. ([`moves::give_back`])
 //! 4. **A process issues each granted number once,** and gives back only what it has not issued. ([`reserve`],
-//!    [`stamper`], and the `dispenser`)
+//!    [`stamper`], and the `dispenser`) A number that it draws for a peer counts as issued. ([`forwarding`])
 //! 5. **A dead process's window is resumed above all that it may have stamped.** ([`resume`])
 //! 6. **A name prints each number one way for ever.** Its record is never removed, its frozen keys never change,
 //!    and a Redis key never passes to another generator. ([`generator`], [`catalog`]) Formats and scrambling are
@@ -31,6 +31,7 @@ pub(crate) mod batch;
 pub(crate) mod catalog;
 pub(crate) mod counters;
 pub(crate) mod format;
+pub(crate) mod forwarding;
 pub(crate) mod generator;
 pub(crate) mod identity;
 pub(crate) mod invariants;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::counters::RangeGrant;
+use super::forwarding::Position;
 use super::generator::Floors;
 use super::run::Run;
 
@@ -21,6 +22,10 @@ pub(crate) struct Reserve {
 pub(crate) struct Ranges {
     runs: VecDeque<Run>,
     last_grant: Option<RangeGrant>,
+    /// No number from this one on has been taken.
+    taken_below: u64,
+    /// Numbers below this are dropped, since a peer's higher ones have been issued here.
+    forwarded_below: u64,
 }
 
 impl Reserve {
@@ -50,6 +55,27 @@ impl Reserve {
             let ranges = self.periods.entry(grant.run.period).or_default();
             ranges.push(floors.trim(grant.run));
             ranges.last_grant = Some(grant);
+        }
+    }
+
+    /// Above all that has been issued.
+    pub(crate) fn floor(&self) -> Position {
+        let number = self.of(self.period).map_or(0, |ranges| ranges.taken_below.max(ranges.forwarded_below));
+        Position { major: self.period.into(), number }
+    }
+
+    /// Whether its next number is of the period of `floor`, and not below it.
+    pub(crate) fn reaches(&self, floor: Position) -> bool {
+        let next = self.of(self.period).and_then(Ranges::bounds);
+        floor.major == u64::from(self.period) && next.is_some_and(|(next, _)| next >= floor.number)
+    }
+
+    /// Notes that a peer's `run` has been issued here.
+    pub(crate) fn note_forwarded(&mut self, run: Run) {
+        if rule!("forward-drop", run.period == self.period) {
+            let ranges = self.current();
+            ranges.forwarded_below = ranges.forwarded_below.max(run.end());
+            std::mem::take(&mut ranges.runs).into_iter().for_each(|run| ranges.push(run));
         }
     }
 
@@ -86,6 +112,7 @@ impl Ranges {
     }
 
     fn push(&mut self, run: Run) {
+        let run = run.from(self.forwarded_below);
         if run.count > 0 && !self.runs.back_mut().is_some_and(|last| last.absorb(run)) {
             self.runs.push_back(run);
         }
@@ -93,6 +120,7 @@ impl Ranges {
 
     /// Returns what the dispenser did not hand out.
     pub(crate) fn put_back(&mut self, mut run: Run) {
+        self.taken_below = run.first;
         if self.runs.front().is_some_and(|next| run.absorb(*next)) {
             self.runs.pop_front();
         }
@@ -103,6 +131,7 @@ impl Ranges {
     pub(crate) fn take(&mut self, count: u64) -> Option<Run> {
         let taken = self.runs.front_mut()?.take(count);
         self.runs.pop_front_if(|run| run.count == 0);
+        self.taken_below = taken.end();
         Some(taken)
     }
 

@@ -2,6 +2,9 @@
 //!
 //! The log is a hint, unless it was written under the very lock that this process now holds. Then its writer
 //! is dead, and the rest of its windows can be used from above anything that it may have stamped.
+//!
+//! An older copy of the log may have been put back, so each version names an [`Anchor`]. Before a process does
+//! anything that an earlier version does not allow for, it moves to a new anchor and removes the old.
 
 use fahao_core::SnowflakeSpec;
 use fahao_store::{Record, Token};
@@ -10,6 +13,18 @@ use serde::{Deserialize, Serialize};
 use super::format::{self, Stored};
 use super::generator::{GeneratorRecord, Version};
 use super::window::{Ticks, Window};
+
+/// How far the time that may be stamped can run ahead of the boot clock before that is noted, since the two are
+/// never read at one instant.
+pub(crate) const JITTER_MS: i64 = 5;
+
+/// An empty file, known by its birth, which a copy does not share.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Anchor {
+    pub(crate) number: u64,
+    /// `None` if it could not be made.
+    pub(crate) birth: Option<String>,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct WindowLog {
@@ -24,6 +39,13 @@ pub(crate) struct WindowLog {
     reach_ms: i64,
     elapsed_us: u64,
     windows: Vec<Entry>,
+    /// `None` in a file of the first release.
+    #[serde(default)]
+    anchor: Option<Anchor>,
+    /// The least lead of `reach_ms` over the boot clock in the versions that name the anchor. `None` if they must
+    /// all be disowned.
+    #[serde(skip)]
+    anchored_lead_ms: Option<i64>,
     /// The node's time in Unix milliseconds, as of `elapsed_us`.
     #[serde(skip)]
     now_ms: i64,
@@ -32,7 +54,7 @@ pub(crate) struct WindowLog {
 #[derive(Serialize, Deserialize)]
 struct Entry {
     window: Window,
-    /// False while its commit is in doubt: only the store can then say that it was granted.
+    /// False while its grant or its give-back is in doubt: only the store can then say that it is held.
     granted: bool,
     /// Left by a dead process, and not taken up yet.
     #[serde(skip)]
@@ -55,10 +77,39 @@ impl WindowLog {
         let record = &generator.record;
         self.generator.clone_from(&generator.name);
         self.definition = record.scramble_key.is_none().then(|| record.clone().into());
+        self.anchored_lead_ms = self.anchored_lead_ms.min(Some(self.lead_ms()));
         let bytes = format::seal(self);
         self.definition = None;
         self.windows.shrink_to_fit();
         bytes
+    }
+
+    fn lead_ms(&self) -> i64 {
+        self.reach_ms.saturating_sub((self.elapsed_us / 1000) as i64)
+    }
+
+    pub(crate) fn anchor(&self) -> Anchor {
+        self.anchor.clone().unwrap_or_default()
+    }
+
+    /// Whether a successor that found an earlier version under the present anchor might repeat an ID.
+    pub(crate) fn needs_new_anchor(&self) -> bool {
+        self.anchored_lead_ms
+            .is_none_or(|lead_ms| rule!("anchor-reach", self.lead_ms() > lead_ms + JITTER_MS))
+    }
+
+    /// Names `anchor` from the next write on. Until [`anchored`](Self::anchored), earlier versions still count.
+    pub(crate) fn move_to(&mut self, anchor: Anchor) {
+        (self.anchor, self.anchored_lead_ms) = (Some(anchor), None);
+    }
+
+    /// Notes that the earlier anchors are gone.
+    pub(crate) fn anchored(&mut self) {
+        self.anchored_lead_ms = Some(self.lead_ms());
+    }
+
+    pub(crate) fn has_granted_window(&self) -> bool {
+        self.windows.iter().any(|entry| entry.granted)
     }
 
     /// The generator as the log's writer knew it. It has no write count, so any version from the store replaces it.
@@ -68,27 +119,34 @@ impl WindowLog {
     }
 
     /// The log of a process that holds `lock` and has found this one, with the windows that it may take up.
+    /// `birth` is that of the file which now has the name of its anchor.
     pub(crate) fn succeed(
         mut self,
         lock: Option<String>,
+        birth: Option<String>,
         spec: &SnowflakeSpec,
         now_ms: i64,
         elapsed_us: u64,
     ) -> Self {
         let is_writer_dead = lock.is_some() && rule!("file-lock", self.lock == lock, true);
-        let mut log = Self { lock, last_worker: self.last_worker, ..Self::default() };
-        if !is_writer_dead || elapsed_us < self.elapsed_us {
+        let mut log =
+            Self { lock, last_worker: self.last_worker, anchor: self.anchor.clone(), ..Self::default() };
+        let is_anchored = self.anchor.as_ref().map(|anchor| birth.is_some() && anchor.birth == birth);
+        if !is_writer_dead || rule!("file-anchor", is_anchored == Some(false)) || elapsed_us < self.elapsed_us
+        {
             return log;
         }
-        // The mark would do alone, unless an older copy of the file has been put back over it. The boot clock
-        // bounds what was stamped after such a copy, but not after a later step of the clock or a larger drift.
+        // The mark would do alone, unless this is an earlier version under the same anchor. The boot clock bounds
+        // what was stamped after that, give or take the jitter of the stamper, of the anchor and of rounding.
         self.set_time(now_ms, elapsed_us);
-        let reach_ms =
-            self.reach_ms.max(rule!("file-wall-clock", now_ms + spec.max_drift.as_millis() as i64));
+        let reach_ms = (self.reach_ms + 3 * JITTER_MS)
+            .max(rule!("file-wall-clock", now_ms + spec.max_drift.as_millis() as i64));
         let start =
             rule!("file-mark", self.mark).max(rule!("file-boot-clock", Ticks::of(spec).at(reach_ms) + 1));
         for Entry { window, granted, .. } in self.windows {
             let window = Window { from: window.from.max(start), ..window };
+            // With no anchor, nothing but the store can say that the window was not given back.
+            let granted = granted && is_anchored.is_some();
             log.windows.push(Entry { window, granted, inherited: true });
         }
         log
@@ -147,6 +205,12 @@ impl WindowLog {
         self.windows.retain(|entry| entry.window.worker != window.worker && entry.window.until > now);
         self.last_worker = Some(window.worker);
         self.windows.push(Entry { window, granted: true, inherited: false });
+    }
+
+    /// Notes, before a window is given back, that only the store can say whether it is still held.
+    pub(super) fn doubt(&mut self, receipt: &str) {
+        self.windows.iter_mut().for_each(|entry| entry.granted &= entry.window.receipt != receipt);
+        rule!("anchor-give-back", self.anchored_lead_ms = None);
     }
 
     pub(crate) fn forget(&mut self, receipt: &str) {

@@ -2,6 +2,7 @@
 
 use fahao_core::Layout;
 
+use super::forwarding::Position;
 use super::run::Run;
 use super::window::Window;
 
@@ -49,6 +50,8 @@ pub(crate) struct Stamper {
     pub(crate) leaving: Vec<(Window, u64)>,
     era: u64,
     place: Option<Place>,
+    /// Just above the last ID that was issued from a peer's window.
+    forwarded: Option<Position>,
     /// Set when a tick fills every window.
     pub(crate) filled: bool,
     /// The most windows that one tick has used since this was last cleared.
@@ -70,7 +73,19 @@ impl Stamper {
 
     /// The first tick that nothing has been issued in.
     pub(crate) fn next_tick(&self) -> u64 {
-        self.place.map_or(0, |place| place.tick + 1)
+        let forwarded = rule!("forward-tick", self.forwarded).map(|position| position.major);
+        self.place.map(|place| place.tick).max(forwarded).map_or(0, |tick| tick + 1)
+    }
+
+    /// Above all that has been issued. A peer may go on in a tick that it began, but not in one of this node's own.
+    pub(crate) fn floor(&self) -> Position {
+        let own = Position { major: self.place.map_or(0, |place| place.tick + 1), number: 0 };
+        own.max(self.forwarded.unwrap_or_default())
+    }
+
+    /// Notes that a peer's IDs below `position` have been issued here.
+    pub(crate) fn note_forwarded(&mut self, position: Position) {
+        self.forwarded = self.forwarded.max(Some(position));
     }
 
     /// Adds a number, to be used from the next tick on.
@@ -125,7 +140,8 @@ impl Stamper {
         random_below: impl FnOnce(u64) -> u64,
     ) -> Result<Place, Blocked> {
         let mut is_busy = false;
-        if let Some(place) = self.place {
+        if let Some(place) = self.place.filter(|place| self.forwarded.is_none_or(|it| it.major < place.tick))
+        {
             if place.tick >= now && place.sequence < self.sequences {
                 return Ok(place);
             }

@@ -98,14 +98,14 @@ pub(crate) fn extend(
 
 /// Takes back the ticks of `window` from `unused` on.
 ///
-/// The window leaves `log` first, or a successor could resume in ticks that another node has taken since.
+/// The window is put in doubt in `log` first, or a successor could resume in ticks that another node has taken since.
 pub(crate) fn give_back_window(
     snapshot: &Snapshot,
     window: &Window,
     unused: u64,
     log: &mut WindowLog,
 ) -> Result<Move<()>> {
-    rule!("invalidate", log.forget(&window.receipt));
+    rule!("invalidate", log.doubt(&window.receipt));
     let Some(old) = own(snapshot, window)? else { return Ok(Move::granting(())) };
     let worker = Worker { next: give_back(old.from..old.next, unused), holder: None, client: None, ..old };
     Ok(Move::granting(()).mark(0, &worker, 0..0, Some(Holder::Name(window.receipt.clone()))))

@@ -7,7 +7,7 @@ const PARTS: [(&str, &[&str]); 8] = [
     ("protocol", &[]),
     ("host", &[]),
     ("dispenser.rs", &["protocol"]),
-    ("peer.rs", &["protocol", "host"]),
+    ("peer", &["protocol", "host"]),
     ("storage", &["protocol", "host"]),
     ("kinds", &["protocol", "host", "dispenser", "peer", "storage"]),
     ("node", &["protocol", "host", "peer", "storage", "kinds"]),

@@ -1,11 +1,13 @@
 //! The engine on simulated machines, over an in-memory store that can be slowed, cut off and rolled back.
 
+mod cold;
 mod definitions;
 mod dense;
 mod fixtures;
 mod interleavings;
 mod layers;
 mod loss;
+mod restarts;
 mod snowflake;
 mod strict;
 mod trend;

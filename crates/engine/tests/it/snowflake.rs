@@ -3,7 +3,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Definition, ErrorKind};
-use fahao_engine::host::Folder;
 use fahao_engine::{Options, Request};
 use tokio::time::sleep;
 
@@ -142,7 +141,7 @@ async fn an_older_worker_file_repeats_nothing_after_a_larger_drift_or_a_step_ahe
         let machine = World::new().machine();
         let (engine, generator) = machine.start(&slow(10)).await;
         next(&generator).await;
-        let older = machine.read("worker-g").unwrap();
+        let older = machine.copy_files();
         engine.define("g", slow(drift_ms)).await.unwrap();
         machine.clock_error_ms.store(step_ms, Relaxed);
         let mut last = 0;
@@ -150,7 +149,7 @@ async fn an_older_worker_file_repeats_nothing_after_a_larger_drift_or_a_step_ahe
             last = batch(&generator, 100_000).await[99_999];
         }
         machine.crash();
-        machine.write("worker-g", &older).unwrap();
+        machine.roll_back(older);
         assert!(next(&machine.start(&slow(drift_ms)).await.1).await > last);
     }
 }

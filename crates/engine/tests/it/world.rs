@@ -38,15 +38,19 @@ pub struct World {
     pub next_link_says: Mutex<Option<&'static str>>,
     start: Instant,
     seeds: AtomicU64,
+    births: AtomicU64,
     engines: Mutex<BTreeMap<String, Engine>>,
 }
+
+/// Each file's birth and bytes.
+pub type Files = BTreeMap<String, (u64, Vec<u8>)>;
 
 pub struct Machine {
     world: Arc<World>,
     address: String,
     pub clock_error_ms: AtomicI64,
     pub boots: AtomicU64,
-    files: Mutex<BTreeMap<String, Vec<u8>>>,
+    files: Mutex<Files>,
     jobs: Mutex<Vec<AbortHandle>>,
 }
 
@@ -62,6 +66,7 @@ impl World {
             next_link_says: Mutex::default(),
             start: Instant::now(),
             seeds: 0.into(),
+            births: 0.into(),
             engines: Mutex::default(),
         })
     }
@@ -136,6 +141,20 @@ impl Machine {
         (engine, generator)
     }
 
+    pub fn copy_files(&self) -> Files {
+        self.files.lock().clone()
+    }
+
+    /// Copies `files` over the data folder, as `cp` would.
+    pub fn restore(&self, files: &Files) {
+        files.iter().for_each(|(name, (_, bytes))| self.write(name, bytes).unwrap());
+    }
+
+    /// Takes the file system back to a snapshot, in which each file has its old birth.
+    pub fn roll_back(&self, files: Files) {
+        *self.files.lock() = files;
+    }
+
     pub fn crash(&self) {
         self.world.engines.lock().remove(&self.address);
         self.jobs.lock().drain(..).for_each(|job| job.abort());
@@ -179,11 +198,12 @@ impl Clock for Machine {
 
 impl Folder for Machine {
     fn read(&self, name: &str) -> Option<Vec<u8>> {
-        self.files.lock().get(name).cloned()
+        self.files.lock().get(name).map(|(_, bytes)| bytes.clone())
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        self.files.lock().insert(name.into(), bytes.into());
+        let created = || (self.world.births.fetch_add(1, Relaxed), Vec::new());
+        self.files.lock().entry(name.into()).or_insert_with(created).1 = bytes.into();
         Ok(())
     }
 
@@ -194,6 +214,10 @@ impl Folder for Machine {
 
     fn list(&self) -> Vec<String> {
         self.files.lock().keys().cloned().collect()
+    }
+
+    fn birth(&self, name: &str) -> Option<String> {
+        self.files.lock().get(name).map(|(birth, _)| birth.to_string())
     }
 
     fn lock_identity(&self) -> Option<String> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Director;
 use crate::scenario::Fault;
-use crate::world::{Files, note};
+use crate::world::{Files, Process, note, sleep};
 
 const DAY_MS: u64 = 86_400_000;
 
@@ -29,19 +29,20 @@ impl Director {
                 let old_files = machine.state().old_files.take();
                 self.crash(index, old_files);
                 let state = &mut *machine.state();
-                (state.boots, state.booted_at) = (state.boots + 1, now);
+                (state.boots, state.booted_at, state.frozen_ms) = (state.boots + 1, now, 0);
             }
             Fault::CopyFolder => {
                 let other = dice.index(self.scenario.nodes);
                 let files = self.machines[other].state().files.clone();
-                // Its own files, come back by way of another machine, are `OldFiles`, which not every fault may join.
-                let own = format!("of machine {index}\"");
-                let is_own = files.values().any(|file| String::from_utf8_lossy(file).contains(&own));
-                if other != index && !is_own && self.machines[other].state().paused_until <= now {
-                    self.crash(index, Some(files));
+                if other != index && self.machines[other].state().paused_until <= now {
+                    self.restore(index, files);
                 }
             }
             Fault::OldFiles => {
+                let old_files = machine.state().old_files.clone();
+                old_files.into_iter().for_each(|files| self.restore(index, files));
+            }
+            Fault::Rollback => {
                 let old_files = machine.state().old_files.take();
                 self.crash(index, old_files);
             }
@@ -52,6 +53,20 @@ impl Director {
                 }
             }
             Fault::Pause => machine.state().pause(now, millis),
+            Fault::Freeze => {
+                let state = &mut *machine.state();
+                state.pause(now, millis);
+                state.frozen_ms += millis;
+                // The wall clock stood still too, unless something sets it on waking.
+                if dice.one_in(2) {
+                    state.wall_offset_us -= 1000 * millis as i64;
+                }
+                state.stepped_ms += millis;
+            }
+            Fault::ColdOutage => {
+                self.crash(index, None);
+                machine.state().starts_cold = index < self.scenario.nodes;
+            }
             Fault::CutFromStore => self.cut_from_store(index, millis),
             Fault::StoreOutage => (0..self.scenario.nodes).for_each(|node| self.cut_from_store(node, millis)),
             Fault::CutFromPeers => machine.state().cut_from_peers_until = now + millis,
@@ -61,11 +76,12 @@ impl Director {
             Fault::Loss => {}
         }
         // A supervisor restarts a node whatever the state of the store.
-        if matches!(fault, Fault::CutFromStore | Fault::StoreOutage)
-            && self.scenario.offline_start
-            && dice.one_in(2)
-        {
-            self.crash(index, None);
+        if self.scenario.offline_start && dice.one_in(2) {
+            match fault {
+                Fault::CutFromStore | Fault::StoreOutage => self.crash(index, None),
+                Fault::OldFiles => self.cut_from_store(index, millis),
+                _ => {}
+            }
         }
     }
 
@@ -74,6 +90,26 @@ impl Director {
         let machine = &self.machines[index];
         machine.process().into_iter().for_each(|process| process.kill("in a crash"));
         files.into_iter().for_each(|files| machine.state().files = files);
+    }
+
+    /// Kills the machine's process, and copies `files` into its data folder, which may be emptied first.
+    fn restore(&self, index: usize, files: Files) {
+        self.crash(index, self.dice.one_in(2).then(Files::new));
+        self.machines[index].state().copy_in(files);
+    }
+
+    /// Cuts a node that has served nothing yet from the store, perhaps with all the others, and keeps calling it.
+    pub(super) async fn call_from_cold(self: Arc<Self>, process: Arc<Process>) {
+        let (dice, millis) = (&self.dice, self.some_time());
+        let is_outage = dice.one_in(2);
+        let cut = (0..self.scenario.nodes).filter(|node| is_outage || *node == process.machine);
+        cut.for_each(|node| self.cut_from_store(node, millis));
+        // On past the store's return, when the node's own numbers must follow those of its peers.
+        let until = self.now() + millis + 4000;
+        while self.now() < until && !self.is_calm() {
+            self.call_on(&process);
+            sleep(dice.spread(1, 600)).await;
+        }
     }
 
     fn cut_from_store(&self, index: usize, millis: u64) {

@@ -28,6 +28,9 @@ impl Director {
                 Ok(_) if process.is_dead() => {}
                 Ok(role) => {
                     *process.role.lock() = Some(role);
+                    if std::mem::take(&mut process.machine().state().starts_cold) && !director.is_calm() {
+                        return director.call_from_cold(process).await;
+                    }
                     // At once, while what the last process here stamped is still in the present.
                     director.call_on(&process);
                 }

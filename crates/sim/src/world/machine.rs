@@ -11,7 +11,13 @@ use super::{Process, note};
 use crate::dice::Dice;
 use crate::scenario::Scenario;
 
-pub(crate) type Files = BTreeMap<String, Vec<u8>>;
+pub(crate) type Files = BTreeMap<String, File>;
+
+#[derive(Clone)]
+pub(crate) struct File {
+    pub(crate) bytes: Vec<u8>,
+    birth: u64,
+}
 
 pub(crate) struct Machine {
     state: Mutex<State>,
@@ -28,12 +34,18 @@ pub(crate) struct State {
     pub(crate) files: Files,
     /// The files as they once were.
     pub(crate) old_files: Option<Files>,
+    /// How many files have been created.
+    births: u64,
     pub(crate) wall_offset_us: i64,
     /// The sum of all steps of the wall clock, either way.
     pub(crate) stepped_ms: u64,
     pub(crate) boots: u64,
     pub(crate) booted_at: u64,
     pub(crate) paused_until: u64,
+    /// The pauses of this boot that its elapsed clock did not count.
+    pub(crate) frozen_ms: u64,
+    /// Its next process loses the store as soon as it has started.
+    pub(crate) starts_cold: bool,
     pub(crate) cut_from_store_until: u64,
     pub(crate) cut_from_peers_until: u64,
     /// When the effect of the last pause or store fault ends.
@@ -43,6 +55,17 @@ pub(crate) struct State {
 }
 
 impl State {
+    /// The file of that name, which is created if it is missing.
+    fn open(&mut self, name: &str) -> &mut Vec<u8> {
+        self.births += 1;
+        &mut self.files.entry(name.into()).or_insert(File { bytes: Vec::new(), birth: self.births }).bytes
+    }
+
+    /// Copies `files` into the data folder, over those of the same names.
+    pub(crate) fn copy_in(&mut self, files: Files) {
+        files.into_iter().for_each(|(name, file)| *self.open(&name) = file.bytes);
+    }
+
     pub(crate) fn trouble(&mut self, until: u64) {
         self.troubled_until = self.troubled_until.max(until);
     }
@@ -102,13 +125,14 @@ impl Clock for Process {
     fn elapsed_us(&self) -> u64 {
         const BOOT_US: u64 = 20_000_000;
         let now = self.read_time();
-        BOOT_US + now.saturating_sub(self.machine().state().booted_at) * self.machine().rate
+        let state = self.machine().state();
+        BOOT_US + now.saturating_sub(state.booted_at + state.frozen_ms) * self.machine().rate
     }
 }
 
 impl Folder for Process {
     fn read(&self, name: &str) -> Option<Vec<u8>> {
-        self.machine().state().files.get(name).cloned()
+        self.machine().state().files.get(name).map(|file| file.bytes.clone())
     }
 
     fn write(&self, name: &str, mut bytes: &[u8]) -> io::Result<()> {
@@ -129,14 +153,22 @@ impl Folder for Process {
         if world.dice.one_in(4) {
             state.old_files = Some(state.files.clone());
         }
-        let file = state.files.entry(name.into()).or_default();
+        let file = state.open(name);
         file.resize(file.len().max(bytes.len()), 0);
         file[..bytes.len()].copy_from_slice(bytes);
         result
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        if self.is_dead() || self.is_struck(2) {
+        let odds = self.world.scenario.odds.file_write;
+        // A worker file is removed only after a write has failed, when the disk is likely to fail again.
+        if self.is_struck(if name.starts_with("worker-") { 2 } else { odds }) {
+            if self.world.dice.one_in(4) {
+                self.kill("before a file is removed");
+            }
+            return Err(io::ErrorKind::ReadOnlyFilesystem.into());
+        }
+        if self.is_dead() {
             return Err(io::ErrorKind::ReadOnlyFilesystem.into());
         }
         self.machine().state().files.remove(name);
@@ -145,6 +177,10 @@ impl Folder for Process {
 
     fn list(&self) -> Vec<String> {
         self.machine().state().files.keys().cloned().collect()
+    }
+
+    fn birth(&self, name: &str) -> Option<String> {
+        self.machine().state().files.get(name).map(|file| file.birth.to_string())
     }
 
     fn lock_identity(&self) -> Option<String> {

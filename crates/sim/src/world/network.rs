@@ -1,4 +1,4 @@
-//! What passes between processes: forwards to a strict sequence's owner, and grants for clients.
+//! What passes between processes: forwards to a strict sequence's owner or to a peer with a reserve, and grants for clients.
 
 use std::io;
 use std::sync::Arc;
@@ -11,8 +11,9 @@ use fahao_engine::link::{self, Dial, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 
 use super::{Process, note, sleep};
+use crate::history::Forwarded;
 
-const LONGEST_MESSAGE: usize = 512;
+const LONGEST_MESSAGE: usize = 4096;
 
 /// Takes a message from one process to another. False if it is lost.
 async fn travel(from: &Process, to: &Process) -> bool {
@@ -34,16 +35,38 @@ async fn travel(from: &Process, to: &Process) -> bool {
 
 /// Passes requests and answers to and fro, until one is lost or either end hangs up.
 async fn relay(mut ends: [(Arc<Process>, DuplexStream); 2]) -> io::Result<()> {
-    let mut message = [0; LONGEST_MESSAGE];
+    let (mut message, mut request) = (vec![0; LONGEST_MESSAGE], String::new());
     loop {
         let [(from, source), (to, sink)] = &mut ends;
         let length = source.read(&mut message).await?;
         if length == 0 || !travel(from, to).await {
             return Ok(());
         }
+        let text = String::from_utf8_lossy(&message[..length]).into_owned();
+        note!(from.world, "{from} tells {to}: {}", text.trim_matches(['\0', '\n']));
+        if text.starts_with("{\"spared\"") {
+            note_forwarded(from, to, &request, &text);
+        }
+        request = text;
         sink.write_all(&message[..length]).await?;
         ends.reverse();
     }
+}
+
+/// Records whose reserve the numbers in an `answer` came from.
+fn note_forwarded(from: &Process, to: &Process, request: &str, answer: &str) {
+    let generator = request.split('"').nth(3).unwrap_or_default();
+    let runs = answer.split("\"first\"").skip(1).filter_map(|run| {
+        let mut values = run.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse::<u128>().ok());
+        let (first, count, step) = (values.next()?, values.next()?, values.next()?);
+        Some(Forwarded {
+            generator: generator.into(),
+            from: from.id,
+            to: to.id,
+            numbers: first..first + count * step,
+        })
+    });
+    from.world.history.lock().forwarded.extend(runs);
 }
 
 /// A process's way to the nodes.

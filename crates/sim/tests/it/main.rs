@@ -18,6 +18,7 @@ fn the_first_seeds_keep_every_promise() {
     assert!(share(|report| report.ids >= 20) > 800);
     assert!(share(|report| report.faults >= 5) > 800);
     assert!(share(|report| report.lost_writes) > 30);
+    assert!(share(|report| report.forwarded) > 15);
 }
 
 #[test]

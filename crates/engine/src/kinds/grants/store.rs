@@ -129,11 +129,16 @@ impl Grants for StoreGrants {
 
     async fn give_back_window(&self, window: &Window, unused: u64) -> Result<()> {
         let keys = [keys::worker(&self.generator.name, window.worker)];
+        if self.origin.offline_start {
+            // A give-back that fails leaves the window of no use without the store, so see first that it answers.
+            self.generator.snapshot(&keys, true).await?;
+        }
         (self.generator.transact(&keys, |snapshot| {
             self.file.change(|log| windows::give_back_window(snapshot, window, unused, log))?
         }))
-        .await
-        .map(drop)
+        .await?;
+        self.file.read(|log| log.forget(&window.receipt));
+        Ok(())
     }
 
     fn will_stamp(&self, mark: u64, reach_ms: i64) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Keeps a snowflake's [`WindowLog`] in the data folder.
 
+use std::io;
 use std::sync::Arc;
 
 use fahao_core::{Error, Result};
@@ -7,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::host::Folder;
 use crate::protocol::generator::Version;
-use crate::protocol::resume::WindowLog;
+use crate::protocol::resume::{Anchor, WindowLog};
 use crate::storage::StoredGenerator;
 
 const PREFIX: &str = "worker-";
@@ -23,9 +24,14 @@ fn read(folder: &dyn Folder, generator: &str) -> Option<WindowLog> {
     WindowLog::read(generator, &folder.read(&format!("{PREFIX}{generator}"))?)
 }
 
-/// The generators that the folder's files describe, for a start without the store.
-pub(crate) fn remembered_generators(folder: &dyn Folder) -> Vec<Version> {
-    folder.list().iter().filter_map(|file| read(folder, file.strip_prefix(PREFIX)?)?.generator()).collect()
+fn anchor_name(generator: &str, number: u64) -> String {
+    format!("anchor-{number}-{generator}")
+}
+
+/// For a start without the store: the generators that the folder's files describe, and whether each held a window.
+pub(crate) fn remembered_generators(folder: &dyn Folder) -> Vec<(Version, bool)> {
+    let logs = folder.list().into_iter().filter_map(|file| read(folder, file.strip_prefix(PREFIX)?));
+    logs.filter_map(|log| Some((log.generator()?, log.has_granted_window()))).collect()
 }
 
 impl WorkerFile {
@@ -33,12 +39,9 @@ impl WorkerFile {
         let mut log = WindowLog::default();
         if let (Some(folder), Ok(spec)) = (&folder, generator.version().snowflake()) {
             let (left, now) = (read(&**folder, &generator.name), generator.storage.context.now());
-            log = left.unwrap_or_default().succeed(
-                folder.lock_identity(),
-                spec,
-                now.unix_us / 1000,
-                now.elapsed_us,
-            );
+            let left = left.unwrap_or_default();
+            let birth = folder.birth(&anchor_name(&generator.name, left.anchor().number));
+            log = left.succeed(folder.lock_identity(), birth, spec, now.unix_us / 1000, now.elapsed_us);
         }
         Self { folder, generator, log: log.into() }
     }
@@ -54,12 +57,35 @@ impl WorkerFile {
         log.set_time(now.unix_us / 1000, now.elapsed_us);
         let changed = change(&mut log);
         let Some(folder) = &self.folder else { return Ok(changed) };
-        let (name, bytes) =
-            (format!("{PREFIX}{}", self.generator.name), log.write(&self.generator.version()));
-        folder.write(&name, &bytes).or_else(|_| folder.remove(&name)).map(|()| changed).map_err(|error| {
+        self.save(&**folder, &mut log).map(|()| changed).map_err(|error| {
+            let name = &self.generator.name;
             Error::unavailable(format!(
-                "cannot write or remove {name} in the data folder: {error}; make it writable"
+                "cannot write or remove {PREFIX}{name} in the data folder: {error}; make it writable"
             ))
         })
+    }
+
+    /// In this order a crash at any point leaves a file whose anchor is in place.
+    fn save(&self, folder: &dyn Folder, log: &mut WindowLog) -> io::Result<()> {
+        let (generator, old, moves) = (&self.generator.name, log.anchor().number, log.needs_new_anchor());
+        let remove_anchor = |number| match anchor_name(generator, number) {
+            name if folder.birth(&name).is_some() => folder.remove(&name),
+            _ => Ok(()),
+        };
+        if moves {
+            // A crash may have left an anchor on either side of the old one.
+            let number = old.wrapping_add(1);
+            [old.wrapping_sub(1), number].into_iter().try_for_each(remove_anchor)?;
+            let name = anchor_name(generator, number);
+            let birth = folder.write(&name, &[]).ok().and_then(|()| folder.birth(&name));
+            log.move_to(Anchor { number, birth });
+        }
+        let name = format!("{PREFIX}{generator}");
+        folder.write(&name, &log.write(&self.generator.version())).or_else(|_| folder.remove(&name))?;
+        if moves {
+            remove_anchor(old)?;
+            log.anchored();
+        }
+        Ok(())
     }
 }

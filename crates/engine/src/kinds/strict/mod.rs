@@ -21,6 +21,7 @@ use super::request::Request;
 use crate::dispenser::Dispenser;
 use crate::host::{Context, Task};
 use crate::peer::{Link, not_the_owner};
+use crate::protocol::forwarding::is_same_name;
 use crate::protocol::{Drawn, Run, keys};
 use crate::storage::StoredGenerator;
 
@@ -176,12 +177,7 @@ impl Kind for Strict {
     }
 
     async fn take_forwarded(self: Arc<Self>, holder: &str, count: u64) -> Result<Run> {
-        // In constant time, since the name is what lets a caller in.
-        let is_quoted = |own: &String| {
-            own.len() == holder.len()
-                && own.bytes().zip(holder.bytes()).fold(0, |odd, (a, b)| odd | (a ^ b)) == 0
-        };
-        if !self.state.lock().holder.as_ref().is_some_and(is_quoted) {
+        if !self.state.lock().holder.as_ref().is_some_and(|own| is_same_name(own, holder)) {
             return Err(not_the_owner());
         }
         match self.draw_as_owner(count) {

@@ -1,7 +1,10 @@
-//! The link between nodes, over which a strict sequence's calls reach its owner.
+//! The link between nodes, over which calls reach a strict sequence's owner, or a peer that has a reserve.
 //!
 //! It rides on any listener: a connection opens with [`FIRST_BYTE`], and then carries one JSON line each way
-//! at a time. A request quotes the random name of the owner's term, which only the store's readers know.
+//! at a time. A request quotes a random name that only the store's readers know: that of the owner's term, or of
+//! the definition's version. A node hangs up on a request that it does not understand.
+
+mod roster;
 
 use std::io;
 use std::sync::Arc;
@@ -10,6 +13,8 @@ use std::time::Duration;
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_store::async_trait;
 use parking_lot::Mutex;
+pub(crate) use roster::Peer;
+use roster::Roster;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -17,6 +22,7 @@ use tokio::net::TcpStream;
 
 use crate::host::Context;
 use crate::protocol::Run;
+use crate::protocol::forwarding::{Ask, Spared};
 
 /// What a link connection opens with. No HTTP, RESP or TLS client sends it first.
 pub const FIRST_BYTE: u8 = 0;
@@ -60,10 +66,18 @@ struct Forward {
     count: u64,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Message {
+    Forward(Forward),
+    Ask(Ask),
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Answer {
     Run(Run),
+    Spared(Spared),
     Error { code: String, detail: String },
 }
 
@@ -71,13 +85,14 @@ enum Answer {
 pub(crate) struct Link {
     address: Mutex<Option<String>>,
     dial: Arc<dyn Dial>,
+    roster: Mutex<Roster>,
 }
 
 pub(crate) struct Connection(BufReader<Box<dyn Stream>>);
 
 impl Link {
     pub(crate) fn new(address: Option<String>, dial: Arc<dyn Dial>) -> Self {
-        Self { address: address.into(), dial }
+        Self { address: address.into(), dial, roster: Mutex::default() }
     }
 
     /// Where other nodes reach this one. Without an address it cannot be an owner.
@@ -98,24 +113,38 @@ impl Link {
         holder: &str,
         count: u64,
     ) -> Result<Run> {
-        let failed = |error: io::Error| Error::unavailable(error.to_string());
-        // Taken out, so that a forward that is abandoned cannot leave its answer for the next.
-        let (mut stream, opening) = match kept.take() {
-            Some(Connection(stream)) => (stream, Vec::new()),
-            None => (BufReader::new(self.dial.dial(address).await.map_err(failed)?), vec![FIRST_BYTE]),
-        };
         let request = Forward { generator: generator.into(), holder: holder.into(), count };
-        send(&mut stream, opening, &request).await.map_err(failed)?;
-        match receive(&mut stream).await.map_err(failed)? {
-            Answer::Run(run) if run.count == count && run.is_sound() => {
-                *kept = Some(Connection(stream));
-                Ok(run)
-            }
-            Answer::Run(_) => Err(Error::unavailable("the owner's answer does not match the request")),
+        let answer = self.exchange(kept, address, &request).await;
+        match answer.map_err(|error| Error::unavailable(error.to_string()))? {
+            Answer::Run(run) if run.count == count && run.is_sound() => Ok(run),
             Answer::Error { code, detail } => {
                 Err(Error::new(ErrorKind::from_code(&code).unwrap_or(ErrorKind::Unavailable), detail))
             }
+            _ => {
+                *kept = None;
+                Err(Error::unavailable("the owner's answer does not match the request"))
+            }
         }
+    }
+
+    /// Sends one request. The connection is left in `kept`, unless the other end will hang up.
+    async fn exchange(
+        &self,
+        kept: &mut Option<Connection>,
+        address: &str,
+        request: &impl Serialize,
+    ) -> io::Result<Answer> {
+        // Taken out, so that a forward that is abandoned cannot leave its answer for the next.
+        let (mut stream, opening) = match kept.take() {
+            Some(Connection(stream)) => (stream, Vec::new()),
+            None => (BufReader::new(self.dial.dial(address).await?), vec![FIRST_BYTE]),
+        };
+        send(&mut stream, opening, request).await?;
+        let answer = receive(&mut stream).await?;
+        if !matches!(answer, Answer::Error { .. }) {
+            *kept = Some(Connection(stream));
+        }
+        Ok(answer)
     }
 }
 
@@ -123,6 +152,9 @@ impl Link {
 pub(crate) trait Handler: Sync {
     /// `count` numbers of `generator`, if this node owns it as `holder`.
     fn draw(&self, generator: &str, holder: &str, count: u64) -> impl Future<Output = Result<Run>> + Send;
+
+    /// What this node can spare from memory, or `None` if it does not admit the asker.
+    fn spare(&self, ask: &Ask) -> Option<Spared>;
 }
 
 pub(crate) fn not_the_owner() -> Error {
@@ -136,19 +168,24 @@ pub(crate) async fn serve(context: &Context, handler: &impl Handler, stream: imp
         return;
     }
     let mut patience = FIRST_REQUEST_WITHIN;
-    while let Ok(Ok(Forward { generator, holder, count })) =
-        context.timeout(patience, receive(&mut stream)).await
-    {
-        let drawn = match count {
-            1..=MAX_FORWARD => handler.draw(&generator, &holder, count).await,
-            _ => Err(not_the_owner()),
+    while let Ok(Ok(message)) = context.timeout(patience, receive(&mut stream)).await {
+        let answer = match message {
+            Message::Forward(Forward { generator, holder, count: count @ 1..=MAX_FORWARD }) => {
+                handler.draw(&generator, &holder, count).await.map(Answer::Run)
+            }
+            Message::Forward(_) => Err(not_the_owner()),
+            Message::Ask(ask) => {
+                let spared = (ask.count <= MAX_FORWARD).then(|| handler.spare(&ask)).flatten();
+                let refusal = || Error::new(ErrorKind::Forbidden, "this node does not serve that version");
+                spared.map(Answer::Spared).ok_or_else(refusal)
+            }
         };
-        let answer = match drawn {
-            Ok(run) => Answer::Run(run),
-            Err(error) => Answer::Error { code: error.kind().code().into(), detail: error.detail().into() },
-        };
+        let answer = answer.unwrap_or_else(|error| Answer::Error {
+            code: error.kind().code().into(),
+            detail: error.detail().into(),
+        });
         let sent = context.timeout(FIRST_REQUEST_WITHIN, send(&mut stream, Vec::new(), &answer)).await;
-        if !matches!((sent, answer), (Ok(Ok(())), Answer::Run(_))) {
+        if !matches!((sent, answer), (Ok(Ok(())), Answer::Run(_) | Answer::Spared(_))) {
             return;
         }
         patience = IDLE;

@@ -1,0 +1,78 @@
+//! The other nodes, as their reports last showed them, for when the store can no longer say.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::{Answer, Connection, Link};
+use crate::host::Context;
+use crate::protocol::forwarding::{Ask, Spared};
+
+/// The most connections to one peer.
+const CONNECTIONS: usize = 8;
+/// A peer answers from memory, so one that takes longer than this is in trouble itself.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Each peer, with checksums of the names of the generators that it reported a reserve of.
+pub(super) type Roster = Vec<(Arc<Peer>, Vec<u32>)>;
+
+pub(crate) struct Peer {
+    address: String,
+    idle: Mutex<Vec<Connection>>,
+    turns: Semaphore,
+    /// It did not answer when it was last asked.
+    is_silent: AtomicBool,
+}
+
+impl Link {
+    /// Replaces the roster with these addresses, each with the generators that it has a reserve of.
+    pub(crate) fn set_peers<'a>(&self, peers: impl Iterator<Item = (&'a str, Vec<&'a str>)>) {
+        let (own, mut roster) = (self.address(), Roster::new());
+        for (address, generators) in peers {
+            // A node that was restarted has left an earlier report with the same address.
+            if own.as_deref() != Some(address) && roster.iter().all(|(peer, _)| peer.address != address) {
+                let (idle, is_silent) = Default::default();
+                let peer =
+                    Peer { address: address.into(), idle, turns: Semaphore::new(CONNECTIONS), is_silent };
+                roster.push((peer.into(), generators.into_iter().map(checksum).collect()));
+            }
+        }
+        *self.roster.lock() = roster;
+    }
+
+    /// At most `most` peers, the likeliest to have a reserve of `generator` first. Chance orders the equally likely.
+    pub(crate) fn peers_for(&self, context: &Context, generator: &str, most: usize) -> Vec<Arc<Peer>> {
+        let (wanted, roster) = (checksum(generator), self.roster.lock());
+        let mut peers: Vec<_> = roster.iter().collect();
+        peers.sort_by_cached_key(|(peer, reserves)| {
+            (peer.is_silent.load(Relaxed), !reserves.contains(&wanted), context.random())
+        });
+        peers.into_iter().take(most).map(|(peer, _)| peer.clone()).collect()
+    }
+
+    /// What `peer` can spare. A refusal or a failure is nothing. Call it on the engine's runtime.
+    pub(crate) async fn ask(&self, context: &Context, peer: &Peer, ask: &Ask) -> Spared {
+        let exchange = async {
+            let _turn = peer.turns.acquire().await;
+            let mut kept = peer.idle.lock().pop();
+            let was_kept = kept.is_some();
+            let mut answer = self.exchange(&mut kept, &peer.address, ask).await;
+            if answer.is_err() && was_kept {
+                // The peer hangs up on a connection that has been idle.
+                answer = self.exchange(&mut kept, &peer.address, ask).await;
+            }
+            peer.idle.lock().extend(kept);
+            answer
+        };
+        let answer = context.timeout(PATIENCE, exchange).await;
+        peer.is_silent.store(!matches!(answer, Ok(Ok(_))), Relaxed);
+        if let Ok(Ok(Answer::Spared(spared))) = answer { spared } else { Spared::Nothing }
+    }
+}
+
+fn checksum(generator: &str) -> u32 {
+    crc32fast::hash(generator.as_bytes())
+}
