@@ -69,6 +69,7 @@ impl Server {
         if config.worker.is_some() {
             claim_worker(&engine, &config)?;
         }
+        reserve_default(&engine, &config);
         let cannot_start = |error| Error::unavailable(format!("cannot start a thread: {error}"));
         let threads = Threads::start(&server.service, listeners, server.certificates.clone());
         server.threads = Some(threads.map_err(cannot_start)?);
@@ -191,6 +192,20 @@ fn claim_worker(engine: &Engine, config: &Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Reserves `default` before the first call, so that a node which is ready can ride out an outage.
+fn reserve_default(engine: &Engine, config: &Config) {
+    let reserved = engine.generator("default").wait().and_then(|generator| {
+        match (&generator.spec().kind, config.worker) {
+            // The number was pinned for other generators, and `default` can never have it.
+            (fahao_core::Kind::Snowflake(spec), Some(worker)) if !spec.workers.contains(worker) => Ok(()),
+            _ => generator.prepare().wait(),
+        }
+    });
+    if let Some(error) = reserved.err().filter(|error| error.kind() != ErrorKind::NotFound) {
+        tracing::warn!(generator = "default", %error, "could not reserve ahead");
+    }
 }
 
 fn prepare(service: &Service, names: impl Iterator<Item = String>) {

@@ -198,7 +198,7 @@ impl Session {
         let engine = &self.service.engine;
         match generator {
             _ if self.is_draining() => Err(Error::unavailable("this node is shutting down: use another")),
-            Some(name) => engine.generator(name).await?.prepare().await,
+            Some(name) => engine.generator(name).await?.check_ready().await,
             None if engine.can_issue() => Ok(()),
             None => Err(Error::unavailable("no generator can issue: `fahao status` says why")),
         }
