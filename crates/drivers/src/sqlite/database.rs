@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use fahao_store::{Key, Op, Outcome, Page, Record, Token};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::Failure;
+use super::{Failure, machine};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"faha");
 const SCHEMA_VERSION: i32 = 1;
@@ -28,6 +28,8 @@ pub struct Database {
     connection: Connection,
     /// The database and its log, each with the identity that it had when opened.
     files: [(PathBuf, FileId); 2],
+    /// The ID of the machine whose system disk holds the file.
+    machine: Option<String>,
 }
 
 /// Leaves out the device number, which can change at a reboot.
@@ -90,7 +92,8 @@ impl Database {
         let mut log = fs::canonicalize(path)?.into_os_string();
         log.push("-wal");
         let log_id = fs::metadata(&log)?.into();
-        Ok(Self { connection, files: [(path.to_owned(), id), (log.into(), log_id)] })
+        let files = [(path.to_owned(), id), (log.into(), log_id)];
+        Ok(Self { connection, files, machine: machine::id(Path::new("/"), path) })
     }
 
     pub fn check_in_place(&self) -> Result<(), Failure> {
@@ -100,7 +103,9 @@ impl Database {
 
     pub fn place(&self) -> Result<String, Failure> {
         let (path, FileId { inode, born_ns }) = &self.files[0];
-        Ok(format!("{} (inode {inode}, born {born_ns})", fs::canonicalize(path)?.display()))
+        let place = format!("{} (inode {inode}, born {born_ns})", fs::canonicalize(path)?.display());
+        let Some(machine) = &self.machine else { return Ok(place) };
+        Ok(machine::qualify(&self.connection, place, machine)?)
     }
 
     fn execute(&self, sql: &str, values: impl rusqlite::Params) -> rusqlite::Result<usize> {
@@ -211,4 +216,22 @@ fn a_full_file_says_so_and_keeps_no_part_of_the_commit() {
     drop(database);
     let page = Database::open(&path).and_then(|database| database.scan(&Key::new("f", "")));
     assert!(page.is_ok_and(|page| page.records.is_empty()));
+}
+
+#[test]
+fn the_place_changes_on_a_clone_that_has_another_machine_id() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = |machine: Option<&str>| {
+        let Ok(database) = Database::open(&folder.path().join("fahao.db")) else { panic!("cannot open") };
+        Database { machine: machine.map(str::to_owned), ..database }.place().ok().unwrap()
+    };
+    // With no machine, this is the place that the first release stored.
+    let original = place(None);
+    assert_eq!(place(Some("first")), original);
+    let clone = place(Some("second"));
+    assert!(clone != original && place(Some("third")) != clone);
+    assert_eq!(
+        [place(Some("first")), place(None), place(Some("second"))],
+        [original.clone(), original, clone]
+    );
 }

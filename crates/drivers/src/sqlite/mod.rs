@@ -2,6 +2,7 @@
 
 mod database;
 mod failure;
+mod machine;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
