@@ -52,7 +52,12 @@ impl Forwarder {
     }
 
     /// Adds the numbers of `request` to `out`, from `kind` or from a peer, whichever has them first.
-    pub(super) async fn take(&self, kind: &Arc<dyn Kind>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
+    pub(super) async fn take(
+        &self,
+        kind: &Arc<dyn Kind>,
+        request: &Request<'_>,
+        out: &mut Drawn,
+    ) -> Result<()> {
         let context = &self.generator.storage.context;
         let ends_us = context.elapsed_us() + CALL_DEADLINE.as_micros() as u64;
         let forward = || async {

@@ -93,7 +93,7 @@ impl Director {
     }
 
     /// Kills the machine's process, and copies `files` into its data folder, which may be emptied first.
-    fn restore(&self, index: usize, files: Files) {
+    pub(super) fn restore(&self, index: usize, files: Files) {
         self.crash(index, self.dice.one_in(2).then(Files::new));
         self.machines[index].state().copy_in(files);
     }
@@ -112,7 +112,7 @@ impl Director {
         }
     }
 
-    fn cut_from_store(&self, index: usize, millis: u64) {
+    pub(super) fn cut_from_store(&self, index: usize, millis: u64) {
         let (state, until) = (&mut *self.machines[index].state(), self.now() + millis);
         if !state.is_spared {
             state.cut_from_store_until = state.cut_from_store_until.max(until);

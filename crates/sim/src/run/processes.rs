@@ -8,7 +8,7 @@ use fahao_engine::{Borrower, Engine, Options};
 
 use super::Director;
 use super::loss::MARGIN;
-use crate::scenario::Subject;
+use crate::scenario::{Fault, Subject};
 use crate::world::{Process, Remote, Role, note};
 
 impl Director {
@@ -87,12 +87,19 @@ impl Director {
         let director = self.clone();
         process.clone().spawn(async move {
             director.call_on(&process);
+            let is_copied = director.scenario.has(Fault::OldFiles) && process.is_struck(2);
+            let copy = is_copied.then(|| process.machine().state().files.clone());
             let _ = match role {
                 Role::Node(engine) => engine.close().await,
                 Role::Client(borrower, _) => borrower.close().await,
             };
             if process.awake().await {
                 process.kill("cleanly");
+                // The copy names windows that have just been given back, and the store is not there to say so.
+                if let Some(files) = copy.filter(|_| !process.machine().state().is_spared) {
+                    director.restore(process.machine, files);
+                    director.cut_from_store(process.machine, director.some_time());
+                }
                 director.call_somewhere();
                 if director.dice.one_in(2) {
                     director.start(process.machine);

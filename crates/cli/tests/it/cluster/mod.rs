@@ -1,6 +1,7 @@
 //! Real nodes on real stores. One cluster serves several phases, since starting a store costs the most.
 
 mod burst;
+mod cold;
 mod crashes;
 mod definitions;
 mod failover;

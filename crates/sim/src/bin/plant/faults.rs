@@ -45,7 +45,11 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ),
     ("It counts only while the store names its holder", &["file-token"], "Snowflake,Rollback"),
     ("An offline start uses only a window known to be granted", &["file-granted"], "Snowflake,Offline"),
-    ("A node resumes above the file's mark", &["file-mark", "file-wall-clock"], "Snowflake,ClockStep,Crash"),
+    (
+        "A node resumes above the file's mark",
+        &["file-mark", "file-boot-clock", "file-wall-clock"],
+        "Snowflake,ClockStep,Crash",
+    ),
     ("It resumes above what the boot clock allows", &["file-boot-clock"], "Snowflake,Rollback"),
     (
         "The file bounds a window's stamps before the first is made",
