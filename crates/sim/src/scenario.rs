@@ -190,7 +190,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
     // Mixtures that fahao does not claim to survive.
     if faults.contains(&Rollback) {
-        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Freeze | ColdOutage | Edit | Loss));
+        faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Freeze | Edit | Loss));
     }
     if faults.contains(&Loss) {
         faults.retain(|fault| *fault != ClockLeap);

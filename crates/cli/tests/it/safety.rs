@@ -117,12 +117,12 @@ fn a_full_disk_yields_only_what_was_reserved() {
     for name in SEQUENCES {
         assert!(issued.try_draw(&node, name, 1));
     }
+    node.http().define("unused", r#"{"kind":"snowflake"}"#);
     node.limit_file_size(Some(0));
-    // The snowflake has no window yet.
-    issued.exhaust(&node, &ALL);
-    assert!(
-        !issued.0.lock().unwrap().iter().any(|&issued| matches!(issued, ("default", _) | ("dense", 2..)))
-    );
+    // That snowflake has no window yet, and `default` has had one since the start.
+    assert!(issued.try_draw(&node, "default", 1));
+    issued.exhaust(&node, &["trend", "strict", "dense", "unused"]);
+    assert!(!issued.0.lock().unwrap().iter().any(|&issued| matches!(issued, ("unused", _) | ("dense", 2..))));
     node.kill();
     node.start();
     issued.draw_all(&node, 1000);
