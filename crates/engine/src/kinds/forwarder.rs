@@ -3,7 +3,7 @@
 //! A peer answers from memory or not at all, so a forward is never sent on.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub(crate) struct Forwarder {
 #[derive(Default)]
 struct State {
     /// The peer that last served. Keeping to one is what lets IDs rise without waiting.
-    last: Option<Arc<Peer>>,
+    last: Weak<Peer>,
     /// The elapsed time until which calls for so many numbers make no search.
     paused: (u64, u32),
 }
@@ -95,7 +95,7 @@ impl Forwarder {
     async fn forward(&self, kind: &dyn Kind, request: &Request<'_>) -> Option<Drawn> {
         let context = &self.generator.storage.context;
         let (mut missing, mut out) = (u64::from(request.count), Drawn::default());
-        let (mut peer, mut others) = (self.state.lock().last.clone(), None);
+        let (mut peer, mut others) = (self.state.lock().last.upgrade(), None);
         loop {
             let ask = Arc::new(self.ask(kind, missing, request.consecutive)?);
             let spared = match peer.clone() {
@@ -110,7 +110,7 @@ impl Forwarder {
                     missing -= runs.iter().map(|run| run.count).sum::<u64>();
                     runs.into_iter().for_each(|run| out.push(run));
                     if missing == 0 {
-                        self.state.lock().last = peer;
+                        self.state.lock().last = Arc::downgrade(&peer?);
                         return Some(out);
                     }
                 }
@@ -122,7 +122,7 @@ impl Forwarder {
                     peer = others.as_mut()?.next();
                     if peer.is_none() {
                         let paused = (context.elapsed_us() + SEARCH_PAUSE_US, request.count);
-                        *self.state.lock() = State { last: None, paused };
+                        *self.state.lock() = State { last: Weak::new(), paused };
                         return None;
                     }
                 }

@@ -1,5 +1,6 @@
 //! The other nodes, as their reports last showed them, for when the store can no longer say.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -16,8 +17,8 @@ const CONNECTIONS: usize = 8;
 /// A peer answers from memory, so one that takes longer than this is in trouble itself.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Each peer, with checksums of the names of the generators that it reported a reserve of.
-pub(super) type Roster = Vec<(Arc<Peer>, Vec<u32>)>;
+/// Each peer by its address, with checksums of the names of the generators that it reported a reserve of.
+pub(super) type Roster = BTreeMap<String, (Arc<Peer>, Vec<u32>)>;
 
 pub(crate) struct Peer {
     address: String,
@@ -27,26 +28,31 @@ pub(crate) struct Peer {
     is_silent: AtomicBool,
 }
 
+impl Peer {
+    fn new(address: &str) -> Arc<Self> {
+        let (idle, is_silent) = Default::default();
+        Arc::new(Self { address: address.into(), idle, turns: Semaphore::new(CONNECTIONS), is_silent })
+    }
+}
+
 impl Link {
     /// Replaces the roster with these addresses, each with the generators that it has a reserve of.
     pub(crate) fn set_peers<'a>(&self, peers: impl Iterator<Item = (&'a str, Vec<&'a str>)>) {
-        let (own, mut roster) = (self.address(), Roster::new());
-        for (address, generators) in peers {
-            // A node that was restarted has left an earlier report with the same address.
-            if own.as_deref() != Some(address) && roster.iter().all(|(peer, _)| peer.address != address) {
-                let (idle, is_silent) = Default::default();
-                let peer =
-                    Peer { address: address.into(), idle, turns: Semaphore::new(CONNECTIONS), is_silent };
-                roster.push((peer.into(), generators.into_iter().map(checksum).collect()));
-            }
+        let (own, roster) = (self.address(), &mut *self.roster.lock());
+        let mut earlier = std::mem::take(roster);
+        // A node that was restarted has left an earlier report with the same address, which comes later.
+        for (address, generators) in peers.filter(|(address, _)| own.as_deref() != Some(address)) {
+            roster.entry(address.into()).or_insert_with(|| {
+                let peer = earlier.remove(address).map_or_else(|| Peer::new(address), |(peer, _)| peer);
+                (peer, generators.into_iter().map(checksum).collect())
+            });
         }
-        *self.roster.lock() = roster;
     }
 
     /// At most `most` peers, the likeliest to have a reserve of `generator` first. Chance orders the equally likely.
     pub(crate) fn peers_for(&self, context: &Context, generator: &str, most: usize) -> Vec<Arc<Peer>> {
         let (wanted, roster) = (checksum(generator), self.roster.lock());
-        let mut peers: Vec<_> = roster.iter().collect();
+        let mut peers: Vec<_> = roster.values().collect();
         peers.sort_by_cached_key(|(peer, reserves)| {
             (peer.is_silent.load(Relaxed), !reserves.contains(&wanted), context.random())
         });

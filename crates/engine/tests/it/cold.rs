@@ -122,7 +122,10 @@ async fn forwarded_ids_have_the_callers_fields_and_the_generators_format() {
     let sharded = Definition::snowflake().layout("time:41 worker:6 sequence:8 type:8");
     let cold = warm_and_cold(&sharded).await.2.generator("g").await.unwrap();
     let ids = issue(&cold, Request::new(600).fields(&[("type", 0x35)])).await.unwrap();
-    assert_eq!(ids.integers().filter(|id| id & 0xff == 0x35).collect::<BTreeSet<_>>().len(), 600);
+    assert_eq!(
+        ids.try_integers().unwrap().filter(|id| id & 0xff == 0x35).collect::<BTreeSet<_>>().len(),
+        600
+    );
 
     let daily = Definition::sequence().reset(Reset::Daily).format("N{date:%Y%m%d}-{n:9}");
     let cold = warm_and_cold(&daily).await.2.generator("g").await.unwrap();
@@ -130,7 +133,7 @@ async fn forwarded_ids_have_the_callers_fields_and_the_generators_format() {
 
     let cold = warm_and_cold(&Definition::sequence()).await.2.generator("g").await.unwrap();
     let ids = issue(&cold, Request::new(3).consecutive()).await.unwrap();
-    assert_eq!(ids.integers().collect::<Vec<_>>(), [1, 2, 3]);
+    assert_eq!(ids.try_integers().unwrap().collect::<Vec<_>>(), [1, 2, 3]);
 
     let mut scrambled = Definition::sequence();
     scrambled.scramble = Some(Scramble::Whole);
