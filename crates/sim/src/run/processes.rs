@@ -36,6 +36,12 @@ impl Director {
                 }
                 Err(error) => {
                     director.note_error(&error);
+                    // A copy from before the store was founded anew is rightly refused. The operator does as told.
+                    if director.scenario.has(Fault::OldFiles)
+                        && error.detail().contains("an empty data folder")
+                    {
+                        process.machine().state().files.clear();
+                    }
                     process.kill(&format!("at its start: {error}"));
                 }
             }
