@@ -71,8 +71,8 @@ pub(super) fn serial_of(stored: Option<&Record>) -> Result<u64> {
     Ok(decode_some::<Stamp>(stored)?.map_or(0, |stamp| stamp.serial))
 }
 
-/// Whether a file that was written under the lock `then` lists every receipt of a process that is dead. It is not
-/// synced, so one from an earlier boot proves nothing, and one from another machine has a writer that may be alive.
+/// Whether a file that was written under the lock and anchor `then` lists every receipt of a process that is dead. It is not
+/// synced, so one from an earlier boot proves nothing. Nor does an older copy, or one from another machine.
 pub(crate) fn is_proof(then: &str, now: Option<&str>) -> bool {
     rule!("receipts-lock", now == Some(then), true)
 }

@@ -1,5 +1,6 @@
 //! The engine on simulated machines, over an in-memory store that can be slowed, cut off and rolled back.
 
+mod cold;
 mod definitions;
 mod dense;
 mod failover;
@@ -7,6 +8,7 @@ mod fixtures;
 mod interleavings;
 mod layers;
 mod loss;
+mod restarts;
 mod snowflake;
 mod strict;
 mod trend;
