@@ -15,6 +15,8 @@ use crate::protocol::receipts::{Receipt, is_proof};
 use crate::protocol::witness::Evidence;
 
 const FILE: &str = "cluster";
+/// An empty file that is made anew for each version of the other, so that an older copy of that is known as one.
+const ANCHOR: &str = "anchor";
 
 pub(crate) struct Memory {
     pub(crate) folder: Option<Arc<dyn Folder>>,
@@ -31,7 +33,7 @@ struct Contents {
     last_grant: Option<Row>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     receipts: Vec<Receipt>,
-    /// The lock that the file was written under, and its writer's node and seat.
+    /// The lock that the file was written under with its anchor's birth, and its writer's node and seat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     seat: Option<(String, (String, String))>,
 }
@@ -71,6 +73,10 @@ impl Memory {
         }
     }
 
+    fn lock_and_anchor(&self) -> Option<String> {
+        Some(format!("{} {}", self.lock.as_ref()?, self.folder.as_ref()?.birth(ANCHOR)?))
+    }
+
     /// What the last process in the data folder knew.
     pub(crate) fn read(&self) -> Result<Option<Evidence>> {
         let bytes = self.folder.as_ref().and_then(|folder| folder.read(FILE)).unwrap_or_default();
@@ -78,7 +84,7 @@ impl Memory {
             return Ok(None);
         };
         *self.predecessor.lock() =
-            seat.and_then(|(lock, seat)| is_proof(&lock, self.lock.as_deref()).then_some(seat));
+            seat.and_then(|(lock, seat)| is_proof(&lock, self.lock_and_anchor().as_deref()).then_some(seat));
         Ok(Some(Evidence { identity: identity.split().1, last_grant: last_grant.map(Row::split), receipts }))
     }
 }
@@ -86,13 +92,16 @@ impl Memory {
 impl Storage {
     /// Writes the file. It fails only if a file that lacks a receipt is left, and a successor would believe it.
     pub(crate) fn remember(&self) -> Result<()> {
-        let Memory { folder: Some(folder), lock, predecessor } = &self.memory else { return Ok(()) };
+        let Memory { folder: Some(folder), predecessor, .. } = &self.memory else { return Ok(()) };
         // Held throughout, so that the last file to be written holds the latest receipts.
         let predecessor = predecessor.lock();
         let (evidence, seat) = self.witness(|it| (it.evidence(), it.seat().map(|(_, seat)| seat.id.clone())));
         let Some(Evidence { identity, last_grant, receipts }) = evidence else { return Ok(()) };
-        let seat = lock.clone().zip(seat.map(|id| (self.node.clone(), id)).or(predecessor.clone()));
-        let (identity, is_believed) = (Row::new((keys::identity(), identity)), seat.is_some());
+        let seat = seat.map(|id| (self.node.clone(), id)).or(predecessor.clone());
+        let is_believed = seat.is_some();
+        let is_anchored = is_believed && folder.remove(ANCHOR).and_then(|()| folder.write(ANCHOR, &[])).is_ok();
+        let seat = is_anchored.then(|| self.memory.lock_and_anchor()).flatten().zip(seat);
+        let identity = Row::new((keys::identity(), identity));
         let contents = Contents { identity, last_grant: last_grant.map(Row::new), receipts, seat };
         let Err(error) = folder.write(FILE, &format::seal(&contents)) else { return Ok(()) };
         tracing::warn!(

@@ -11,7 +11,7 @@ use fahao_engine::host::{Clock, Folder, Host};
 use fahao_engine::link::{self, Dial, Stream};
 use fahao_engine::{Engine, Generator, Ids, Options, Request};
 use fahao_store::{
-    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Store, StoreError, Token, async_trait,
+    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Replication, Store, StoreError, Token, async_trait,
 };
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
@@ -29,6 +29,9 @@ pub struct World {
     pub records: MemoryStore,
     pub is_down: AtomicBool,
     pub refuses_login: AtomicBool,
+    /// Which server answers. Any but 0 is a replica that has been promoted, or a primary that has one.
+    pub server: AtomicU64,
+    pub reads: AtomicU64,
     pub delay_ms: AtomicU64,
     /// How many of the next commits are applied and then reported as failed.
     pub replies_to_lose: AtomicU64,
@@ -38,15 +41,19 @@ pub struct World {
     pub next_link_says: Mutex<Option<&'static str>>,
     start: Instant,
     seeds: AtomicU64,
+    births: AtomicU64,
     engines: Mutex<BTreeMap<String, Engine>>,
 }
+
+/// Each file's birth and bytes.
+pub type Files = BTreeMap<String, (u64, Vec<u8>)>;
 
 pub struct Machine {
     world: Arc<World>,
     address: String,
     pub clock_error_ms: AtomicI64,
     pub boots: AtomicU64,
-    files: Mutex<BTreeMap<String, Vec<u8>>>,
+    files: Mutex<Files>,
     jobs: Mutex<Vec<AbortHandle>>,
 }
 
@@ -56,12 +63,15 @@ impl World {
             records: MemoryStore::new(),
             is_down: false.into(),
             refuses_login: false.into(),
+            server: 0.into(),
+            reads: 0.into(),
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
             replies_to_spare: 0.into(),
             next_link_says: Mutex::default(),
             start: Instant::now(),
             seeds: 0.into(),
+            births: 0.into(),
             engines: Mutex::default(),
         })
     }
@@ -101,6 +111,15 @@ impl World {
         tokio::spawn(report).abort_handle()
     }
 
+    /// Promotes a replica that holds `records`. The primary is gone for long enough that every node notices.
+    pub async fn promote(&self, records: BTreeMap<Key, Record>) {
+        self.is_down.store(true, Relaxed);
+        sleep(Duration::from_millis(1100)).await;
+        self.records.restore(records);
+        self.server.fetch_add(1, Relaxed);
+        self.is_down.store(false, Relaxed);
+    }
+
     async fn reach(&self) -> Result<(), StoreError> {
         sleep(Duration::from_millis(self.delay_ms.load(Relaxed))).await;
         if self.refuses_login.load(Relaxed) {
@@ -134,6 +153,20 @@ impl Machine {
         let engine = self.open().await;
         let generator = engine.ensure("g", definition.clone()).await.unwrap();
         (engine, generator)
+    }
+
+    pub fn copy_files(&self) -> Files {
+        self.files.lock().clone()
+    }
+
+    /// Copies `files` over the data folder, as `cp` would.
+    pub fn restore(&self, files: &Files) {
+        files.iter().for_each(|(name, (_, bytes))| self.write(name, bytes).unwrap());
+    }
+
+    /// Takes the file system back to a snapshot, in which each file has its old birth.
+    pub fn roll_back(&self, files: Files) {
+        *self.files.lock() = files;
     }
 
     pub fn crash(&self) {
@@ -179,11 +212,12 @@ impl Clock for Machine {
 
 impl Folder for Machine {
     fn read(&self, name: &str) -> Option<Vec<u8>> {
-        self.files.lock().get(name).cloned()
+        self.files.lock().get(name).map(|(_, bytes)| bytes.clone())
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        self.files.lock().insert(name.into(), bytes.into());
+        let created = || (self.world.births.fetch_add(1, Relaxed), Vec::new());
+        self.files.lock().entry(name.into()).or_insert_with(created).1 = bytes.into();
         Ok(())
     }
 
@@ -194,6 +228,10 @@ impl Folder for Machine {
 
     fn list(&self) -> Vec<String> {
         self.files.lock().keys().cloned().collect()
+    }
+
+    fn birth(&self, name: &str) -> Option<String> {
+        self.files.lock().get(name).map(|(birth, _)| birth.to_string())
     }
 
     fn lock_identity(&self) -> Option<String> {
@@ -219,6 +257,7 @@ impl Dial for World {
 impl Store for World {
     async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         self.reach().await?;
+        self.reads.fetch_add(1, Relaxed);
         self.records.read(keys).await
     }
 
@@ -244,7 +283,14 @@ impl Store for World {
     }
 
     async fn probe(&self) -> Result<Probe, StoreError> {
-        self.reach().await.map(|()| Probe::default())
+        self.reach().await?;
+        let server = self.server.load(Relaxed);
+        let replication = Replication {
+            is_replicated: server > 0,
+            has_asynchronous_replica: server > 0,
+            ..Replication::default()
+        };
+        Ok(Probe { server: server.to_string(), replication, ..Probe::default() })
     }
 
     async fn risks(&self) -> Result<Vec<String>, StoreError> {

@@ -8,7 +8,7 @@ use fahao_engine::{Borrower, Engine, Options};
 
 use super::Director;
 use super::loss::MARGIN;
-use crate::scenario::Subject;
+use crate::scenario::{Fault, Subject};
 use crate::world::{Process, Remote, Role, note};
 
 impl Director {
@@ -28,10 +28,19 @@ impl Director {
                 Ok(_) if process.is_dead() => {}
                 Ok(role) => {
                     *process.role.lock() = Some(role);
+                    if std::mem::take(&mut process.machine().state().starts_cold) && !director.is_calm() {
+                        return director.call_from_cold(process).await;
+                    }
                     // At once, while what the last process here stamped is still in the present.
                     director.call_on(&process);
                 }
                 Err(error) => {
+                    // A copy from before the store was founded anew is rightly refused. The operator does as told.
+                    if director.scenario.has(Fault::OldFiles)
+                        && error.detail().contains("an empty data folder")
+                    {
+                        process.machine().state().files.clear();
+                    }
                     process.kill(&format!("at its start: {error}"));
                     director.note_error(&error);
                     *director.start_refusal.lock() = error.to_string();
@@ -88,12 +97,19 @@ impl Director {
         let director = self.clone();
         process.clone().spawn(async move {
             director.call_on(&process);
+            let is_copied = director.scenario.has(Fault::OldFiles) && process.is_struck(2);
+            let copy = is_copied.then(|| process.machine().state().files.clone());
             let _ = match role {
                 Role::Node(engine) => engine.close().await,
                 Role::Client(borrower, _) => borrower.close().await,
             };
             if process.awake().await {
                 process.kill("cleanly");
+                // The copy names windows that have just been given back, and the store is not there to say so.
+                if let Some(files) = copy.filter(|_| !process.machine().state().is_spared) {
+                    director.restore(process.machine, files);
+                    director.cut_from_store(process.machine, director.some_time());
+                }
                 director.call_somewhere();
                 if director.dice.one_in(2) {
                     director.start(process.machine);
