@@ -1,6 +1,7 @@
 //! Starting a node: which cluster the store holds, and whether it is the one that this node remembers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fahao_core::{Definition, Error, ErrorKind, Result};
 use fahao_store::{Probe, Store};
@@ -17,6 +18,7 @@ use crate::protocol::{Move, catalog, keys};
 use crate::storage::{Attempt, Storage, Trust, interrupted};
 
 const DEFAULT_GENERATOR: &str = "default";
+const FIRST_TERM_PATIENCE_US: u64 = 30_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -51,15 +53,43 @@ pub(crate) async fn join(
         }
         (Err(error), _) => return Err(error),
     };
+    let is_new =
+        probe.replication.replicas == fahao_store::Replicas::All && !storage.witness(Witness::has_terms);
     node.context.spawn(Watch::new(node.clone(), Some(probe.server), purpose).run());
     if purpose == Purpose::Issue {
-        if let Err(error) = declare_all(&node, &options.declared).await {
+        let started = async {
+            if is_new {
+                wait_for_first_term(&node).await?;
+            }
+            declare_all(&node, &options.declared).await
+        };
+        if let Err(error) = started.await {
             node.close().await;
             return Err(error);
         }
         storage.remember()?;
     }
     Ok(node)
+}
+
+/// Waits for a new cluster with `replicas=all` to upgrade itself and hear from its replicas, which may take longer
+/// than a caller is kept waiting. Only then can its servers be checked.
+async fn wait_for_first_term(node: &Node) -> Result<()> {
+    let (storage, context) = (&node.storage, &node.context);
+    let (until_us, mut is_checked) = (context.elapsed_us() + FIRST_TERM_PATIENCE_US, false);
+    while context.elapsed_us() < until_us && !storage.is_stopped() {
+        let (probe, has_term) = (storage.last_probe().0, storage.term().is_ok());
+        if !storage.witness(Witness::has_terms) {
+            node.failover.hold_without_terms(&probe)?;
+        } else if has_term && !std::mem::replace(&mut is_checked, true) {
+            node.failover.check_start(&probe).await?;
+            node.replicas.check_durability().await?;
+        } else if has_term && storage.hold().is_none() {
+            break;
+        }
+        context.sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
 }
 
 fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> Result<Node> {
