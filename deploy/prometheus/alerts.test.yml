@@ -178,3 +178,52 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a has over 80% of its connections in use"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fahao_grants_held{instance="a"}', values: 0x20 1x40}
+      - {series: 'fahao_roll_call_missing_nodes{instance="a"}', values: 0x60}
+      - {series: 'fahao_grants_held{instance="b"}', values: 1x60}
+      - {series: 'fahao_roll_call_missing_nodes{instance="b"}', values: 1x60}
+    alert_rule_test:
+      - {alertname: FahaoGrantsHeld, eval_time: 20m}
+      - alertname: FahaoGrantsHeld
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a gets no new grants, though the store answers"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fahao_roll_call_missing_nodes{instance="a"}', values: 0x20 2x40}
+    alert_rule_test:
+      - {alertname: FahaoNodesMissing, eval_time: 20m}
+      - alertname: FahaoNodesMissing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a is waiting for nodes to check in after a failover"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fahao_replicas{instance="a", standing="awaited"}', values: 2x17 1x42}
+      - {series: 'fahao_replicas{instance="a", standing="silent"}', values: 0x17 1x19 0x22}
+      - {series: 'fahao_replicas{instance="a", standing="excused"}', values: 0x37 1x22}
+    alert_rule_test:
+      - {alertname: FahaoReplicaBehind, eval_time: 20m}
+      - alertname: FahaoReplicaBehind
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has a replica of the store that does not confirm writes"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fahao_replicas_option_missing{instance="a"}', values: 0x20 1x40}
+    alert_rule_test:
+      - {alertname: FahaoReplicasOptionMissing, eval_time: 20m}
+      - alertname: FahaoReplicasOptionMissing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a uses a store with an asynchronous replica, and no replicas option"}

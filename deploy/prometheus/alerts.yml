@@ -35,6 +35,34 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach the store"
 
+      - alert: FahaoGrantsHeld
+        expr: fahao_grants_held == 1 unless fahao_roll_call_missing_nodes > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} gets no new grants, though the store answers"
+
+      - alert: FahaoNodesMissing
+        expr: fahao_roll_call_missing_nodes > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is waiting for nodes to check in after a failover"
+
+      - alert: FahaoReplicaBehind
+        expr: sum without (standing) (fahao_replicas{standing=~"silent|excused"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a replica of the store that does not confirm writes"
+
+      - alert: FahaoReplicasOptionMissing
+        expr: fahao_replicas_option_missing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses a store with an asynchronous replica, and no replicas option"
+
       - alert: FahaoReserveLow
         expr: (fahao_outage_seconds_left < 300 unless fahao_owner) and on (instance) fahao_store_up == 0
         for: 15s

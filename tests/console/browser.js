@@ -239,6 +239,22 @@ test("banners tell of a store that is down, a cluster that has stopped, and a no
   await see(page.getByRole("alert"), "The node does not answer");
 });
 
+test("a failover's waits and risks are told of, in both languages", async (page) => {
+  const lone = await startNode(binary, "");
+  const failover = { waiting: HOSTILE, missing: [], servers: [{ name: "2", address: "db2:5432", standing: "silent" }], warning: "why" };
+  await page.route("**/v1/status", async (route) => {
+    const json = await lone.call("/v1/status");
+    await route.fulfill({ json: { ...json, node: { ...json.node, failover } } });
+  });
+  await page.goto(lone.url);
+  const alert = page.getByRole("alert");
+  for (const text of ["New grants are waiting", HOSTILE, "2 (db2:5432)", "A failover may need an operator"]) await see(alert, text);
+  failover.missing.push("a node");
+  await see(alert, "Nodes have not checked in after a failover");
+  await page.getByRole("button", { name: "中文" }).click();
+  for (const text of ["主从切换后仍有节点未报到", "有副本未确认写入", "主从切换可能需要人工介入"]) await see(alert, text);
+});
+
 test("a page on another origin can neither call the API, nor reach the Redis port, nor frame the console", async (page) => {
   const site = createServer((_, response) => response.setHeader("content-type", "text/html").end("<body>")).listen(0, "127.0.0.1");
   await once(site, "listening");

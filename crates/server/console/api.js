@@ -32,7 +32,6 @@
  * @property {{ name: string, address: string, standing: string }[]} servers
  * @property {string | null} warning
  */
-
 /**
  * @typedef {object} Status
  * @property {NodeReport & { store_error: string | null, halted: string | null, failover?: Failover }} node
