@@ -140,7 +140,10 @@ impl Scenario {
         let spares_nodes = fails_over && dice.one_in(2);
         faults.retain(|fault| {
             !spares_nodes
-                || !matches!(fault, Fault::Crash | Fault::Reboot | Fault::Shutdown | Fault::CopyFolder | Fault::OldFiles)
+                || !matches!(
+                    fault,
+                    Fault::Crash | Fault::Reboot | Fault::Shutdown | Fault::CopyFolder | Fault::OldFiles
+                )
         });
         let replicas = match dice.between(1, 8) {
             1..=3 if fails_over => Replicas::All,

@@ -1,6 +1,7 @@
 //! Following the store from term to term: examining the server that answers, checking in, and the roll call.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fahao_core::{Error, Result};
 use fahao_store::{Key, Probe, Record, Replicas};
@@ -72,7 +73,10 @@ impl Failover {
                 firsts.into_iter().chain(own.clone()).chain(receipts.iter().map(Receipt::key)).collect();
             let found = storage.peek(&all).await?;
             let (own, kept) = found[2..].split_at(own.len());
-            let lost = storage.lost_among(receipts, kept).await?;
+            let mut lost = storage.lost_among(receipts, kept).await?;
+            storage.tell(|witness| {
+                witness.settle_put_back(&mut lost, storage.receipt_name(0), own[0].as_ref())
+            })?;
             self.check_server(probe, found[0].as_ref()).await?;
             storage.check_unbroken(suspicions)?;
             let (identity, seat, name) =
@@ -98,7 +102,10 @@ impl Failover {
                     storage.amend(&[keys::identity()], vec![Some(record.clone())], write).await?;
                 }
                 Arrival::Enter(identity, review) => {
-                    self.enter(record, identity, review, own, !lost.is_empty(), suspicions).await?
+                    self.enter(record, identity, review, own, suspicions).await?;
+                    if !lost.is_empty() {
+                        tracing::warn!("the new server lacked this node's latest grants, which are put back");
+                    }
                 }
                 _ => return self.trust(probe, suspicions).map(|()| true),
             }
@@ -122,9 +129,9 @@ impl Failover {
             if term.primary() == view.name && known.is_some_and(|known| term.is_behind(&known)) {
                 let (now_us, name) = (storage.context.elapsed_us(), &view.name);
                 if now_us - *self.state.lock().deposed_us.get_or_insert(now_us) < DEPOSED_PATIENCE_US {
-                    return Err(Error::unavailable(format!(
-                        "only server {name} takes writes, and it is an old primary"
-                    )));
+                    tracing::warn!("only server {name} takes writes, and it is an old primary");
+                    storage.context.sleep(Duration::from_secs(1)).await;
+                    return Err(interrupted());
                 }
             }
         }
@@ -144,6 +151,7 @@ impl Failover {
             )));
         }
         self.state.lock().deposed_us = None;
+        storage.remember()?;
         storage.trust_after(Default::default(), suspicions).then_some(()).ok_or_else(interrupted)
     }
 
@@ -154,7 +162,6 @@ impl Failover {
         identity: Identity,
         review: Review,
         receipts: &[Option<Record>],
-        has_lost: bool,
         suspicions: u64,
     ) -> Result<()> {
         let (storage, term) = (&self.storage, identity.term().ok_or_else(interrupted)?);
@@ -191,23 +198,13 @@ impl Failover {
             false => None,
         };
         storage.check_unbroken(suspicions)?;
-        if has_lost {
-            tracing::warn!(
-                records = seen.len(),
-                "the new server lacked this node's latest writes; they are put back"
-            );
-        }
         storage.tell(|witness| {
             witness.end_entry(record, identity.clone(), reviewed);
-            // The new receipt stands for the grants that were put back before it.
-            seat.iter()
-                .filter(|_| has_lost)
-                .for_each(|(_, stamp)| witness.keep_receipt(storage.receipt_name(0), *stamp));
-            witness.set_seat(seat.map(|(seat, _)| seat));
+            witness.set_seat(seat);
         });
         self.routes.forget();
         self.state.lock().entered_us = storage.context.elapsed_us();
-        storage.remember()
+        Ok(())
     }
 
     /// Refuses to start a node whose servers are not those of the nodes that are running.

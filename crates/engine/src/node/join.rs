@@ -160,7 +160,7 @@ async fn meet(
 /// Checks the store against the data folder, and trusts it if it has lost nothing.
 async fn first_look(node: &Node, purpose: Purpose) -> Result<()> {
     let Node { storage, failover, .. } = node;
-    for _ in 0..10 {
+    for _ in 0..20 {
         let suspicions = storage.suspicions();
         let looked = async {
             let probe = storage.probe().await?;

@@ -96,7 +96,7 @@ impl Seats {
         term: &Term,
         receipt: Option<Record>,
         suspicions: u64,
-    ) -> Result<((Record, Seat), Stamp)> {
+    ) -> Result<(Record, Seat)> {
         let (storage, context) = (&self.storage, &self.storage.context);
         let (roster, now_ms) = (self.read().await?, context.now_ms());
         let mut wanted = self.not_departed(storage.witness(|witness| witness.seats_not_on(&roster))).await?;
@@ -128,7 +128,7 @@ impl Seats {
         let now_us = context.elapsed_us();
         storage.tell(|witness| witness.saw_roster(&roster, now_us));
         *storage.memory.predecessor.lock() = None;
-        Ok(((written.remove(0).ok_or_else(interrupted)?, seat), stamp))
+        Ok((written.remove(0).ok_or_else(interrupted)?, seat))
     }
 
     /// Records which proposals to excuse a replica this node agrees to.

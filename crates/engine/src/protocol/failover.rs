@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fahao_core::Result;
 use fahao_store::{Key, Probe, Record, Replicas};
 
-use super::format::decode;
+use super::format::{decode, decode_some};
 use super::identity::Identity;
 use super::keys;
 use super::receipts::{Receipt, Stamp, serial_of};
@@ -230,6 +230,21 @@ impl Witness {
     pub(crate) fn keep_receipt(&mut self, name: String, stamp: Stamp) {
         self.receipts.retain(|earlier| earlier.acknowledged > stamp.serial && earlier.name != name);
         self.receipts.push(Receipt { name, stamp, acknowledged: self.seen.serial });
+    }
+
+    /// Takes off `lost` the grants that were put back. The receipt `name`, which is written with a seat and only
+    /// after everything has been put back, stands for them from now on.
+    pub(crate) fn settle_put_back(
+        &mut self,
+        lost: &mut Vec<Receipt>,
+        name: String,
+        stored: Option<&Record>,
+    ) -> Result<()> {
+        let Some(stamp) = decode_some::<Stamp>(stored)? else { return Ok(()) };
+        if lost.extract_if(.., |it| !it.is_inherited() && it.acknowledged <= stamp.serial).count() > 0 {
+            self.keep_receipt(name, stamp);
+        }
+        Ok(())
     }
 
     pub(crate) fn drop_swept(&mut self, swept: &Receipt) {

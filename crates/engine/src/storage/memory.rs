@@ -99,7 +99,8 @@ impl Storage {
         let Some(Evidence { identity, last_grant, receipts }) = evidence else { return Ok(()) };
         let seat = seat.map(|id| (self.node.clone(), id)).or(predecessor.clone());
         let is_believed = seat.is_some();
-        let is_anchored = is_believed && folder.remove(ANCHOR).and_then(|()| folder.write(ANCHOR, &[])).is_ok();
+        let is_anchored =
+            is_believed && folder.remove(ANCHOR).and_then(|()| folder.write(ANCHOR, &[])).is_ok();
         let seat = is_anchored.then(|| self.memory.lock_and_anchor()).flatten().zip(seat);
         let identity = Row::new((keys::identity(), identity));
         let contents = Contents { identity, last_grant: last_grant.map(Row::new), receipts, seat };

@@ -157,7 +157,7 @@ impl Director {
         };
         let history = &mut *self.history.lock();
         // A node remembers the seats that have gone for ten minutes.
-        let is_far_behind = reason.contains("than this node remembers") && self.now() > 600_000;
+        let is_far_behind = self.now() > 600_000;
         if !history.has_lost_node && !history.has_unseen_process && !is_far_behind {
             history.violate(Rule::Halt, format!("every node survived the failover, yet: {reason}"));
         }

@@ -75,8 +75,13 @@ impl Director {
             machine.state().files.clear();
         }
         let survivors = self.sound_nodes();
+        // Only in format 1 does a lost report stop the cluster.
+        let is_format_1 = survivors.iter().all(|(_, engine)| engine.status().format == 1)
+            && self.scenario.format == crate::scenario::Format::Released
+            && !self.scenario.has(crate::scenario::Fault::Upgrade);
         let is_evidence = |key: &Key| {
-            ["nodes", "counters/", "dense/", "workers/"].iter().any(|it| key.folder.starts_with(it))
+            ["counters/", "dense/", "workers/"].iter().any(|it| key.folder.starts_with(it))
+                || (key.folder == "nodes" && is_format_1)
         };
         let saw_loss = |node: &Process| {
             lost.iter().any(|it| it.process == node.id && it.is_known && is_evidence(&it.key))

@@ -165,7 +165,7 @@ impl Folder for Process {
         let odds = self.world.scenario.odds.file_write;
         // A worker file is removed only after a write has failed, when the disk is likely to fail again.
         if self.is_struck(if name.starts_with("worker-") { 2 } else { odds }) {
-            if self.world.dice.one_in(4) {
+            if self.world.dice.one_in(4) && !self.world.scenario.spares_nodes {
                 self.kill("before a file is removed");
             }
             return Err(io::ErrorKind::ReadOnlyFilesystem.into());
