@@ -112,6 +112,13 @@ impl Membership {
                 storage.tell(|witness| witness.saw_loss("a node's report"));
                 return storage.identity().map(drop);
             }
+            if old.as_ref().is_some_and(|old| old.writes < own.writes)
+                && !storage.term().is_ok_and(|it| it.keeps_roster())
+            {
+                tracing::warn!(
+                    "the store has gone back, though not past any grant to this node; if it was restored, run `fahao recover`"
+                );
+            }
             if old.is_none() {
                 // It was swept away. The next one counts from 1, even if its reply is lost.
                 self.forget_report();

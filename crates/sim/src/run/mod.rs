@@ -138,6 +138,13 @@ impl Director {
                     {
                         return Ok(());
                     }
+                    Some(Err(error))
+                        if error.kind() == ErrorKind::NotFound
+                            && subject.is_scrambled()
+                            && self.history.lock().is_loss_undated =>
+                    {
+                        break;
+                    }
                     _ if self.now() > deadline => {
                         return Err(format!("{ask:?} on machine {machine}: {answer:?}"));
                     }

@@ -10,7 +10,8 @@ pub(crate) const MAX_SERVERS: u64 = 4;
 
 pub(crate) struct Commit {
     pub(crate) ops: Vec<Op>,
-    pub(crate) process: u64,
+    /// If it takes a seat: the seats that its process had seen by then.
+    pub(crate) seats_seen: Vec<String>,
     /// The ID of the seat that it was conditional on, and the identity that it was made under.
     pub(crate) seat: Option<String>,
     pub(crate) identity: String,

@@ -169,7 +169,9 @@ impl Process {
             let seat = seat.and_then(|op| field(&at.value(op.key()), "id"));
             let identity = String::from_utf8_lossy(&at.value(&Key::new("cluster", "identity"))).into_owned();
             let was_closed = at.log.last().is_some_and(|last| last.identity.contains("roll_call"));
-            let commit = Arc::new(Commit { ops: ops.to_vec(), process: self.id, seat, identity });
+            let is_seated = ops.iter().any(|op| op.key().folder == "roster" && op.record().is_some());
+            let seats_seen = if is_seated { world.seats_known_to(self.id) } else { Vec::new() };
+            let commit = Arc::new(Commit { ops: ops.to_vec(), seats_seen, seat, identity });
             set.servers[index].log.push(commit.clone());
             set.commits.push(commit.clone());
 
@@ -179,9 +181,7 @@ impl Process {
                 let mut known: BTreeSet<_> = log.iter().flat_map(|commit| commit.seats()).collect();
                 let roll_call =
                     log.iter().rev().skip(1).take_while(|commit| commit.identity.contains("roll_call"));
-                for answer in roll_call.filter(|commit| commit.seats().next().is_some()) {
-                    known.extend(world.seats_known_to(answer.process));
-                }
+                known.extend(roll_call.flat_map(|answer| answer.seats_seen.clone()));
                 (set.opened, unknown_here) = (Some((index, known)), set.lacks(index));
             } else if set
                 .opened
