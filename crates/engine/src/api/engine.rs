@@ -7,7 +7,9 @@ use fahao_store::{Store, StoreError};
 use super::Generator;
 use crate::host::{Context, EngineThread, Task};
 use crate::kinds::Issuer;
-use crate::node::{self, Defined, GeneratorInfo, Node, NodeReport, Options, Purpose, Status};
+use crate::node::{
+    self, Defined, GeneratorInfo, Node, NodeReport, Options, Purpose, RecoveryOptions, RecoveryPlan, Status,
+};
 use crate::peer::{self, Stream};
 use crate::protocol::batch::CounterOp;
 use crate::protocol::counters::CounterAction;
@@ -47,18 +49,30 @@ impl Engine {
     pub fn recover_store(
         options: Options,
         store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
-        margin: Option<u64>,
+        recovery: impl Into<RecoveryOptions>,
     ) -> Task<()> {
+        let recovery = recovery.into();
         Self::start(
             Options { auto_recover: None, ..options },
             store,
             Purpose::Recover,
             move |engine| async move {
-                let recovered = engine.node.recovery.recover(margin).await;
+                let recovered = engine.node.recovery.recover(recovery).await;
                 engine.node.close().await;
                 recovered
             },
         )
+    }
+
+    /// [`plan_recovery`](Self::plan_recovery) for a store that no node will start on.
+    #[doc(hidden)]
+    pub fn plan_store_recovery(
+        options: Options,
+        store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
+        recovery: RecoveryOptions,
+    ) -> Task<RecoveryPlan> {
+        let plan = move |engine: Self| async move { node::plan(&engine.node, &recovery).await };
+        Self::start(Options { data_dir: None, ..options }, store, Purpose::Plan, plan)
     }
 
     fn start<T, F>(
@@ -144,7 +158,8 @@ impl Engine {
         self.run(|node| async move { node.catalog.delete(&name).await })
     }
 
-    /// Makes a sequence's later numbers exceed `above`. It never lowers a counter.
+    /// Makes a sequence's later numbers exceed `above`. It never lowers a counter. After a recovery it skips the
+    /// margin too, until that is [lifted](Self::lift).
     ///
     /// For trend and strict sequences it takes three seconds, so that the other nodes drop what lies below.
     pub fn advance(&self, name: &str, above: u64) -> Task<()> {
@@ -163,7 +178,26 @@ impl Engine {
     /// Starts a cluster again after its store lost writes. Every counter skips `margin` numbers, a million by
     /// default, beyond all that the surviving nodes saw.
     pub fn recover(&self, margin: Option<u64>) -> Task<()> {
-        self.run(|node| async move { node.recovery.recover(margin).await })
+        self.recover_with(margin.into())
+    }
+
+    /// [`recover`](Self::recover), with margins by name. One that would use up over half of a counter must be.
+    pub fn recover_with(&self, options: RecoveryOptions) -> Task<()> {
+        self.run(|node| async move { node.recovery.recover(options).await })
+    }
+
+    /// What the store knows of each generator, and the margins to recover with. Changes nothing.
+    pub fn plan_recovery(&self, options: RecoveryOptions) -> Task<RecoveryPlan> {
+        self.run(|node| async move { node::plan(&node, &options).await })
+    }
+
+    /// Says that a sequence's lost keys and raises have all been loaded again. From now on a key that the store does
+    /// not hold begins at `start`, and raising a counter skips no margin.
+    ///
+    /// If the sequence's source is refused for having gone back, it ends that refusal instead.
+    pub fn lift(&self, name: &str) -> Task<()> {
+        let name = name.to_owned();
+        self.run(|node| async move { node.catalog.lift(&name).await })
     }
 
     /// Raises the store to this version's format, after which no older process can use it. False if it was there.

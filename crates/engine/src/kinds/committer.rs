@@ -213,7 +213,12 @@ impl Committer {
                 context.sleep(Duration::from_micros(pause_us + context.random_below(pause_us))).await;
                 continue;
             }
-            let made = batch::apply(&snapshot, &batch.slots, commands(), context.now_ms())?;
+            let agreed_ms = replies::agreed_time(
+                storage,
+                batch.slots.replies.values().flat_map(|slot| &snapshot.records[*slot]).collect(),
+            )
+            .await?;
+            let made = batch::apply(&snapshot, &batch.slots, commands(), context.now_ms(), agreed_ms)?;
             let made = match turn {
                 _ if made.writes.is_empty() => made,
                 Some(_) => made.change(TURN, Change::Keep),

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_core::Result;
-use fahao_store::Key;
+use fahao_store::{Key, Record};
 
 use super::request::Request;
-use crate::protocol::batch::{IdempotencyKey, Reply};
+use crate::protocol::batch::{IdempotencyKey, Reply, ReportedTime};
 use crate::protocol::moves::Change;
 use crate::protocol::{Move, format, keys};
-use crate::storage::StoredGenerator;
+use crate::storage::{Storage, StoredGenerator};
 
 pub(super) fn key_of(request: &Request) -> Option<IdempotencyKey> {
     let key = request.idempotency_key?.to_vec();
@@ -18,6 +18,24 @@ pub(super) fn key_of(request: &Request) -> Option<IdempotencyKey> {
     fields.sort();
     let counter = request.key.unwrap_or_default().escape_ascii();
     Some(IdempotencyKey { key, request: format!("{} [{}] {counter}", request.count, fields.join(" ")) })
+}
+
+fn has_expired(reply: &Record, now_ms: i64) -> bool {
+    format::decode::<Reply>(&reply.value).is_ok_and(|reply| reply.has_expired(now_ms))
+}
+
+/// The time by which to judge `replies`. The other nodes' clocks are read only if this one's says that one is over.
+pub(super) async fn agreed_time(storage: &Storage, replies: Vec<&Record>) -> Result<i64> {
+    let mut now_ms = storage.context.now_ms();
+    if replies.iter().any(|reply| has_expired(reply, now_ms)) {
+        (storage.scan(keys::NODES, |_, report| {
+            now_ms =
+                format::decode::<ReportedTime>(&report.value).map_or(now_ms, |time| time.bear_out(now_ms));
+            Ok(())
+        }))
+        .await?;
+    }
+    Ok(now_ms)
 }
 
 /// Deletes a generator's expired replies, four times in each time to live.
@@ -42,10 +60,9 @@ async fn sweep(generator: &StoredGenerator) -> Result<()> {
     let mut cursor = None;
     loop {
         let page = storage.scan_page(&namespace, cursor.as_deref()).await?;
-        let (now_ms, mut expired) = (storage.context.now_ms(), page.records);
-        expired.retain(|(_, record)| {
-            format::decode::<Reply>(&record.value).is_ok_and(|it| it.has_expired(now_ms))
-        });
+        let mut expired = page.records;
+        let now_ms = agreed_time(storage, expired.iter().map(|(_, reply)| reply).collect()).await?;
+        expired.retain(|(_, reply)| has_expired(reply, now_ms));
         expired.sort_by(|a, b| a.0.cmp(&b.0));
         expired.dedup_by(|a, b| a.0 == b.0);
         for part in expired.chunks(storage.max_ops() - 1) {

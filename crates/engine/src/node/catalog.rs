@@ -13,6 +13,8 @@ use crate::protocol::format::{self, Stored};
 use crate::protocol::generator::{GeneratorRecord, Version, not_found};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
+use crate::protocol::margins::TimeFloor;
+use crate::protocol::sources::{Draw, FenceOwner, went_back};
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::Worker;
 use crate::protocol::{catalog, keys};
@@ -69,7 +71,7 @@ impl Catalog {
     async fn edit(
         &self,
         name: &str,
-        change: impl Fn(Option<&Version>) -> Result<Option<GeneratorRecord>>,
+        change: impl Fn(Option<&Version>, &Identity) -> Result<Option<GeneratorRecord>>,
     ) -> Result<(Option<Version>, GeneratorRecord)> {
         check_name(name)?;
         let (storage, keys) = (&self.storage, [keys::catalog(), keys::generator(name)]);
@@ -77,7 +79,7 @@ impl Catalog {
         let (edit, _) = (storage.retry(|_| async {
             let snapshot = storage.snapshot(&keys).await?;
             let old = snapshot.records[1].as_ref().map(|stored| Version::parse(name, stored)).transpose()?;
-            let Some(record) = change(old.as_ref())? else {
+            let Some(record) = change(old.as_ref(), &snapshot.identity)? else {
                 let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
                 return Ok(Attempt::Done((old, record), None));
             };
@@ -115,14 +117,14 @@ impl Catalog {
         if self.storage.read(&[keys::generator(name)]).await?[0].is_some() {
             return Ok(());
         }
-        self.edit(name, |old| if old.is_some() { Ok(None) } else { self.create(spec) }).await.map(drop)
+        self.edit(name, |old, _| if old.is_some() { Ok(None) } else { self.create(spec) }).await.map(drop)
     }
 
     pub(crate) async fn define(&self, name: &str, definition: &Definition) -> Result<Defined> {
         let spec = definition.compile()?;
-        let (old, record) = (self.edit(name, |old| {
+        let (old, record) = (self.edit(name, |old, identity| {
             let Some(old) = old else { return self.create(&spec) };
-            let record = old.redefine(&spec)?;
+            let record = old.redefine(&spec, identity)?;
             old.scramble_key(key_from_file(&spec)?).map(|_| record)
         }))
         .await?;
@@ -166,7 +168,8 @@ impl Catalog {
             |key: &[u8]| keys::worker_number(key).is_some_and(|number| !spec.workers.contains(number));
         let height = |key: &[u8], worker: Worker| if is_freed(key) { worker.next() } else { 0 };
         let end = self.highest_mark(&format!("{}{name}", keys::WORKERS), height).await?;
-        Ok(Ticks::of(spec).start_ms(end).max(self.storage.context.now_ms()))
+        let floor = TimeFloor::of(&*self.storage.identity()?, &self.version(name).await?, spec);
+        Ok(Ticks::of(spec).start_ms(end.max(floor.tick)).max(self.storage.context.now_ms()))
     }
 
     async fn highest_mark<T: Stored>(
@@ -212,23 +215,29 @@ impl Catalog {
         };
         let change =
             |old: Option<&Version>| old.map_or_else(|| self.create(&spec), |old| check(old).map(|()| None));
-        self.edit(name, |old| change(old).map_err(named)).await.map(drop)
+        self.edit(name, |old, _| change(old).map_err(named)).await.map(drop)
     }
 
     /// Writes what `change` makes of a generator that exists.
     async fn edit_live(
         &self,
         name: &str,
-        change: impl Fn(&Version) -> Result<GeneratorRecord>,
+        change: impl Fn(&Version, &Identity) -> Result<GeneratorRecord>,
     ) -> Result<()> {
-        let change = |old: Option<&Version>| {
-            change(old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?)
-        };
-        self.edit(name, |old| change(old).map(Some)).await.map(drop)
+        (self.edit(name, |old, identity| {
+            change(old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?, identity).map(Some)
+        }))
+        .await
+        .map(drop)
     }
 
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
-        self.edit_live(name, |old| Ok(old.delete())).await
+        self.edit_live(name, |old, _| Ok(old.delete())).await
+    }
+
+    pub(crate) async fn lift(&self, name: &str) -> Result<()> {
+        self.storage.await_upgrade("lifting a margin").await?;
+        self.edit_live(name, Version::lift).await
     }
 
     /// Raises the floor of a trend or strict sequence, and waits until the nodes have heard.
@@ -236,9 +245,9 @@ impl Catalog {
         // A strict sequence's owner may be a period ahead of this node.
         let stored: Option<Counter> =
             format::decode_some(self.storage.read(&[keys::counter(name, 0)]).await?[0].as_ref())?;
-        (self.edit_live(name, |old| {
+        (self.edit_live(name, |old, identity| {
             let period = old.sequence()?.calendar.period_at(self.storage.context.now_ms());
-            old.advance(period.max(stored.map_or(0, |counter| counter.period())), above)
+            old.advance(identity, period.max(stored.map_or(0, |counter| counter.period())), above)
         }))
         .await?;
         self.storage.context.sleep(rule!("advance-wait", QUIET)).await;
@@ -247,13 +256,20 @@ impl Catalog {
 
     /// Fences a sequence's source, and carries on above it in the store. Returns the first number after it.
     pub(crate) async fn detach(&self, name: &str) -> Result<u64> {
-        let version = self.version(name).await?;
-        let spec = version.sequence()?;
+        let generator = StoredGenerator::new(self.storage.clone(), self.version(name).await?);
+        let keys = [keys::counter(name, 0)];
+        let snapshot = generator.snapshot(&keys, true).await?;
+        let (spec, draw) = (snapshot.generator().sequence()?, Draw::new(&snapshot, &Default::default())?);
         let no_source =
             || Error::conflict(format!("\"{name}\" has no source, so there is nothing to detach"));
-        let floor =
-            self.registry.origin.open(spec.source.as_ref().ok_or_else(no_source)?, spec)?.fence().await?;
-        self.edit_live(name, |old| Ok(old.detach(floor))).await.map(|()| floor)
+        let source = self.registry.origin.open(spec.source.as_ref().ok_or_else(no_source)?, spec)?;
+        let owner = FenceOwner::of(&snapshot.identity, snapshot.generator());
+        let fenced_at = owner.check(source.fence(owner.number()).await?)?;
+        if draw.floor(fenced_at).is_none() {
+            let cure = "it is fenced now, so put it back in use before you detach again";
+            return Err(went_back(name, draw.mark, false).about(cure));
+        }
+        self.edit_live(name, |old, _| Ok(old.detach(fenced_at))).await.map(|()| fenced_at)
     }
 
     async fn version(&self, name: &str) -> Result<Version> {

@@ -23,6 +23,8 @@ pub(crate) enum Purpose {
     Issue,
     /// Joins a store that would be refused, in order to recover it.
     Recover,
+    /// Only reads the store, to plan a recovery.
+    Plan,
 }
 
 pub(crate) async fn join(
@@ -32,6 +34,11 @@ pub(crate) async fn join(
     purpose: Purpose,
 ) -> Result<Arc<Node>> {
     let node = Arc::new(assemble(Arc::new(Storage::new(context, store)), &options)?);
+    if purpose == Purpose::Plan {
+        node.storage.probe().await?;
+        node.context.timeline.lock().start_from_witness();
+        return Ok(node);
+    }
     let (storage, evidence) = (&node.storage, node.memory.read()?);
     let probe = match (storage.probe().await, evidence) {
         (Ok(probe), evidence) => meet(&node, &probe, evidence, &options, purpose).await.map(|()| probe)?,

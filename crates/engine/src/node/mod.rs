@@ -6,6 +6,7 @@ mod join;
 mod membership;
 mod memory;
 mod options;
+mod plan;
 mod recovery;
 mod registry;
 mod routes;
@@ -23,7 +24,10 @@ pub(crate) use join::{Purpose, join};
 use membership::Membership;
 use memory::Memory;
 pub use options::Options;
+pub(crate) use plan::plan;
+pub use plan::{GeneratorPlan, RecoveryPlan};
 use recovery::Recovery;
+pub use recovery::RecoveryOptions;
 use registry::Registry;
 pub(crate) use registry::closed;
 use routes::Routes;
@@ -59,6 +63,7 @@ impl Node {
         });
         Status {
             node: self.membership.name.clone(),
+            cluster: self.storage.witness(|it| it.identity().map_or_else(Vec::new, |(_, it)| it.names())),
             format,
             store_error: self.storage.outage().map(|error| error.to_string()),
             halted,

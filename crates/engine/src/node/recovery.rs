@@ -1,21 +1,112 @@
 //! Lifting a stop: every counter skips a margin, for the grants that no surviving node saw.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Kind, Result};
 
 use super::catalog::all_generators;
 use super::options::Options;
 use super::routes::Routes;
+use super::upgrade;
 use crate::protocol::catalog::Catalog;
-use crate::protocol::identity::{self, Identity};
+use crate::protocol::format::{FORMAT, Stored};
+use crate::protocol::generator::{Version, not_found};
+use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
-use crate::protocol::{Move, Run, format, keys};
+use crate::protocol::margins::{self, capacity};
+use crate::protocol::{Move, format, keys};
 use crate::storage::{Attempt, Storage, Trust};
 
-const DEFAULT_MARGIN: u64 = 1_000_000;
-const MAX_MARGIN: u64 = 1 << 48;
+pub(super) const DEFAULT_MARGIN: u64 = 1_000_000;
+pub(super) const MAX_MARGIN: u64 = 1 << 48;
+/// Every node reads the identity each second, and it keeps every recovery's margins.
+pub(super) const MAX_NAMED: usize = 256;
+/// The longest `outage_budget`, and so the longest window.
+const MAX_WINDOW_S: u64 = 7 * 86_400;
+
+/// What the operator says about a loss. Start from the default, and set what you know.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecoveryOptions {
+    /// How many numbers each counter skips; a million if not given. With 0, a snowflake skips no window either.
+    pub margin: Option<u64>,
+    /// Margins by generator: numbers for a sequence, and seconds for a snowflake.
+    pub margins: BTreeMap<String, u64>,
+    /// For a plan: how much time the store has lost.
+    pub lost: Option<Duration>,
+    /// For a plan: the most numbers that any one counter issues in a second.
+    pub rate: Option<u64>,
+}
+
+impl From<Option<u64>> for RecoveryOptions {
+    fn from(margin: Option<u64>) -> Self {
+        Self { margin, ..Self::default() }
+    }
+}
+
+/// Whether the cluster has the format for margins by name, or will have if no older node turns up.
+pub(super) fn takes_named_margins(identity: &Identity) -> bool {
+    identity.format() == FORMAT || identity.upgrades_itself()
+}
+
+impl RecoveryOptions {
+    /// The recovery to store, unless a margin is a slip that could not be undone.
+    fn check(
+        &self,
+        generators: &BTreeMap<String, Result<Version>>,
+        can_name: bool,
+        at_ms: i64,
+    ) -> Result<margins::Recovery> {
+        let (margin, mut named) = (self.margin.unwrap_or(DEFAULT_MARGIN), BTreeMap::new());
+        if self.margins.values().chain([&margin]).any(|margin| *margin > MAX_MARGIN) {
+            return Err(Error::invalid(format!("a margin is at most {MAX_MARGIN}")));
+        }
+        for (name, &own) in &self.margins {
+            let version =
+                generators.get(name).ok_or_else(|| not_found(name))?.as_ref().map_err(Error::clone)?;
+            match version.spec.kind {
+                // Naming it only confirms the margin, which every version understands.
+                Kind::Sequence(_) if own == margin => continue,
+                Kind::Sequence(_) => {}
+                Kind::Snowflake(_) if own <= MAX_WINDOW_S => {}
+                Kind::Snowflake(_) => {
+                    return Err(Error::invalid(format!(
+                        "\"{name}\" is a snowflake, so its margin is in seconds; give at most {MAX_WINDOW_S}"
+                    )));
+                }
+                _ => return Err(Error::invalid(format!("\"{name}\" reserves nothing; give it no margin"))),
+            }
+            named.insert(name.clone(), own);
+        }
+        if named.len() > MAX_NAMED {
+            let detail =
+                format!("at most {MAX_NAMED} generators can have a margin of their own; name the shortest");
+            return Err(Error::invalid(detail));
+        }
+        if !named.is_empty() && !can_name {
+            let meanwhile = "a cluster that has stopped must first be recovered with one margin for all";
+            return Err(format::needs_upgrade(&format!("{meanwhile}, since a margin by name")));
+        }
+        let live = generators.values().flatten().filter(|version| !version.is_deleted());
+        for version in live.filter(|version| !self.margins.contains_key(&version.name)) {
+            let (name, Ok(capacity)) = (&version.name, version.sequence().map(capacity)) else { continue };
+            let cure = format!("`fahao recover --plan` proposes one for it, to give as `--margin {name}=N`");
+            if self.margin.is_none() && capacity < 10 * DEFAULT_MARGIN {
+                let detail =
+                    format!("the default margin of {DEFAULT_MARGIN} would use up much of \"{name}\"; {cure}");
+                return Err(Error::invalid(detail));
+            }
+            if margin > capacity / 2 {
+                return Err(Error::invalid(format!(
+                    "a margin of {margin} would use up over half of the {capacity} numbers of \"{name}\"; {cure}"
+                )));
+            }
+        }
+        Ok(margins::Recovery { at_ms, margin, named })
+    }
+}
 
 pub(crate) struct Recovery {
     storage: Arc<Storage>,
@@ -48,15 +139,12 @@ impl Recovery {
     }
 
     /// Stops the cluster if it is running, gives the nodes time to repair, and starts it again.
-    pub(crate) async fn recover(&self, margin: Option<u64>) -> Result<()> {
-        let storage = &self.storage;
-        let margin = match margin {
-            Some(margin) if margin > MAX_MARGIN => {
-                return Err(Error::invalid(format!("a margin is at most {MAX_MARGIN}")));
-            }
-            Some(margin) => margin,
-            None => self.check_default_margin().await?,
-        };
+    pub(crate) async fn recover(&self, options: impl Into<RecoveryOptions>) -> Result<()> {
+        let (storage, options) = (&self.storage, options.into());
+        // Checked before the stop too, so that a refusal leaves a sound cluster running.
+        let can_name =
+            storage.peek_identity().await?.is_none_or(|(_, identity)| takes_named_margins(&identity));
+        let margin = options.check(&all_generators(storage).await?, can_name, 0)?.margin;
         let earlier = storage.stop_cluster(Some("a recovery was begun")).await?.1.recoveries().len();
         storage.context.sleep(QUIET).await;
         let (place, keys) = (storage.probe().await?.place, [keys::identity(), keys::catalog()]);
@@ -64,38 +152,28 @@ impl Recovery {
             let stored = storage.peek(&keys).await?;
             let lost_again =
                 || Error::unavailable("the store lost writes again during the recovery; run it once more");
-            let identity: Identity = format::decode_some(stored[0].as_ref())?.ok_or_else(lost_again)?;
-            if identity.recoveries().iter().skip(earlier).any(|recovery| recovery.margin >= margin) {
+            let mut identity: Identity = format::decode_some(stored[0].as_ref())?.ok_or_else(lost_again)?;
+            // A new cluster has now been quiet for as long as it waits for older nodes.
+            if identity.upgrades_itself() {
+                identity = identity.in_format(upgrade::format_of_new_cluster(storage).await?);
+            }
+            let generators = all_generators(storage).await?;
+            let recovery =
+                options.check(&generators, takes_named_margins(&identity), storage.context.now_ms())?;
+            if identity.recoveries().iter().skip(earlier).any(|other| other.covers(&recovery)) {
                 return Ok(Attempt::Done((), None));
             }
-            let recovery = identity::Recovery { at_ms: storage.context.now_ms(), margin };
-            let readable: Vec<_> = all_generators(storage).await?.into_values().flatten().collect();
+            let readable: Vec<_> = generators.into_values().flatten().collect();
             let catalog =
                 format::decode_some::<Catalog>(stored[1].as_ref()).ok().flatten().unwrap_or_default();
             let made = Move::granting(()).put(0, &identity.recovered(recovery, place.clone()));
             Ok(storage.amend(&keys, stored, made.put(1, &catalog.rebuilt(&readable)?)).await?.map(drop))
         }))
         .await?;
-        tracing::warn!(margin, "recovered: every counter skips ahead by the margin");
+        tracing::warn!(margin, named = ?options.margins, "recovered: every counter skips ahead by the margin");
         // Long enough for the stopped nodes to notice.
         storage.context.sleep(Duration::from_millis(500)).await;
         Ok(())
-    }
-
-    /// The default margin, unless it would use up much of a short counter.
-    async fn check_default_margin(&self) -> Result<u64> {
-        for version in all_generators(&self.storage).await?.into_values().flatten() {
-            let is_short =
-                version.sequence().is_ok_and(|spec| Run::rest_of(spec, 0, 0).count < 10 * DEFAULT_MARGIN);
-            if is_short && !version.is_deleted() {
-                return Err(Error::invalid(format!(
-                    "the default margin of {DEFAULT_MARGIN} would use up much of \"{}\"; give a margin above the most \
-                     numbers that any one counter may have reserved in the lost time",
-                    version.name
-                )));
-            }
-        }
-        Ok(DEFAULT_MARGIN)
     }
 
     /// Lifts this node's stop if the cluster has been recovered since it began.

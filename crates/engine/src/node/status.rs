@@ -12,6 +12,9 @@ use crate::protocol::format::{self, Stored};
 pub struct Status {
     /// A random name for this run of the node.
     pub node: String,
+    /// The cluster's random name, and any that it had before its store was emptied.
+    #[serde(default)]
+    pub cluster: Vec<String>,
     /// The format of the cluster's store, which `upgrade` raises.
     #[serde(default = "format::first")]
     pub format: u32,

@@ -38,7 +38,11 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
 /// Upgrades a cluster that has been new for the quiet time, or leaves that to the operator if an older node has
 /// turned up.
 pub(super) async fn settle_new_cluster(storage: &Storage) -> Result<()> {
-    set_format(storage, if older_nodes(storage).await?.is_empty() { FORMAT } else { format::first() }).await
+    set_format(storage, format_of_new_cluster(storage).await?).await
+}
+
+pub(super) async fn format_of_new_cluster(storage: &Storage) -> Result<u32> {
+    Ok(if older_nodes(storage).await?.is_empty() { FORMAT } else { format::first() })
 }
 
 /// A description of each node that cannot read this version's format, with the token of its report.

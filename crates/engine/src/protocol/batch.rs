@@ -7,7 +7,8 @@ use fahao_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::counters::{self, Counter, CounterAction, Step};
-use super::format::Stored;
+use super::format::{FORMAT, Stored};
+use super::margins::MAX_SKEW_MS;
 use super::moves::{Move, Snapshot};
 use super::run::Drawn;
 
@@ -50,6 +51,32 @@ impl Reply {
             return Err(Error::new(ErrorKind::IdempotencyMismatch, detail));
         }
         Ok(Answer::Issued(self.drawn.clone()))
+    }
+}
+
+/// What a node's report says of its time.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReportedTime {
+    wall_ms: i64,
+    clock: ReportedClock,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReportedClock {
+    offset_ms: i64,
+}
+
+impl Stored for ReportedTime {
+    const WHAT: &'static str = "a node's report";
+    const NEWEST: u32 = FORMAT;
+}
+
+impl ReportedTime {
+    /// The part of `now_ms` that this node bears out. A reply expires only when every node's clock says so, since
+    /// one that is ahead would otherwise give a caller's retry new IDs.
+    pub(crate) fn bear_out(&self, now_ms: i64) -> i64 {
+        let reported_ms = self.wall_ms.saturating_sub(self.clock.offset_ms);
+        rule!("agreed-expiry", now_ms.min(reported_ms.saturating_add(MAX_SKEW_MS)), now_ms)
     }
 }
 
@@ -98,11 +125,14 @@ pub(crate) struct Slots {
 }
 
 /// Answers `commands` in order. A reply is stored in the same commit as the counter that it was drawn from.
+///
+/// `agreed_ms` is the time by which replies expire.
 pub(crate) fn apply<'a>(
     snapshot: &Snapshot,
     slots: &Slots,
     commands: impl Iterator<Item = &'a Command>,
     now_ms: i64,
+    agreed_ms: i64,
 ) -> Result<Move<Vec<Result<Answer>>>> {
     let generator = snapshot.generator();
     let expires_ms = now_ms.saturating_add(generator.spec.idempotency_ttl.as_millis() as i64);
@@ -119,7 +149,7 @@ pub(crate) fn apply<'a>(
         if let Some((key, slot)) = key {
             let stored: Option<Reply> = snapshot.get(slot)?;
             let earlier = replies.get(&slot).or(stored.as_ref());
-            if let Some(reply) = earlier.filter(|reply| rule!("replay", !reply.has_expired(now_ms))) {
+            if let Some(reply) = earlier.filter(|reply| rule!("replay", !reply.has_expired(agreed_ms))) {
                 return reply.replay(key);
             }
         }

@@ -1,18 +1,14 @@
 //! The moves of a sequence's counter: ranges for a trend sequence, and single steps for a dense one.
 
-use std::ops::Range;
-
-use fahao_core::{Error, Result, SequenceSpec};
+use fahao_core::{Error, Order, Result, SequenceSpec};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
 use super::format::{Stored, is_default};
 use super::generator::check_limit;
+use super::margins;
 use super::moves::{Holder, Move, Snapshot, give_back};
 use super::run::Run;
-
-/// A recovery also skips in a period that begins this soon, which a node with a fast clock may have entered.
-const SKEW_MS: i64 = 600_000;
 
 /// How far a counter has been granted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,15 +53,19 @@ impl Counter {
 ///
 /// It allows for the mark, for every `advance`, and for the margin of every recovery since the mark was written.
 fn frontier(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Option<u64> {
-    let generator = &snapshot.generator().record;
+    let (generator, identity, is_dense) =
+        (snapshot.generator(), &snapshot.identity, spec.order == Order::Dense);
+    let (is_lifted, all) = (generator.is_lifted(identity), identity.recoveries().len());
+    // A trend sequence's lost range may lie in a period that no `advance` reaches, so only a new one starts afresh.
+    let starts_afresh =
+        is_lifted && counter.is_none() && (is_dense || generator.is_born_since_recovery(identity));
     let counter = counter.filter(|counter| counter.period == period);
-    let skipped = counter.map_or(generator.born_after, |counter| counter.recoveries);
-    let margin = (snapshot.identity.recoveries().iter().skip(skipped))
-        .filter(|recovery| period <= spec.calendar.period_at(recovery.at_ms.saturating_add(SKEW_MS)))
-        .fold(0, |sum: u64, recovery| sum.saturating_add(recovery.margin));
+    let skipped = if starts_afresh { all } else { counter.map_or(0, |counter| counter.recoveries) };
     let mark = counter.map(|counter| rule!("range-floor", counter.next, counter.next.saturating_sub(1)));
-    let known = mark.max(rule!("advance-floor", generator.floors.of(period)));
-    let skip = rule!("margin", margin.saturating_mul(spec.increment));
+    // A dense sequence's floors stand for the keys that a repair no longer remembered, and end with the margin.
+    let floor = generator.record.floors.of(period).filter(|_| !(is_dense && is_lifted && skipped >= all));
+    let known = mark.max(rule!("advance-floor", floor));
+    let skip = margins::skip(identity, generator, period, skipped);
     (known.is_some() || skip > 0).then(|| known.unwrap_or(0).max(spec.start).saturating_add(skip))
 }
 
@@ -154,44 +154,6 @@ pub(crate) fn give_back_range(snapshot: &Snapshot, held: &str, unused: u64) -> R
     Ok(Move::granting(()).mark(0, &counter, 0..0, Some(Holder::Token(token))))
 }
 
-/// How far another system's counter is known to have come, and how many numbers to ask it for.
-pub(crate) fn plan_source(snapshot: &Snapshot, request: &RangeRequest) -> Result<(u64, u64)> {
-    /// The other system shares what is left, and may keep the step in 32 bits.
-    const MAX_SPAN: u64 = 100_000_000;
-    let (spec, old) = (snapshot.generator().sequence()?, snapshot.get::<Counter>(0)?);
-    let span = request.count(free(snapshot, spec, old, 0).count).saturating_mul(spec.increment);
-    Ok((old.map_or(0, |old| old.next), span.min(MAX_SPAN.max(spec.increment))))
-}
-
-/// Grants what was `taken` from another system's counter, which had `reached` a mark before it was asked.
-pub(crate) fn reserve_from_source(
-    snapshot: &Snapshot,
-    reached: u64,
-    taken: &Range<u64>,
-) -> Result<Move<(Run, u64)>> {
-    let (name, spec) = (&snapshot.generator().name, snapshot.generator().sequence()?);
-    if taken.start < reached {
-        return Err(Error::conflict(format!(
-            "the source counter of \"{name}\" went backwards, to {} from {reached}; raise it well above every number \
-             issued, by either system",
-            taken.start
-        )));
-    }
-    let mut free = Run::rest_of(spec, taken.start, 0);
-    let run = free.take(free.count - free.from(taken.end).count);
-    match (run.count, free.count) {
-        (0, 0) => Err(exhausted(name, spec)),
-        (0, _) => Err(Error::conflict(format!(
-            "the source counter of \"{name}\" is below `start`; raise the counter"
-        ))),
-        _ => {
-            let next = snapshot.get::<Counter>(0)?.map_or(0, |old| old.next).max(taken.end);
-            let counter = Counter { from: next, ..Counter::at(snapshot, 0, next) };
-            Ok(Move::granting((run, free.count)).put(0, &counter))
-        }
-    }
-}
-
 /// What to do to a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -231,8 +193,10 @@ pub(super) fn step(
     // The record holds one period, so a node whose clock is behind must count in the later one.
     let period = clock_period.max(rule!("dense-period", counter.map_or(0, |counter| counter.period)));
     let frontier = frontier(snapshot, spec, *counter, period);
-    let last = frontier.map(|next| next.saturating_sub(1));
-    let above = match (action, last) {
+    // A key that the store does not hold has a floor after a recovery, and is unused all the same.
+    let is_used = counter.is_some_and(|counter| counter.period == period);
+    let last = frontier.filter(|_| is_used).map(|next| next.saturating_sub(1));
+    let value = match (action, last) {
         (CounterAction::Current, _) => return Ok(Step::Current(last)),
         (CounterAction::Next { count, .. }, _) => {
             let run = Run::rest_of(spec, frontier.unwrap_or(0), period).take(count.into());
@@ -242,20 +206,22 @@ pub(super) fn step(
             *counter = Some(Counter::at(snapshot, period, run.end()));
             return Ok(Step::Issued(run));
         }
-        (CounterAction::Set(value), Some(last)) if last > value => {
-            return Err(Error::conflict(format!(
-                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or use a new key"
-            )));
-        }
         (CounterAction::SetIfAbsent(_), Some(_)) => return Ok(Step::Changed(false)),
         (CounterAction::Raise(value) | CounterAction::Set(value) | CounterAction::SetIfAbsent(value), _) => {
             value
         }
     };
-    check_limit(name, spec, above)?;
-    let raises = last < Some(above);
+    check_limit(name, spec, value)?;
+    let next = margins::above(&snapshot.identity, snapshot.generator(), spec, period, value);
+    let raises = !is_used || frontier < Some(next);
     if raises {
-        *counter = Some(Counter::at(snapshot, period, above + 1));
+        *counter = Some(Counter::at(snapshot, period, next.max(frontier.unwrap_or(0))));
     }
-    Ok(Step::Changed(raises))
+    // A `Set` that is refused may still be one that the store lost, so its margin has been skipped first.
+    match (action, last) {
+        (CounterAction::Set(_), Some(last)) if last > value => Err(Error::conflict(format!(
+            "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or use a new key"
+        ))),
+        _ => Ok(Step::Changed(raises)),
+    }
 }

@@ -7,8 +7,9 @@ use fahao_core::{Definition, Error, ErrorKind, Kind, Result, Scramble, SequenceS
 use fahao_store::{Record, Token};
 use serde::{Deserialize, Serialize};
 
-use super::format::{self, Stored};
+use super::format::{self, FORMAT, Stored, is_default};
 use super::identity::Identity;
+use super::margins::{self, Reaches};
 use super::run::Run;
 
 /// How many periods keep their floor: enough for any node whose clock is a period off.
@@ -21,7 +22,7 @@ pub(crate) type ScrambleKey = [u8; 32];
 pub(crate) struct Floors(BTreeMap<u32, u64>);
 
 impl Floors {
-    pub(super) fn of(&self, period: u32) -> Option<u64> {
+    pub(crate) fn of(&self, period: u32) -> Option<u64> {
         self.0.get(&period).copied()
     }
 
@@ -58,10 +59,24 @@ pub(crate) struct GeneratorRecord {
     pub(super) floors: Floors,
     /// Every `redis_keys` pattern that it ever had.
     pub(super) patterns: Vec<String>,
+    /// Older nodes ignore it, and allow for no reach at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) reaches: Reaches,
+    /// How many recoveries there had been when the operator last lifted the margin.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) lifted: usize,
+    /// The mark that its source was found below. Nothing more is taken from it until the operator lifts this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) source_went_below: Option<u64>,
 }
 
 impl Stored for GeneratorRecord {
     const WHAT: &'static str = "the generator's record";
+    const NEWEST: u32 = FORMAT;
+
+    fn format(&self) -> u32 {
+        if self.lifted > 0 || self.source_went_below.is_some() { 2 } else { 1 }
+    }
 }
 
 impl GeneratorRecord {
@@ -93,11 +108,18 @@ impl GeneratorRecord {
             key_fingerprint: file_key.as_ref().map(fahao_core::fingerprint),
             floors: Floors::default(),
             patterns: Vec::new(),
+            reaches: Reaches::default(),
+            lifted: 0,
+            source_went_below: None,
         })
     }
 
     pub(crate) fn definition(&self) -> &Definition {
         &self.definition
+    }
+
+    pub(crate) fn born_ms(&self) -> i64 {
+        self.born_ms
     }
 
     /// Whether its counters skip the margin of a recovery that came just before it was made.
@@ -199,14 +221,16 @@ impl Version {
     }
 
     /// The record with the editable keys of `spec`, and no longer deleted. `None` if that changes nothing.
-    pub(crate) fn redefine(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
+    pub(crate) fn redefine(&self, spec: &Spec, identity: &Identity) -> Result<Option<GeneratorRecord>> {
         self.spec.check_edit(spec).map_err(|error| match self.record.deleted {
             true => error.about("a deleted name comes back only with the same frozen keys"),
             false => error,
         })?;
         let (definition, old) = (spec.definition().clone(), &self.record);
         let is_changed = old.deleted || old.definition != definition;
-        Ok(is_changed.then(|| GeneratorRecord { definition, deleted: false, ..old.clone() }))
+        let mut record = GeneratorRecord { definition, deleted: false, ..old.clone() };
+        record.reaches.note(identity, &self.spec, spec);
+        Ok(is_changed.then_some(record))
     }
 
     pub(crate) fn delete(&self) -> GeneratorRecord {
@@ -214,7 +238,7 @@ impl Version {
     }
 
     /// The record under which later grants of `period` exceed `above`.
-    pub(crate) fn advance(&self, period: u32, above: u64) -> Result<GeneratorRecord> {
+    pub(crate) fn advance(&self, identity: &Identity, period: u32, above: u64) -> Result<GeneratorRecord> {
         let (name, spec) = (&self.name, self.sequence()?);
         if spec.source.is_some() {
             let detail =
@@ -223,8 +247,33 @@ impl Version {
         }
         check_limit(name, spec, above)?;
         let mut record = self.record.clone();
-        record.floors.raise(period, above + 1);
+        record.floors.raise(period, margins::above(identity, self, spec, period, above));
         Ok(record)
+    }
+
+    /// Whether the operator has said that the store lacks none of its keys, nor any command that set a counter.
+    ///
+    /// Another recovery ends that, since the store may have lost what the operator loaded.
+    pub(super) fn is_lifted(&self, identity: &Identity) -> bool {
+        self.record.lifted >= identity.recoveries().len().max(1)
+    }
+
+    pub(super) fn is_born_since_recovery(&self, identity: &Identity) -> bool {
+        identity.recoveries().last().is_some_and(|recovery| recovery.at_ms < self.record.born_ms)
+    }
+
+    /// The record that takes from its source again or, if that was not refused, has the margin lifted.
+    pub(crate) fn lift(&self, identity: &Identity) -> Result<GeneratorRecord> {
+        self.sequence()?;
+        Ok(match self.record.source_went_below {
+            Some(_) => GeneratorRecord { source_went_below: None, ..self.record.clone() },
+            None => GeneratorRecord { lifted: identity.recoveries().len(), ..self.record.clone() },
+        })
+    }
+
+    /// The record that refuses its source, which was found below `mark`.
+    pub(crate) fn refuse_source(&self, mark: u64) -> GeneratorRecord {
+        GeneratorRecord { source_went_below: Some(mark), ..self.record.clone() }
     }
 
     /// The record that counts in the store from `floor` on, where its source was fenced.

@@ -4,6 +4,7 @@ use fahao_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::format::{self, FORMAT, Stored, is_default};
+use super::margins::Recovery;
 
 /// A name that is made this soon after a recovery may be one that the store lost, with its counters.
 const REBIRTH_WITHIN_MS: i64 = 86_400_000;
@@ -28,13 +29,6 @@ pub(crate) struct Identity {
 
 fn is_first(format: &u32) -> bool {
     *format == format::first()
-}
-
-/// Every counter skips `margin` numbers when it is next written, so recovering takes one write.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Recovery {
-    pub(crate) at_ms: i64,
-    pub(crate) margin: u64,
 }
 
 impl Stored for Identity {
@@ -65,6 +59,11 @@ impl Identity {
     /// Whether this is the cluster that `earlier` was.
     pub(crate) fn continues(&self, earlier: &Self) -> bool {
         self.answers_to(&earlier.id)
+    }
+
+    /// Every name that the cluster has had, the present one first.
+    pub(crate) fn names(&self) -> Vec<String> {
+        [&self.id].into_iter().chain(&self.former_ids).cloned().collect()
     }
 
     fn answers_to(&self, id: &str) -> bool {

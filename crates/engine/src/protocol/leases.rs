@@ -101,7 +101,8 @@ impl<'a> Offer<'a> {
         let own = undrawn.filter(|undrawn| undrawn.period == period);
         // Between the owner's numbers and the mark may lie a grant of its own whose reply was lost.
         let next = own.map_or(stored.next, |own| own.end.min(stored.next));
-        let free = counters::free(snapshot, spec, Some(Counter { next, ..stored }), period);
+        let free =
+            counters::free(snapshot, spec, snapshot.token(0).map(|_| Counter { next, ..stored }), period);
         Ok(Self { snapshot, stored, free, held: own.map_or(0, |own| own.count) })
     }
 

@@ -8,7 +8,7 @@
 //!    conditional on the random tokens of the mark, the definition and the cluster's identity, so of two moves
 //!    made from one snapshot at most one is applied. (`storage::transact`)
 //! 2. **A grant lies between the old mark and the new.** Only its holder may be granted again what lies below
-//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`])
+//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`], [`sources`])
 //! 3. **A mark falls only by its holder's give-back,** made from the holder's own last write, and no lower than
 //!    where that holding began. ([`moves::give_back`])
 //! 4. **A process issues each granted number once,** and gives back only what it has not issued. ([`reserve`],
@@ -19,7 +19,7 @@
 //!    one to one, which is `fahao-core`'s affair.
 //! 7. **A store that went back grants nothing until it is recovered.** A node that misses a write stops the
 //!    cluster and puts back the marks that it saw, and every counter then skips a margin. ([`witness`],
-//!    [`losses`], [`identity`])
+//!    [`losses`], [`identity`], [`margins`])
 //! 8. **Nothing is stored that a running node would misread.** No record has a higher format than the cluster,
 //!    whose format never falls. ([`format`](mod@format))
 //!
@@ -37,11 +37,13 @@ pub(crate) mod invariants;
 pub(crate) mod keys;
 pub(crate) mod leases;
 pub(crate) mod losses;
+pub(crate) mod margins;
 pub(crate) mod moves;
 pub(crate) mod reserve;
 pub(crate) mod resume;
 mod run;
 mod seen;
+pub(crate) mod sources;
 pub(crate) mod stamper;
 #[cfg(test)]
 mod tests;

@@ -10,8 +10,9 @@ use super::batch::{self, Answer, Command, CounterOp, Slots};
 use super::counters::{self, Counter, CounterAction, RangeRequest};
 use super::format::{self, Stored};
 use super::generator::{GeneratorRecord, Version};
-use super::identity::{Identity, Recovery};
+use super::identity::Identity;
 use super::leases::{self, Lease, Offer, Undrawn};
+use super::margins::Recovery;
 use super::moves::{Change, Holder};
 use super::resume::WindowLog;
 use super::window::{Window, WindowRequest};
@@ -239,8 +240,8 @@ fn dense_numbers_never_repeat_though_the_counter_is_set() {
         let actions = if step == Step::GiveBack { [CounterAction::Set(2), next] } else { [next, next] };
         let commands = actions.map(|action| Command::Counter(CounterOp { key: None, action }, None));
         let slots = Slots { counters: [(Vec::new(), 0)].into(), ..Slots::default() };
-        let answers =
-            world.transact(who, step, |snapshot| batch::apply(snapshot, &slots, commands.iter(), 0).unwrap());
+        let answers = world
+            .transact(who, step, |snapshot| batch::apply(snapshot, &slots, commands.iter(), 0, 0).unwrap());
         for answer in answers.into_iter().flatten() {
             if let Ok(Answer::Issued(drawn)) = answer {
                 world.issue(drawn.runs[0]);
@@ -299,10 +300,7 @@ fn a_write_that_breaks_an_invariant_is_named() {
     let on_identity =
         |old: &Identity, new: &Identity| broken(keys::identity(), record(old, 1), nothing().put(0, new));
     let stopped = identity().stopped(&identity(), Some("a loss".into()));
-    assert_eq!(
-        on_identity(&stopped, &stopped.clone().recovered(Recovery { at_ms: 0, margin: 1 }, None)),
-        None
-    );
+    assert_eq!(on_identity(&stopped, &stopped.clone().recovered(Recovery::default(), None)), None);
     assert_eq!(on_identity(&stopped, &identity()), Some(7));
     assert_eq!(on_identity(&identity().in_format(2), &identity()), Some(8));
 }

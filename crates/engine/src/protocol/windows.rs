@@ -4,6 +4,7 @@ use fahao_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::format::{Stored, is_default};
+use super::margins::TimeFloor;
 use super::moves::{Holder, Move, Snapshot, give_back};
 use super::resume::WindowLog;
 use super::window::{Ticks, Window, WindowRequest};
@@ -68,7 +69,7 @@ pub(crate) fn claim(
     let generator = snapshot.generator();
     let (spec, old) = (generator.snowflake()?, snapshot.get::<Worker>(0)?.unwrap_or_default());
     let ticks = Ticks::of(spec);
-    let now = ticks.at(request.now_ms);
+    let now = ticks.at(TimeFloor::of(&snapshot.identity, generator, spec).time_at(request.now_ms));
     let own_from = match old.holder() == Some(claimant.holder) {
         // An earlier try was committed, and its reply lost.
         true => Some(old.from),
@@ -83,6 +84,8 @@ pub(crate) fn claim(
 }
 
 /// Lengthens `window`, or grants nothing if its number has passed to another holder or left the pool.
+///
+/// Nor is a window from before a recovery lengthened: the store may have lost that its number passed on.
 pub(crate) fn extend(
     snapshot: &Snapshot,
     window: &Window,
@@ -92,6 +95,11 @@ pub(crate) fn extend(
     let spec = snapshot.generator().snowflake()?;
     let is_in_pool = rule!("narrowed-worker", spec.workers.contains(window.worker), true);
     let Some(old) = own(snapshot, window)?.filter(|_| is_in_pool) else { return Ok(Move::granting(None)) };
+    let floor = TimeFloor::of(&snapshot.identity, snapshot.generator(), spec);
+    if rule!("recovered-extension", old.from < floor.tick) {
+        return Ok(Move::granting(None));
+    }
+    let request = WindowRequest { now_ms: floor.time_at(request.now_ms), ..request };
     let until = Ticks::of(spec).until(old.from, request).max(old.next);
     Ok(write(Window { from: old.from, until, ..window.clone() }, client, Some(window.receipt.clone())))
 }

@@ -4,6 +4,7 @@
 mod generator;
 mod repair;
 mod transact;
+mod upgrade;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

@@ -6,12 +6,11 @@ use fahao_core::{Error, Kind, Result};
 
 use super::{Grants, Origin, RangeGrant, RangeRequest, StoreGrants, Window, WindowRequest, async_trait};
 use crate::protocol::Run;
+use crate::protocol::margins::{self, MAX_SKEW_MS};
 use crate::storage::StoredGenerator;
 
 const MAX_RANGE: u64 = 1_000_000_000;
 const MIN_WINDOW_MS: u64 = 1000;
-/// How far a client's clock may be ahead before the client itself stops believing it.
-const MAX_SKEW_MS: i64 = 10_000;
 
 pub(crate) struct ClientGrants(StoreGrants);
 
@@ -44,13 +43,15 @@ impl ClientGrants {
 impl Grants for Arc<ClientGrants> {
     async fn range(&self, request: RangeRequest) -> Result<RangeGrant> {
         let generator = &self.0.generator;
-        if let Kind::Sequence(spec) = &generator.version().spec.kind
-            && request.period.abs_diff(spec.calendar.period_at(generator.storage.context.now_ms()))
-                > spec.calendar.resets().into()
-        {
-            return Err(Error::invalid(
-                "that period is not the current one or next to it; check the client's clock",
-            ));
+        let (version, now_ms) = (generator.version(), generator.storage.context.now_ms());
+        if let Kind::Sequence(spec) = &version.spec.kind {
+            // A recovery allows for no grant in a later period.
+            let last = margins::last_period(spec, margins::reach_ms(&version.spec), now_ms);
+            if !(spec.calendar.period_at(now_ms).saturating_sub(1)..=last).contains(&request.period) {
+                return Err(Error::invalid(
+                    "that period is not the current one, the one before, or one about to begin; check the client's clock",
+                ));
+            }
         }
         // With no need, a grant never exceeds a small share of what is left.
         let request =

@@ -2,6 +2,7 @@
 
 mod client;
 mod pool;
+mod source;
 mod store;
 mod worker_file;
 
@@ -17,6 +18,7 @@ pub(crate) use worker_file::remembered_generators;
 use crate::host::Folder;
 use crate::protocol::Run;
 pub use crate::protocol::counters::{RangeGrant, RangeRequest};
+pub use crate::protocol::sources::{Fence, FenceOwner};
 pub use crate::protocol::window::{Window, WindowRequest};
 
 /// Resuming further ahead of the clock than this is a last resort.
@@ -55,8 +57,8 @@ pub trait ForeignCounter: Send + Sync + 'static {
     /// An error reserved nothing that may be used.
     async fn take(&self, span: u64) -> Result<Range<u64>>;
 
-    /// Stops anyone from taking more, and returns the lowest number that nobody took. Safe to repeat.
-    async fn fence(&self) -> Result<u64>;
+    /// Stops anyone from taking more, in the name of `owner`. A fence that is there already is returned as it is.
+    async fn fence(&self, owner: u64) -> Result<Fence>;
 }
 
 /// Opens the counters that definitions name in `source`.

@@ -6,8 +6,10 @@ use fahao_core::{Result, SequenceSpec, Source};
 use parking_lot::Mutex;
 
 use super::pool::Pool;
+use super::source;
 use super::worker_file::WorkerFile;
 use super::{ForeignCounter, Grants, Origin, RangeGrant, RangeRequest, Window, WindowRequest, async_trait};
+use crate::protocol::margins::TimeFloor;
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::{self, Claimant};
 use crate::protocol::{Run, counters, keys};
@@ -24,19 +26,6 @@ impl StoreGrants {
     pub(crate) fn new(generator: Arc<StoredGenerator>, origin: Origin) -> Self {
         let file = WorkerFile::open(origin.data_folder.clone(), generator.clone());
         Self { generator, origin, file, foreign: None.into() }
-    }
-
-    async fn range_from(&self, source: &Source, request: &RangeRequest) -> Result<RangeGrant> {
-        let keys = [keys::counter(&self.generator.name, 0)];
-        let snapshot = self.generator.snapshot(&keys, false).await?;
-        let (reached, span) = counters::plan_source(&snapshot, request)?;
-        let taken = self.foreign(source, snapshot.generator().sequence()?)?.take(span).await?;
-        let reserve = self
-            .generator
-            .transact(&keys, |snapshot| counters::reserve_from_source(snapshot, reached, &taken));
-        let ((run, left), _) = reserve.await?;
-        // Nothing is ever given back to another system.
-        Ok(RangeGrant { run, receipt: String::new(), left })
     }
 
     fn foreign(&self, source: &Source, spec: &SequenceSpec) -> Result<Arc<dyn ForeignCounter>> {
@@ -57,7 +46,8 @@ impl StoreGrants {
         let snapshot = generator.snapshot(&[], false).await?;
         let spec = snapshot.generator().snowflake()?;
         Ticks::of(spec).check(&generator.name, request.now_ms, Ticks::of(spec).at(request.now_ms))?;
-        let pool = Pool::read(generator, spec, self.origin.pinned_worker, request.now_ms).await?;
+        let now_ms = TimeFloor::of(&snapshot.identity, snapshot.generator(), spec).time_at(request.now_ms);
+        let pool = Pool::read(generator, spec, self.origin.pinned_worker, now_ms).await?;
         let worker = self.file.read(|log| pool.choose(claimant, log, round))?;
 
         let keys = [keys::worker(&generator.name, worker)];
@@ -79,8 +69,9 @@ impl StoreGrants {
 #[async_trait]
 impl Grants for StoreGrants {
     async fn range(&self, request: RangeRequest) -> Result<RangeGrant> {
-        if let Some(source) = &self.generator.version().sequence()?.source {
-            return self.range_from(source, &request).await;
+        let version = self.generator.version();
+        if let spec @ SequenceSpec { source: Some(source), .. } = version.sequence()? {
+            return source::range(&self.generator, &*self.foreign(source, spec)?, &request).await;
         }
         let keys = [keys::counter(&self.generator.name, request.period)];
         let ((run, left), token) =

@@ -8,10 +8,10 @@ use fahao_core::Result;
 use super::{State, Strict};
 use crate::dispenser::MAX_OPEN;
 use crate::protocol::leases::{self, Lease, Offer, Undrawn};
+use crate::protocol::margins::LEAST_RESERVATION;
 use crate::protocol::{Run, Snapshot, counters};
 use crate::storage::Attempt;
 
-const SMALLEST_RESERVE: u64 = 1000;
 /// A lease that nobody has used for this long is given up, so that store traffic follows use.
 const IDLE_US: u64 = 60_000_000;
 
@@ -89,7 +89,7 @@ impl Strict {
                 waiter.count > offer.room()
             });
             let (need, ahead) =
-                (state.waiting.iter().map(|waiter| waiter.count).sum(), (4 * used).max(SMALLEST_RESERVE));
+                (state.waiting.iter().map(|waiter| waiter.count).sum(), (4 * used).max(LEAST_RESERVATION));
             let holder = state.holder.get_or_insert_with(|| self.context.random_name()).clone();
             let made = offer.lease(&holder, Lease { address, length_us }, need, ahead, MAX_OPEN);
             (holder, made)
