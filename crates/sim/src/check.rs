@@ -111,15 +111,10 @@ impl Counter<'_> {
         self.subject.definition.start.zip(self.subject.definition.increment)
     }
 
-    fn is_witnessed(&self, raw: u128) -> bool {
-        let mut lost = self.history.unwitnessed.iter().filter(|(name, _)| name == self.subject.name);
-        self.layout.is_none_or(|layout| lost.all(|(_, worker)| *worker != layout.worker_of(raw as u64)))
-    }
-
     fn unique(&self) -> Verdict {
         let name = self.subject.name;
         let ids = self.done.iter().flat_map(|it| it.call.ids.iter().map(|id| (id, it.call.process)));
-        let mut ids: Vec<_> = ids.filter(|(id, _)| self.is_witnessed(id.raw)).collect();
+        let mut ids: Vec<_> = ids.collect();
         ids.sort_by_key(|(id, _)| id.shown);
         for pair in ids.windows(2) {
             let ((id, one), (next, other)) = (pair[0], pair[1]);
@@ -127,7 +122,7 @@ impl Counter<'_> {
         }
         // Two holders of one tick collide only if their sequences meet. The check does not wait for that.
         let (Some(layout), mut stampers) = (self.layout, BTreeMap::new()) else { return Ok(()) };
-        for (raw, operation) in self.raws().filter(|(raw, _)| self.is_witnessed(*raw)) {
+        for (raw, operation) in self.raws() {
             let Some(process) = operation.process else { continue };
             let (worker, tick) = (layout.worker_of(raw as u64), layout.tick_of(raw as u64));
             let first = *stampers.entry((worker, tick)).or_insert(process);
@@ -166,7 +161,9 @@ impl Counter<'_> {
             _ => false,
         };
         // The store may lose that a node with a fast clock had entered the next period.
-        let loss = self.history.loss.filter(|_| is_global && self.subject.resets());
+        // It may also lose an `advance`, which is repeated only later.
+        let may_fall = (is_global && self.subject.resets()) || self.history.leaping.contains(&self.index);
+        let loss = self.history.loss.filter(|_| may_fall);
         for later in &self.done {
             let (ids, process) = (&later.call.ids, later.call.process);
             ensure!(
@@ -244,9 +241,7 @@ impl Counter<'_> {
                         raw > above && (raw - start) % increment != 0
                     }
                     (Freed::Worker { worker, from_ms }, Some(layout), _) => {
-                        self.is_witnessed(raw.into())
-                            && layout.worker_of(raw) == worker
-                            && layout.time_of(layout.tick_of(raw)) >= from_ms
+                        layout.worker_of(raw) == worker && layout.time_of(layout.tick_of(raw)) >= from_ms
                     }
                     _ => false,
                 };

@@ -105,8 +105,8 @@ pub(crate) struct History {
     pub(crate) skipping: Vec<usize>,
     /// When the store went back, if it did.
     pub(crate) loss: Option<Moment>,
-    /// Worker numbers with a lost grant that no survivor knew of, each with its generator.
-    pub(crate) unwitnessed: Vec<(String, u64)>,
+    /// The subjects with a counter that was raised by more than any margin, which is lower again if that is lost.
+    pub(crate) leaping: Vec<usize>,
     pub(crate) violation: Option<Violation>,
     moment: Moment,
 }

@@ -47,6 +47,7 @@ pub fn topics(seed: u64) -> Vec<String> {
     let faults = scenario.faults.iter().map(|fault| format!("{fault:?}"));
     let others = [
         ("Reset", scenario.subjects.iter().any(scenario::Subject::resets)),
+        ("Source", scenario.subjects.iter().any(scenario::Subject::has_source)),
         ("Client", scenario.clients > 0),
         ("Offline", scenario.offline_start),
         ("Drift", scenario.drift > 1),

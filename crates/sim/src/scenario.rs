@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use fahao_core::{Definition, Order, Reset, Scramble};
+use fahao_core::{Definition, Order, Reset, Scramble, Source, System};
 
 use crate::dice::Dice;
 
@@ -43,6 +43,7 @@ pub(crate) enum Fault {
     Narrow,
     Delete,
     Advance,
+    SourceRestart,
     Loss,
 }
 
@@ -60,6 +61,10 @@ impl Subject {
 
     pub(crate) fn is_scrambled(&self) -> bool {
         self.definition.scramble.is_some()
+    }
+
+    pub(crate) fn has_source(&self) -> bool {
+        self.definition.source.is_some()
     }
 
     pub(crate) fn is_sequence(&self) -> bool {
@@ -88,6 +93,8 @@ pub(crate) struct Scenario {
     pub(crate) nodes: usize,
     pub(crate) clients: usize,
     pub(crate) start_ms: u64,
+    /// How long after the faults the year turns, if not during them.
+    pub(crate) eve_ms: u64,
     /// How long faults go on.
     pub(crate) length_ms: u64,
     /// The longest pause, partition or delay.
@@ -106,7 +113,7 @@ impl Scenario {
     pub(crate) fn new(dice: &Dice) -> Self {
         let is_long = dice.one_in(500);
         let names = &["default", "second", "third"][..if dice.one_in(12) { 2 + dice.index(2) } else { 1 }];
-        let subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
+        let mut subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
         let faults = faults(dice, &subjects);
         let has = |fault| faults.contains(&fault);
         let length_ms = match (is_long, has(Fault::Loss)) {
@@ -114,11 +121,19 @@ impl Scenario {
             (_, true) => dice.between(4000, 9000),
             _ => dice.spread(700, 7000),
         };
+        // Long before any clock is in the next period, a process may hold a range of it.
+        let first = &mut subjects[0];
+        let is_eve = has(Fault::Loss) && first.kind == Kind::Trend && first.resets() && dice.one_in(2);
+        let eve_ms = if is_eve { dice.between(660_000, 840_000) } else { 0 };
+        if is_eve {
+            first.definition.outage_budget = None;
+        }
         let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
         Self {
             nodes: dice.pick(&[1, 2, 2, 2, 2, 3, 3, 3, 4]),
             clients: if subjects.iter().any(Subject::is_lendable) { dice.pick(&[0, 0, 1, 2]) } else { 0 },
-            start_ms: NEW_YEAR_MS - dice.between(0, length_ms),
+            start_ms: NEW_YEAR_MS - eve_ms - dice.between(0, length_ms),
+            eve_ms,
             length_ms,
             longest_ms: if is_long { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
             steps: dice.between(12, 40),
@@ -174,6 +189,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Narrow, 5),
         (Delete, 8),
         (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
+        (SourceRestart, if subjects.iter().any(Subject::has_source) { 2 } else { 0 }),
         (Loss, 10),
     ];
     let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
@@ -197,6 +213,11 @@ fn subject(dice: &Dice, name: &'static str, is_long: bool) -> Subject {
     };
     let mut definition = match kind {
         Kind::Snowflake => snowflake(dice),
+        Kind::Trend if dice.one_in(6) => Definition::sequence().start(1).increment(1).source(Source::new(
+            System::Redis,
+            "redis://source",
+            name,
+        )),
         Kind::Trend => sequence(dice, Order::Trend),
         Kind::Strict => sequence(dice, Order::Strict),
         Kind::Dense => sequence(dice, Order::Dense),
@@ -218,6 +239,7 @@ fn snowflake(dice: &Dice) -> Definition {
         ("time:41 worker:6 sequence:2", "100ms"),
         ("time:41 worker:6 sequence:4", "1s"),
         ("time:41 worker:6 sequence:1", "1ms"),
+        ("time:30 worker:6 sequence:8", "20s"),
         ("twitter", "1ms"),
     ]);
     let mut definition = Definition::snowflake().layout(layout).tick(tick);

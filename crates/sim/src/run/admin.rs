@@ -4,12 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::{Definition, Result};
-use fahao_engine::{Defined, Engine};
+use fahao_engine::{CounterAction, Defined, Engine};
 
 use super::Director;
+use super::recovery::Raise;
 use crate::history::{Floor, Freed};
 use crate::scenario::{Fault, Kind, retune};
 use crate::world::{note, sleep};
+
+/// An `advance` of this much is beyond every margin.
+const LEAP: u64 = 10_u64.pow(13);
 
 impl Director {
     pub(super) fn administer(self: &Arc<Self>, fault: Fault) {
@@ -53,8 +57,8 @@ impl Director {
     /// Gives half the numbers, or worker 0, to another site.
     async fn narrow(&self, engine: &Engine, subject: usize, editor: u64) -> Result<()> {
         let about = &self.scenario.subjects[subject];
-        // Its key is in the store, so it cannot be divided.
-        if about.is_scrambled() {
+        // Its key is in the store, or another system decides its numbers, so it cannot be divided.
+        if about.is_scrambled() || about.has_source() {
             return Ok(());
         }
         let increment = {
@@ -84,9 +88,25 @@ impl Director {
             let highest = of_subject.filter_map(|call| Some(call.ids.last()?.raw as u64)).max();
             (self.now(), history.moment(), highest.unwrap_or(0))
         };
-        let above = (highest + self.dice.spread(1, 3000)).saturating_sub(10);
-        engine.advance(about.name, above).await?;
-        if about.resets() {
+        let (dice, jump) = (&self.dice, self.dice.spread(1, 3000));
+        // A bound for another site cannot allow for a leap that is lost and not yet repeated.
+        let has_room = about.definition.max.is_none() && !about.resets() && !self.scenario.has(Fault::Narrow);
+        let leaps = has_room && self.scenario.has(Fault::Loss) && dice.one_in(2);
+        let above = (highest + jump + if leaps { LEAP } else { 0 }).saturating_sub(10);
+        let key = (about.kind == Kind::Dense).then(|| dice.pick(&[None, Some(b'a')])).flatten();
+        let actions =
+            [CounterAction::Raise(above), CounterAction::Set(above), CounterAction::SetIfAbsent(above)];
+        let raise =
+            Raise { subject, key, action: if key.is_some() { dice.pick(&actions) } else { actions[0] } };
+        if about.is_sequence() && self.history.lock().loss.is_none() {
+            let logbook = &mut *self.logbook.lock();
+            logbook.raises.push(raise);
+            // Callers could cross so small a jump before it is repeated, so the margin must count it.
+            logbook.demand.push((began_at, jump));
+        }
+        self.history.lock().leaping.extend(leaps.then_some(subject));
+        self.raise(engine, raise).await?;
+        if about.resets() || key.is_some() {
             return Ok(());
         }
         let troubled =

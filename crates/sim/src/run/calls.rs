@@ -39,6 +39,19 @@ impl Director {
         });
     }
 
+    /// Asks every process for an ID of each of a subject's counters, and waits for the answers.
+    pub(super) async fn call_everywhere(self: &Arc<Self>, subject: usize) {
+        let about = &self.scenario.subjects[subject];
+        let machines =
+            if about.is_lendable() { &self.machines } else { &self.machines[..self.scenario.nodes] };
+        for process in machines.iter().filter_map(|machine| machine.process()) {
+            for &key in &[None, Some(b'a'), Some(b'b')][..if about.kind == Kind::Dense { 3 } else { 1 }] {
+                let ask = Ask { subject, count: 1, key, idempotency_key: None };
+                process.ask(self.clone().call(process.clone(), ask)).await;
+            }
+        }
+    }
+
     fn some_ask(&self, is_node: bool) -> Ask {
         let dice = &self.dice;
         let is_idempotent = is_node && dice.one_in(self.scenario.odds.idempotency_key);
@@ -80,6 +93,7 @@ impl Director {
             history.calls.push(Call { ask, process: process.id, began, ended: None, ids: Vec::new() });
             history.calls.len() - 1
         };
+        self.logbook.lock().demand.push((self.now(), ask.count.into()));
         note!(self, "{process} begins call {index}: {ask:?}");
         let issued = issue(&generator, ask).await;
         if !process.awake().await {

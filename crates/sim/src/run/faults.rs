@@ -58,6 +58,17 @@ impl Director {
             Fault::ClockStep => step_wall(dice.spread(20, 4000)),
             Fault::ClockLeap => step_wall(dice.spread(11_000, 2 * DAY_MS)),
             Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Advance => self.administer(fault),
+            Fault::SourceRestart => {
+                let counter = &mut self.sources.lock()[dice.index(self.scenario.subjects.len())];
+                if dice.one_in(2) {
+                    counter.last = counter.saved;
+                } else {
+                    // Its owner goes on using it.
+                    let span = dice.spread(1, 2000);
+                    counter.take(span);
+                    self.logbook.lock().demand.push((now, span));
+                }
+            }
             Fault::Loss => {}
         }
         // A supervisor restarts a node whatever the state of the store.

@@ -5,16 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fahao_core::Result;
 use fahao_engine::Engine;
 use fahao_store::{Key, Record, Store};
 
 use super::Director;
 use crate::history::Rule;
 use crate::world::{Process, Write, note, sleep};
-
-/// More than any run reserves.
-pub(super) const MARGIN: u64 = 1 << 30;
 
 type Backup = BTreeMap<Key, Record>;
 
@@ -23,6 +19,9 @@ impl Director {
         self.lose_and_recover().await;
         self.machines.iter().for_each(|machine| machine.state().is_spared = false);
         self.bars_starts.store(false, Relaxed);
+        if self.history.lock().loss.is_some() {
+            self.repeat_raises().await;
+        }
         self.is_losing.store(false, Relaxed);
     }
 
@@ -33,7 +32,19 @@ impl Director {
             true => (Backup::new(), 0),
             false => (database.records.backup(), database.log.lock().len()),
         };
+        self.logbook.lock().backup_at = if backup.is_empty() { 0 } else { self.now() };
+        // A source may share a server with the store, and so its fate.
+        let shares_fate = dice.one_in(2);
+        let saved = self
+            .sources
+            .lock()
+            .iter()
+            .map(|it| if backup.is_empty() { 0 } else { it.last })
+            .collect::<Vec<_>>();
         sleep(dice.between(50, 2000)).await;
+        if shares_fate {
+            self.sources.lock().iter_mut().zip(saved).for_each(|(counter, saved)| counter.last = saved);
+        }
         let lost = database.log.lock()[kept..].to_vec();
         match dice.one_in(6) {
             true => self.restore_while_down(backup, &lost).await,
@@ -125,11 +136,6 @@ impl Director {
         let history = &mut *self.history.lock();
         history.loss = Some(history.moment());
         history.freed.retain(|(_, editor, _)| survivors.contains(editor));
-        let unseen = lost.iter().filter(|write| !write.is_known || !survivors.contains(&write.process));
-        history.unwitnessed.extend(unseen.filter_map(|write| {
-            let worker = str::from_utf8(&write.key.name).ok()?.parse().ok()?;
-            Some((write.key.folder.strip_prefix("workers/")?.to_owned(), worker))
-        }));
     }
 
     /// The nodes that are in good health, which are spared from now on.
@@ -143,36 +149,12 @@ impl Director {
         sound
     }
 
-    async fn is_halted(&self) -> bool {
+    pub(super) async fn is_halted(&self) -> bool {
         let identity =
             self.database.records.read(&[Key::new("cluster", "identity")]).await.unwrap_or_default();
         identity
             .iter()
             .flatten()
             .any(|record| String::from_utf8_lossy(&record.value).contains("\"halted\":\""))
-    }
-
-    /// Runs `fahao recover` where it is needed: on a node, or on the store if no node will start.
-    pub(super) async fn recover_if_halted(self: &Arc<Self>) {
-        if self.scenario.auto_recover || self.history.lock().loss.is_none() || !self.is_halted().await {
-            return;
-        }
-        let mut spared = self.machines.iter().filter(|machine| machine.state().is_spared);
-        let node = spared.find_map(|machine| machine.process()).or_else(|| self.some_node());
-        let recovered = match node.and_then(|node| Some((node.engine()?, node))) {
-            Some((engine, node)) => node.ask(async move { engine.recover(Some(MARGIN)).await }).await,
-            None => self.recover_store(0).await,
-        };
-        note!(self, "the recovery ends: {recovered:?}");
-    }
-
-    async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
-        self.machines[machine].process().into_iter().for_each(|process| process.kill("for a recovery"));
-        let tool = Process::new(self, machine);
-        let (options, store) = (self.options(&tool), tool.store());
-        let recovered =
-            tool.ask(async { Engine::recover_store(options, || Ok(store), Some(MARGIN)).await }).await;
-        tool.kill(&format!("with the recovery: {recovered:?}"));
-        recovered
     }
 }

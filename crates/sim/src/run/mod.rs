@@ -5,6 +5,7 @@ mod calls;
 mod faults;
 mod loss;
 mod processes;
+mod recovery;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use fahao_core::{Definition, ErrorKind, Spec};
 use parking_lot::Mutex;
 
+use self::recovery::Logbook;
 use crate::history::{Ask, Rule};
 use crate::scenario::{Fault, Kind};
 use crate::world::{World, note, sleep};
@@ -27,6 +29,7 @@ pub(crate) struct Director {
     wanted: Mutex<Vec<Definition>>,
     /// Edits that were begun and have not succeeded.
     open_edits: AtomicU64,
+    logbook: Mutex<Logbook>,
     is_losing: AtomicBool,
     /// A node that started now could not know that the store has gone back.
     bars_starts: AtomicBool,
@@ -48,6 +51,7 @@ impl Director {
             wanted: wanted.into(),
             world,
             open_edits: 0.into(),
+            logbook: Mutex::default(),
             is_losing: false.into(),
             bars_starts: false.into(),
         })
@@ -77,6 +81,10 @@ impl Director {
         note!(self, "the faults end");
         if let Err(stuck) = self.resume().await {
             self.history.lock().violate(Rule::Resume, stuck);
+        }
+        if scenario.eve_ms > 0 {
+            sleep(scenario.eve_ms + scenario.length_ms).await;
+            self.call_everywhere(0).await;
         }
         for process in self.machines.iter().filter_map(|machine| machine.process()) {
             if let Some(reason) = process.engine().and_then(|engine| engine.status().halted) {
@@ -125,6 +133,9 @@ impl Director {
                     }
                     _ if self.now() > deadline => {
                         return Err(format!("{ask:?} on machine {machine}: {answer:?}"));
+                    }
+                    Some(Err(error)) if error.detail().contains("went backwards") => {
+                        self.clear_source(ask.subject).await;
                     }
                     Some(Err(error))
                         if error.kind() == ErrorKind::NotFound || subject.kind == Kind::Snowflake =>

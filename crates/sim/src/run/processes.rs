@@ -7,9 +7,11 @@ use fahao_core::Result;
 use fahao_engine::{Borrower, Engine, Options};
 
 use super::Director;
-use super::loss::MARGIN;
 use crate::scenario::Subject;
 use crate::world::{Process, Remote, Role, note};
+
+/// What a node that recovers unattended is configured with: more than any run reserves.
+const UNATTENDED_MARGIN: u64 = 1 << 30;
 
 impl Director {
     /// Starts a process on `machine`, unless one runs there.
@@ -48,13 +50,13 @@ impl Director {
 
     async fn open_node(&self, process: &Arc<Process>) -> Result<Role> {
         let dial = Arc::new(Remote { process: process.clone(), generator: "" });
-        let mut options = self.options(process).dial(dial);
+        let mut options = self.options(process).dial(dial).sources(process.sources());
         options = options.offline_start(self.scenario.offline_start);
         if process.machine().listens {
             options = options.advertise(process.machine.to_string());
         }
         if self.scenario.auto_recover {
-            options = options.auto_recover(MARGIN);
+            options = options.auto_recover(UNATTENDED_MARGIN);
         }
         if self.specs.iter().any(|spec| spec.definition().workers.is_some()) && process.is_struck(12) {
             process.is_leaving.store(true, Relaxed);

@@ -3,6 +3,7 @@
 mod machine;
 mod network;
 mod process;
+mod source;
 mod store;
 
 use std::fmt::{self, Write as _};
@@ -14,6 +15,7 @@ pub(crate) use machine::{Files, Machine};
 pub(crate) use network::Remote;
 use parking_lot::Mutex;
 pub(crate) use process::{Process, Role};
+pub(crate) use source::SourceCounter;
 pub(crate) use store::{Database, Write};
 use tokio::time::Instant;
 
@@ -40,6 +42,8 @@ pub(crate) struct World {
     /// The nodes, then the clients.
     pub(crate) machines: Vec<Machine>,
     pub(crate) database: Database,
+    /// One for each subject, whether or not it has a source.
+    pub(crate) sources: Mutex<Vec<SourceCounter>>,
     pub(crate) history: Mutex<History>,
     pub(crate) is_traced: bool,
     pub(crate) trace: Mutex<String>,
@@ -59,6 +63,7 @@ impl World {
         let machines = (0..scenario.nodes + scenario.clients).map(|_| Machine::new(&dice, &scenario));
         Arc::new(Self {
             machines: machines.collect(),
+            sources: vec![SourceCounter::default(); scenario.subjects.len()].into(),
             dice,
             scenario,
             database: Database::default(),

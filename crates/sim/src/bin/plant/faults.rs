@@ -65,7 +65,14 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("Survivors put back the marks that they saw", &["repair"], "Snowflake,Loss"),
     ("Survivors put back the latest definition", &["repair-edition"], "Loss,Narrow"),
     ("A recovery skips its margin", &["margin"], "Loss"),
-    ("So does a sequence that is made again after it", &["reborn"], "Loss"),
+    ("Or the one that is given by name", &["named-margin"], "Loss"),
+    ("It skips in a period that may have been reserved ahead", &["next-period"], "Trend,Reset,Client,Loss"),
+    ("It skips above an `advance` or a `SET` that is repeated", &["repeated-advance"], "Advance,Loss"),
+    ("It skips in a source", &["source-margin"], "Source,Loss"),
+    ("Its plan counts what each process reserves however little it issues", &["least-reservation"], "Loss"),
+    ("A snowflake goes on above the ticks that may have been stamped", &["recovered-time"], "Snowflake,Loss"),
+    ("A range from a source is granted only above the stored mark", &["source-above-mark"], "Source"),
+    ("A sequence that is made again after a recovery skips its margin", &["reborn"], "Loss"),
     ("The mark that narrowing answers with includes that margin", &["narrow-margin"], "Loss,Narrow"),
 ];
 
@@ -85,6 +92,36 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A repair outranks every version that its node saw",
         "repair-count",
         "loss::a_node_lets_go_of_a_lost_edit_for_a_later_one_with_the_same_write_count",
+    ),
+    (
+        "A recovery covers the windows that lost processes may still hold",
+        "lost-windows",
+        "recovery::a_snowflake_goes_on_above_a_lost_window_however_its_budget_was_edited",
+    ),
+    (
+        "Those of a longer budget that an edit has since shortened too",
+        "earlier-reach",
+        "recovery::a_snowflake_goes_on_above_a_lost_window_however_its_budget_was_edited",
+    ),
+    (
+        "A window from before a recovery is not extended",
+        "recovered-extension",
+        "recovery::a_window_from_before_a_recovery_is_not_extended_into_a_lost_one",
+    ),
+    (
+        "A source that went back stays refused",
+        "source-stays-refused",
+        "sources::one_that_went_back_is_refused_by_every_node_until_it_is_lifted",
+    ),
+    (
+        "Only its owner carries on above a fence",
+        "own-fence",
+        "sources::only_the_generator_that_set_a_fence_carries_on_above_it",
+    ),
+    (
+        "An idempotency key expires only by every node's clock",
+        "agreed-expiry",
+        "dense::a_clock_that_is_ahead_neither_sweeps_nor_forgets_live_idempotency_keys",
     ),
     (
         "Narrowing takes no mark from a store that has gone back",
