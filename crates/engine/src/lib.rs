@@ -28,7 +28,9 @@ mod storage;
 pub use api::{Borrower, CounterReply, Engine, Generator, Ids, Local, Route};
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
-pub use node::{Defined, GeneratorInfo, GeneratorPlan, NodeReport, Options, RecoveryOptions, RecoveryPlan, Status};
+pub use node::{
+    Defined, GeneratorInfo, GeneratorPlan, NodeReport, Options, RecoveryOptions, RecoveryPlan, Status,
+};
 pub use protocol::Run;
 pub use protocol::batch::CounterOp;
 pub use protocol::counters::CounterAction;

@@ -32,8 +32,8 @@ pub use fahao_core::{
 };
 pub use fahao_engine::{
     ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, Generator, GeneratorInfo,
-    GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options, Request, RequestOf, Status,
-    Task,
+    GeneratorPlan, GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options,
+    RecoveryOptions, RecoveryPlan, Request, RequestOf, Status, Task,
 };
 
 /// Opens the store at `url` with default [`Options`]. Blocks until the store has answered.
@@ -55,6 +55,17 @@ pub fn open_async(url: &str, options: Options) -> Task<Engine> {
 /// Does what [`Engine::recover`] does, to a store that refuses to open: one that lost writes, or a SQLite file
 /// that was copied or moved.
 pub fn recover(url: &str, options: Options, margin: Option<u64>) -> Result<()> {
+    recover_with(url, options, margin.into())
+}
+
+/// [`recover`], with margins by name.
+pub fn recover_with(url: &str, options: Options, recovery: RecoveryOptions) -> Result<()> {
     let url = url.to_owned();
-    Engine::recover_store(options, move || fahao_drivers::open(&url), margin).wait()
+    Engine::recover_store(options, move || fahao_drivers::open(&url), recovery).wait()
+}
+
+/// Does what [`Engine::plan_recovery`] does, to a store that refuses to open. Changes nothing.
+pub fn plan_recovery(url: &str, recovery: RecoveryOptions) -> Result<RecoveryPlan> {
+    let url = url.to_owned();
+    Engine::plan_store_recovery(Options::new(), move || fahao_drivers::open(&url), recovery).wait()
 }

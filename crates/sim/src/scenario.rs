@@ -239,7 +239,7 @@ fn snowflake(dice: &Dice) -> Definition {
         ("time:41 worker:6 sequence:2", "100ms"),
         ("time:41 worker:6 sequence:4", "1s"),
         ("time:41 worker:6 sequence:1", "1ms"),
-        ("time:30 worker:6 sequence:8", "20s"),
+        ("time:30 worker:6 sequence:14", "20s"),
         ("twitter", "1ms"),
     ]);
     let mut definition = Definition::snowflake().layout(layout).tick(tick);

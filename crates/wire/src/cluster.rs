@@ -25,6 +25,16 @@ pub struct Recover {
     /// How many numbers every counter skips.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub margin: Option<Number>,
+    /// Margins by generator: numbers for a sequence, and seconds for a snowflake.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub margins: BTreeMap<String, Number>,
+}
+
+/// The reply to `POST /v1/generators/{name}/lift`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lifted {
+    /// Always true.
+    pub lifted: bool,
 }
 
 /// The reply to [`Recover`].

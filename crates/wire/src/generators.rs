@@ -64,6 +64,9 @@ pub struct Listed {
     /// entry of `generators`, and any that was made up would be believed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub refused: Vec<Refused>,
+    /// The names of the cluster that they belong to, as its status gives them. An import signs its fences with these.
+    #[serde(default)]
+    pub cluster: Vec<String>,
 }
 
 /// A generator whose record is damaged, or was written by a newer version than the node's.

@@ -16,7 +16,7 @@ mod number;
 mod problem;
 mod reserve;
 
-pub use cluster::{ClusterStatus, Recover, Recovered, Upgraded};
+pub use cluster::{ClusterStatus, Lifted, Recover, Recovered, Upgraded};
 pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview, Refused};
 pub use ids::{Bounds, Composed, Current, Decoded, Fields, Issued};
 pub use number::Number;

@@ -307,7 +307,7 @@ impl Run<Table> {
 
 impl<T: clap::Args> Run<T> {
     fn with(self, fill: impl AsyncFnOnce(&mut Plan<'_, Server>, T) -> fahao::Result<()>) -> Result<()> {
-        let (server, progress) = (Server(self.remote.async_client()?), Progress::new());
+        let (server, progress) = (Server::new(self.remote.async_client()?), Progress::new());
         let report = |what: &str, done, total| progress.report(what, done, total);
         let mut plan = Plan::new(&server, &report, now_ms());
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

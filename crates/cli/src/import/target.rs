@@ -1,21 +1,30 @@
 //! The node that an import goes into.
 
 use fahao::{Definition, Error, ErrorKind, Result};
-use fahao_migrate::import::Target;
+use fahao_migrate::import::{FenceOwner, Target};
 use fahao_wire::client::{Call, Method, escape, generator_path};
 use fahao_wire::{Advance, Described, Detached, Listed, Number};
+use tokio::sync::OnceCell;
 
 use crate::client::{AsyncClient, Reply};
 
-pub struct Server(pub AsyncClient);
+pub struct Server {
+    client: AsyncClient,
+    /// Read once, since it comes with the list of every generator.
+    cluster: OnceCell<Vec<String>>,
+}
 
 fn refusal(error: anyhow::Error) -> Error {
     error.downcast().unwrap_or_else(|error| Error::unavailable(format!("{error:#}")))
 }
 
 impl Server {
+    pub fn new(client: AsyncClient) -> Self {
+        Self { client, cluster: OnceCell::new() }
+    }
+
     async fn call(&self, call: Call) -> Result<Reply> {
-        self.0.call(&call).await.map_err(refusal)
+        self.client.call(&call).await.map_err(refusal)
     }
 
     async fn raise(&self, name: &str, advance: Advance) -> Result<()> {
@@ -69,6 +78,22 @@ impl Target for Server {
         let hex = |key: &[u8]| key.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         let keys = floors.iter().map(|&(key, above)| (hex(key), Number(above))).collect();
         self.raise(name, Advance { keys_hex: Some(keys), ..Advance::default() }).await
+    }
+
+    async fn fence_owner(&self, name: &str) -> Result<FenceOwner> {
+        let read = async || {
+            self.call(Call::get("/v1/generators"))
+                .await?
+                .parse()
+                .map_err(refusal)
+                .map(|it: Listed| it.cluster)
+        };
+        match self.cluster.get_or_try_init(read).await?.as_slice() {
+            [] => {
+                Err(Error::conflict("the server is too old to name its cluster in a fence: upgrade it first"))
+            }
+            cluster => Ok(FenceOwner::new(cluster, name)),
+        }
     }
 
     async fn detach(&self, name: &str) -> Result<u64> {

@@ -41,7 +41,7 @@ impl List {
             return say(reply.body);
         }
         let (mut rows, mut reasons) = (Vec::new(), Vec::new());
-        let Listed { generators, refused } = reply.parse()?;
+        let Listed { generators, refused, .. } = reply.parse()?;
         for Described { name, definition, .. } in generators {
             match definition.understood(&name) {
                 Ok(definition) => rows.push(row(name, definition)),

@@ -14,6 +14,7 @@ mod migration;
 mod mixed;
 mod newer;
 mod order;
+mod recovery;
 mod released;
 mod rolling;
 mod safety;

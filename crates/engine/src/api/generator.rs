@@ -10,6 +10,7 @@ use crate::kinds::{Issuer, Request, not_lendable};
 use crate::protocol::Drawn;
 use crate::protocol::batch::{Answer, Command, CounterOp};
 use crate::protocol::counters::CounterAction;
+use crate::protocol::margins::TimeFloor;
 
 /// The answer to a [`CounterAction`].
 #[derive(Debug)]
@@ -191,6 +192,17 @@ impl Generator {
         let origin =
             Origin { sources: issuer.sources.clone(), client: Some(client.into()), ..Origin::default() };
         Ok(Arc::new(Arc::new(ClientGrants::new(stored.clone(), origin))))
+    }
+
+    /// The time by which its grants are placed. A snowflake's is ahead of the clock for a while after a recovery.
+    #[doc(hidden)]
+    pub fn now_ms(&self) -> i64 {
+        let (now_ms, stored) = (self.issuer.context.now_ms(), self.issuer.stored.as_ref());
+        let floor = stored.and_then(|stored| {
+            let (identity, version) = (stored.storage.identity().ok()?, stored.version());
+            Some(TimeFloor::of(&identity, &version, version.snowflake().ok()?))
+        });
+        floor.unwrap_or_default().time_at(now_ms)
     }
 }
 

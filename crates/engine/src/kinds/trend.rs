@@ -16,7 +16,7 @@ use crate::dispenser::{Dispenser, MAX_OPEN};
 use crate::host::{Context, Now, Task};
 use crate::protocol::Drawn;
 use crate::protocol::counters::bounded_share;
-use crate::protocol::margins::{self, LEAST_RESERVATION, PERIOD_LEAD_MS};
+use crate::protocol::margins::LEAST_RESERVATION;
 use crate::protocol::reserve::{Ranges, Reserve};
 
 /// The reserve at which even an idle generator is refilled.
@@ -24,6 +24,8 @@ const LOW_RESERVE: u64 = LEAST_RESERVATION / 2;
 /// Demand is measured each time the dispenser runs dry, which should be about this often.
 const SLICES_A_SECOND: f64 = 16.0;
 const SMALLEST_SLICE: u64 = 64;
+/// How early, beyond the outage budget, the next period is reserved.
+const PERIOD_LEAD: Duration = Duration::from_secs(10);
 
 pub(super) struct Trend {
     dispenser: Arc<Dispenser>,
@@ -173,12 +175,12 @@ impl Trend {
         if !calendar.resets() {
             return (request, state.settings.era, IDLE);
         }
-        let lead_ms = margins::reach_ms(&state.settings.spec) as i64;
+        let lead_ms = (state.settings.spec.outage_budget + PERIOD_LEAD).as_millis() as i64;
         if request.is_none() && calendar.start_of(state.reserve.period() + 1) - now.unix_us / 1000 <= lead_ms
         {
             request = state.refill(state.reserve.period() + 1, 0, now.elapsed_us);
         }
-        (request, state.settings.era, Duration::from_millis(PERIOD_LEAD_MS / 2))
+        (request, state.settings.era, PERIOD_LEAD / 2)
     }
 }
 

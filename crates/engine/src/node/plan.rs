@@ -177,10 +177,10 @@ impl Planner<'_> {
         }
         let period = spec.calendar.label(period).map_or(String::new(), |label| format!(" in {label}"));
         let known = match mark.max(version.floors().of(spec.calendar.period_at(self.now_ms))) {
-            Some(mark) => format!("nothing from {mark} on was reserved{period}"),
-            None => format!("no number was reserved{period}"),
+            Some(mark) => format!("the store shows numbers below {mark} reserved{period}"),
+            None => format!("the store shows no number reserved{period}"),
         };
-        let cost = match margin >= left(mark.unwrap_or(0)) {
+        let mut cost = match margin >= left(mark.unwrap_or(0)) {
             true => format!("it has no number left{period}"),
             false => format!(
                 "a gap of {margin} in {}, which is {:.1}% of what it can print{period}",
@@ -188,6 +188,9 @@ impl Planner<'_> {
                 100.0 * margin as f64 / capacity as f64
             ),
         };
+        if margins::last_period(spec, self.now_ms) > spec.calendar.period_at(self.now_ms) {
+            cost += ". The next period skips it too, since that may have been reserved ahead";
+        }
         Ok(GeneratorPlan { name: name.clone(), known, margin, why, cost })
     }
 
@@ -198,7 +201,7 @@ impl Planner<'_> {
             Ok(())
         }))
         .await?;
-        let known = end.map_or("no window was reserved".into(), |end| {
+        let known = end.map_or("the store shows no window".into(), |end| {
             format!("its last window ends at {}", format_time(ticks.start_ms(end)))
         });
         let reach_ms = margins::reach_before(version, self.identity.recoveries().len());
@@ -212,7 +215,7 @@ impl Planner<'_> {
             margin: Duration::from_millis(reach_ms).saturating_sub(spec.max_drift).as_secs(),
             why: "seconds of `outage_budget`, since a lost process may still hold a window so long".into(),
             cost: format!(
-                "its IDs show a time {lead_s} s ahead, and the true one again after {} s",
+                "its IDs show a time {lead_s} s ahead, and come at half the peak rate, for {} s",
                 2 * lead_s
             ),
         })

@@ -17,8 +17,6 @@ use super::window::{Ticks, WindowRequest};
 
 /// How far two clocks may differ before one of them is no longer believed.
 pub(crate) const MAX_SKEW_MS: i64 = 10_000;
-/// How early, beyond the outage budget, a trend sequence reserves in the next period.
-pub(crate) const PERIOD_LEAD_MS: u64 = 10_000;
 /// What a process reserves of a trend or strict sequence, however little it issues.
 pub(crate) const LEAST_RESERVATION: u64 = 1000;
 /// A recovery also skips in a period that begins this soon, which a node with a fast clock may have entered.
@@ -46,15 +44,10 @@ impl Recovery {
     }
 }
 
-/// How far ahead of the clock a definition lets a process reserve, in milliseconds.
-pub(crate) fn reach_ms(spec: &Spec) -> u64 {
-    match &spec.kind {
-        Kind::Snowflake(snowflake) => (spec.outage_budget + snowflake.max_drift).as_millis() as u64,
-        Kind::Sequence(sequence) if sequence.order == Order::Trend && sequence.calendar.resets() => {
-            spec.outage_budget.as_millis() as u64 + PERIOD_LEAD_MS
-        }
-        _ => 0,
-    }
+/// How far ahead of the clock a snowflake's definition lets a process reserve, in milliseconds.
+fn reach_ms(spec: &Spec) -> u64 {
+    let Kind::Snowflake(snowflake) = &spec.kind else { return 0 };
+    (spec.outage_budget + snowflake.max_drift).as_millis() as u64
 }
 
 /// The longest reach of the definitions that edits have replaced, by how many recoveries there had then been.
@@ -77,23 +70,20 @@ pub(crate) fn reach_before(generator: &Version, index: usize) -> u64 {
     rule!("earlier-reach", at_recovery.max(replaced.get(&index).copied().unwrap_or(0)), present)
 }
 
-/// The last period in which anything is granted at `now_ms`, to a client whose clock is ahead too.
-pub(crate) fn last_period(spec: &SequenceSpec, reach_ms: u64, now_ms: i64) -> u32 {
-    let ahead = spec.calendar.period_at(now_ms.saturating_add_unsigned(reach_ms).saturating_add(MAX_SKEW_MS));
-    ahead.min(spec.calendar.period_at(now_ms) + 1)
+/// The last period in which anything is granted at `now_ms`. A trend sequence is reserved a period ahead.
+pub(crate) fn last_period(spec: &SequenceSpec, now_ms: i64) -> u32 {
+    spec.calendar.period_at(now_ms) + u32::from(spec.order == Order::Trend && spec.calendar.resets())
 }
 
 /// How far a counter of `period` moves for the recoveries after the first `skipped`.
 pub(super) fn skip(identity: &Identity, generator: &Version, period: u32, skipped: usize) -> u64 {
     let Kind::Sequence(spec) = &generator.spec.kind else { return 0 };
-    let owed = identity.recoveries().iter().enumerate().skip(skipped.max(generator.record.born_after));
-    let margin = owed
-        .filter(|(index, recovery)| {
-            let reach_ms = rule!("next-period", reach_before(generator, *index));
+    let margin = (identity.recoveries().iter().skip(skipped.max(generator.record.born_after)))
+        .filter(|recovery| {
             let now_ms = recovery.at_ms.saturating_add(PERIOD_SKEW_MS);
-            period <= last_period(spec, reach_ms, now_ms)
+            period <= rule!("next-period", last_period(spec, now_ms), spec.calendar.period_at(now_ms))
         })
-        .fold(0, |sum: u64, (_, recovery)| sum.saturating_add(recovery.margin_of(&generator.name)));
+        .fold(0, |sum: u64, recovery| sum.saturating_add(recovery.margin_of(&generator.name)));
     rule!("margin", margin.saturating_mul(spec.increment))
 }
 

@@ -101,6 +101,23 @@ async fn an_idempotency_key_gets_the_same_ids_on_any_node_until_it_is_swept() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_clock_that_is_ahead_neither_sweeps_nor_forgets_live_idempotency_keys() {
+    let (world, definition) = (World::new(), dense().idempotency_ttl(seconds(600)));
+    let ahead = world.machine();
+    ahead.clock_error_ms.store(3_600_000, Relaxed);
+    let (_, right) = world.machine().start(&definition).await;
+    let (_, wrong) = ahead.start(&definition).await;
+    let request = Request::new(1).idempotency_key(b"payment 1");
+    let ids = issue(&right, request).await.unwrap().strings();
+    sleep(seconds(5)).await;
+    issue(&wrong, Request::new(1).idempotency_key(b"payment 2")).await.unwrap();
+    sleep(seconds(300)).await;
+    for generator in [&right, &wrong] {
+        assert_eq!(issue(generator, request).await.unwrap().strings(), ids);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn bad_requests_spend_nothing() {
     let (engine, generator) = World::new().machine().start(&dense()).await;
     let trend = engine.ensure("trend", Definition::sequence()).await.unwrap();

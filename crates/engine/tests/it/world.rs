@@ -111,15 +111,19 @@ impl World {
 }
 
 impl Machine {
-    pub async fn open_with(self: &Arc<Self>, options: Options) -> Result<Engine> {
-        let (machine, world) = (self.clone(), self.world.clone());
-        let host = Host {
+    pub fn host(self: &Arc<Self>) -> Host {
+        let machine = self.clone();
+        Host {
             clock: self.clone(),
-            seed: world.seeds.fetch_add(1, Relaxed),
+            seed: self.world.seeds.fetch_add(1, Relaxed),
             spawn: Arc::new(move |job| machine.jobs.lock().push(tokio::spawn(job).abort_handle())),
             folder: Some(self.clone()),
-        };
-        let options = options.host(host).dial(world.clone());
+        }
+    }
+
+    pub async fn open_with(self: &Arc<Self>, options: Options) -> Result<Engine> {
+        let world = self.world.clone();
+        let options = options.host(self.host()).dial(world.clone());
         let engine = Engine::open(options, move || Ok(world as Arc<dyn Store>)).await?;
         self.world.engines.lock().insert(self.address.clone(), engine.clone());
         Ok(engine)

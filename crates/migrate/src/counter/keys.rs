@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use fahao_core::{Error, MAX_ID, Result, System};
 use fahao_drivers::redis::Session;
+use fahao_engine::grants::Fence;
 use redis::{Cmd, FromRedisValue, cmd};
 
 use super::{Counter, FENCE, fenced_error, no_room_error};
@@ -23,7 +24,7 @@ const TAKE: &str = "
     if ttl >= 0 then return {'expires', ''} end
     if redis.call('TYPE', KEYS[1]).ok ~= 'string' then return {'refused', ''} end
     local old = redis.call('GET', KEYS[1])
-    if not string.match(old, '^%d+$') then return {'refused', string.sub(old, 1, 40)} end
+    if not string.match(old, '^%d+$') then return {'refused', string.sub(old, 1, 64)} end
     local added = redis.pcall('INCRBY', KEYS[1], ARGV[1])
     if type(added) == 'table' then
         if string.find(added.err, 'overflow') then return {'full', ''} end
@@ -31,14 +32,14 @@ const TAKE: &str = "
     end
     return {'taken', old}";
 
-/// Returns each key's value. Given a prefix, it fences: the key stays, so nothing can create it afresh, and
+/// Returns each key's value. Given a prefix and a suffix, it fences: the key stays, so nothing can create it afresh, and
 /// holds text, which `INCR` refuses.
 const READ_OR_FENCE: &str = "
     local values = {}
     for index, key in ipairs(KEYS) do
-        values[index] = redis.call('TYPE', key).ok == 'string' and string.sub(redis.call('GET', key), 1, 40)
+        values[index] = redis.call('TYPE', key).ok == 'string' and string.sub(redis.call('GET', key), 1, 64)
         if ARGV[1] and values[index] and string.match(values[index], '^%d+$') then
-            redis.call('SET', key, ARGV[1] .. values[index])
+            redis.call('SET', key, ARGV[1] .. values[index] .. ARGV[2])
         end
     end
     return values";
@@ -48,14 +49,21 @@ const READ_OR_FENCE: &str = "
 pub(crate) struct Value {
     pub last: u64,
     pub fenced: bool,
+    /// Who fenced it, unless that was a version that did not say.
+    owner: Option<u64>,
 }
 
 impl Value {
     fn parse(bytes: &[u8]) -> Option<Self> {
         let text = str::from_utf8(bytes).ok()?;
-        let digits = text.strip_prefix(FENCE).unwrap_or(text);
+        let fence = text.strip_prefix(FENCE);
+        let (digits, owner) = fence.map_or((text, ""), |fence| fence.split_once(':').unwrap_or((fence, "")));
         let last = digits.parse().ok().filter(|&last| last <= MAX_ID && !digits.starts_with('+'))?;
-        Some(Self { last, fenced: digits.len() < text.len() })
+        Some(Self { last, fenced: fence.is_some(), owner: owner.parse().ok() })
+    }
+
+    pub fn fence(self) -> Option<Fence> {
+        self.fenced.then_some(Fence { next: self.last + 1, owner: self.owner })
     }
 }
 
@@ -116,26 +124,35 @@ impl Keys {
         }
     }
 
-    /// The value of each key that holds a counter. With `fence`, it is the key's last.
-    pub async fn values(&self, keys: &[Vec<u8>], fence: bool) -> Result<Vec<Option<Value>>> {
-        self.values_on(&mut None, keys, fence).await
+    /// The value of each key that holds a counter. Given an `owner`, it fences them in that name.
+    pub async fn values(&self, keys: &[Vec<u8>], owner: Option<u64>) -> Result<Vec<Option<Value>>> {
+        self.values_on(&mut None, keys, owner).await
     }
 
     async fn values_on(
         &self,
         kept: &mut Option<Session>,
         keys: &[Vec<u8>],
-        fence: bool,
+        owner: Option<u64>,
     ) -> Result<Vec<Option<Value>>> {
         let mut script = cmd("EVAL");
-        script.arg(READ_OR_FENCE).arg(keys.len()).arg(keys).arg(fence.then_some(FENCE));
+        script
+            .arg(READ_OR_FENCE)
+            .arg(keys.len())
+            .arg(keys)
+            .arg(owner.map(|owner| (FENCE, format!(":{owner}"))));
         let values: Vec<Option<Vec<u8>>> = self.run_on(kept, &script).await?;
-        Ok(values.iter().map(|value| Value::parse(value.as_deref()?)).collect())
+        // The script answers with what it found, so a key that was not fenced has just been.
+        let fenced = |value: Value| match owner {
+            Some(_) if !value.fenced => Value { fenced: true, owner, ..value },
+            _ => value,
+        };
+        Ok(values.iter().map(|value| Value::parse(value.as_deref()?).map(fenced)).collect())
     }
 
-    pub async fn fence_one(&self, key: Vec<u8>) -> Result<u64> {
-        let value = self.values(std::slice::from_ref(&key), true).await?.pop().flatten();
-        value.map(|value| value.last + 1).ok_or_else(|| self.not_a_counter(&key))
+    pub async fn fence_one(&self, key: Vec<u8>, owner: u64) -> Result<Fence> {
+        let value = self.values(std::slice::from_ref(&key), Some(owner)).await?.pop().flatten();
+        value.and_then(Value::fence).ok_or_else(|| self.not_a_counter(&key))
     }
 
     /// Every key that matches `glob`, with its value if it is a counter. `progress` hears how many so far.
@@ -152,7 +169,7 @@ impl Keys {
             scan.arg(cursor).arg("MATCH").arg(glob).arg("COUNT").arg(1000);
             let (next, keys): (u64, Vec<Vec<u8>>) = self.run_on(&mut session, &scan).await?;
             if !keys.is_empty() {
-                let values = self.values_on(&mut session, &keys, false).await?;
+                let values = self.values_on(&mut session, &keys, None).await?;
                 found.extend(keys.into_iter().zip(values));
             }
             progress(found.len());
@@ -176,7 +193,7 @@ impl Keys {
         }
         let counter = |(key, value): (Vec<u8>, Option<Value>)| {
             let tag = str::from_utf8(&key).ok()?.strip_prefix(COSID_KEY.0)?.strip_suffix(COSID_KEY.1)?.into();
-            let Value { last, fenced } = value?;
+            let Value { last, fenced, .. } = value?;
             let (next, stored) = (last + 1, last.into());
             Some(Counter { tag, next, stored, fenced, step: None, updated: None, delta: 1, remainder: 0 })
         };

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use fahao_core::{Definition, Error, Result, SequenceSpec, Source, System};
-use fahao_engine::grants::{ForeignCounter, Sources, async_trait};
+use fahao_engine::grants::{Fence, ForeignCounter, Sources, async_trait};
 #[cfg(feature = "redis")]
 use keys::Keys;
 use parking_lot::Mutex;
@@ -166,12 +166,12 @@ impl Counters {
         }
     }
 
-    pub(crate) async fn fence(&self, tag: &str, stride: Stride) -> Result<u64> {
+    pub(crate) async fn fence(&self, tag: &str, stride: Stride, owner: u64) -> Result<Fence> {
         match self.place {
             #[cfg(feature = "mysql")]
-            Place::Table(ref table) => table.fence(tag, stride).await,
+            Place::Table(ref table) => table.fence(tag, stride, owner).await,
             #[cfg(feature = "redis")]
-            Place::Keys(ref keys) => keys.fence_one(keys.key_of(tag)).await,
+            Place::Keys(ref keys) => keys.fence_one(keys.key_of(tag), owner).await,
         }
     }
 }
@@ -251,15 +251,16 @@ impl ForeignCounter for Shared {
         self.counters.take(&self.counters.source.key, span, self.stride).await
     }
 
-    async fn fence(&self) -> Result<u64> {
-        self.counters.fence(&self.counters.source.key, self.stride).await
+    async fn fence(&self, owner: u64) -> Result<Fence> {
+        self.counters.fence(&self.counters.source.key, self.stride, owner).await
     }
 }
 
 /// What a take finds once a detach has begun. Normally the definition changes a moment later.
 fn fenced_error(tag: impl AsRef<[u8]>) -> Error {
     Error::unavailable(format!(
-        "the source counter {} is fenced: if this lasts, run `fahao detach` again to finish",
+        "the source counter {} is fenced: if this lasts, run `fahao detach` to finish, which only the cluster \
+         and generator that set the fence can do",
         quoted(tag)
     ))
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::{Error, MAX_ID, Result, System};
+use fahao_engine::grants::Fence;
 use mysql_async::consts::ColumnFlags;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Row};
@@ -31,13 +32,38 @@ struct Convention {
     details: &'static str,
     /// What else the owner sets at each fetch.
     also_sets: &'static str,
-    fence: Fence,
+    fence: Fencing,
+    /// Where a fenced row's record says who fenced it. No system needs this column in order to take the row back.
+    owner: OwnerColumn,
 }
 
-enum Fence {
+enum OwnerColumn {
+    Number(&'static str),
+    /// The number is kept as seconds since [`OWNER_EPOCH`].
+    Time(&'static str),
+}
+
+/// Thirty bits of seconds from here lie within what a `TIMESTAMP` holds.
+const OWNER_EPOCH: &str = "TIMESTAMP '1990-01-01 00:00:00'";
+
+impl OwnerColumn {
+    /// The column, the expression that stores a parameter in it, and the one that reads it back.
+    fn sql(&self) -> (&'static str, String, String) {
+        match *self {
+            Self::Number(column) => (column, "?".into(), column.into()),
+            Self::Time(column) => (
+                column,
+                format!("{OWNER_EPOCH} + INTERVAL ? SECOND"),
+                format!("TIMESTAMPDIFF(SECOND, {OWNER_EPOCH}, {column})"),
+            ),
+        }
+    }
+}
+
+enum Fencing {
     /// For owners that add in SQL. The row stays, so nothing can create it afresh, and holds the column's
-    /// highest value, so every add overflows. A copy keeps the old value; this column must be copied too.
-    Fill(&'static str),
+    /// highest value, so every add overflows. A copy keeps the old value.
+    Fill,
     /// For owners that add in Java, where an overflow wraps. They create no rows, so the row is renamed.
     Rename,
 }
@@ -50,7 +76,8 @@ const LEAF: Convention = Convention {
     to_next: 0,
     details: "step, CAST(update_time AS CHAR), 1, 0",
     also_sets: "",
-    fence: Fence::Fill("step"),
+    fence: Fencing::Fill,
+    owner: OwnerColumn::Number("step"),
 };
 
 const TINYID: Convention = Convention {
@@ -61,7 +88,8 @@ const TINYID: Convention = Convention {
     to_next: 1,
     details: "step, CAST(update_time AS CHAR), delta, remainder",
     also_sets: ", version = version + 1, update_time = NOW()",
-    fence: Fence::Rename,
+    fence: Fencing::Rename,
+    owner: OwnerColumn::Number("version"),
 };
 
 const ECP_UID: Convention = Convention {
@@ -72,7 +100,8 @@ const ECP_UID: Convention = Convention {
     to_next: 1,
     details: "step, CAST(current_update_time AS CHAR), 1, 0",
     also_sets: ", last_update_time = current_update_time, current_update_time = NOW()",
-    fence: Fence::Rename,
+    fence: Fencing::Rename,
+    owner: OwnerColumn::Time("last_update_time"),
 };
 
 const COSID: Convention = Convention {
@@ -83,7 +112,8 @@ const COSID: Convention = Convention {
     to_next: 1,
     details: "NULL, CAST(FROM_UNIXTIME(last_fetch_time) AS CHAR), 1, 0",
     also_sets: ", last_fetch_time = UNIX_TIMESTAMP()",
-    fence: Fence::Fill("last_fetch_time"),
+    fence: Fencing::Fill,
+    owner: OwnerColumn::Number("last_fetch_time"),
 };
 
 #[derive(Clone)]
@@ -131,17 +161,25 @@ impl Table {
         )
     }
 
-    /// Takes the record's tag, the value to keep, and the row's tag.
+    /// Takes the record's tag, the value to keep, the fence's owner, and the row's tag.
     fn keep_record(&self) -> String {
-        let (Convention { tag, value, also_sets, fence, .. }, table) = (self.convention, &self.name);
+        let (Convention { tag, value, fence, owner, .. }, table) = (self.convention, &self.name);
+        let (column, owner, _) = owner.sql();
         match fence {
-            Fence::Fill(other) => {
-                format!(
-                    "INSERT INTO {table} ({tag}, {value}, {other}) SELECT ?, ?, {other} FROM {table} WHERE {tag} = ?"
-                )
+            Fencing::Fill => format!(
+                "INSERT INTO {table} ({tag}, {value}, {column}) SELECT ?, ?, {owner} FROM {table} WHERE {tag} = ?"
+            ),
+            Fencing::Rename => {
+                format!("UPDATE {table} SET {tag} = ?, {value} = ?, {column} = {owner} WHERE {tag} = ?")
             }
-            Fence::Rename => format!("UPDATE {table} SET {tag} = ?, {value} = ?{also_sets} WHERE {tag} = ?"),
         }
+    }
+
+    async fn owner_of(&self, conn: &mut Conn, record_tag: &str) -> Attempt<Option<u64>> {
+        let Convention { tag, owner, .. } = self.convention;
+        let select = format!("SELECT {} FROM {} WHERE {tag} = ?", owner.sql().2, self.name);
+        let row: Option<Row> = conn.exec_first(select, (record_tag,)).await.map_err(sql_error)?;
+        Ok(row.and_then(|row| row.get_opt(0)?.ok()))
     }
 
     fn counter(&self, row: Row) -> Attempt<Counter> {
@@ -149,7 +187,7 @@ impl Table {
             return refuse(format!("a row of {} lacks its tag or its value: correct it", self.name));
         };
         let next = i128::clamp(stored, -1, MAX_ID.into()) + i128::from(self.convention.to_next);
-        let fenced = stored >= i128::from(MAX_ID) && matches!(self.convention.fence, Fence::Fill(_));
+        let fenced = stored >= i128::from(MAX_ID) && matches!(self.convention.fence, Fencing::Fill);
         Ok(Counter { tag, next: next.max(0) as u64, stored, fenced, step, updated, delta, remainder })
     }
 
@@ -278,18 +316,24 @@ impl Table {
         }
     }
 
-    pub async fn fence(&self, tag: &str, stride: Stride) -> Result<u64> {
+    pub async fn fence(&self, tag: &str, stride: Stride, owner: u64) -> Result<Fence> {
         let work = |mut conn: Conn| async move {
             self.require_transactions(&mut conn).await?;
             conn.query_drop("BEGIN").await.map_err(sql_error)?;
-            let next = self.fence_row(&mut conn, tag, stride).await?;
+            let fence = self.fence_row(&mut conn, tag, stride, owner).await?;
             conn.query_drop("COMMIT").await.map_err(sql_error)?;
-            Ok((conn, next))
+            Ok((conn, fence))
         };
         self.link.call(work).await?.ok_or_else(|| self.missing(tag))
     }
 
-    async fn fence_row(&self, conn: &mut Conn, tag: &str, stride: Stride) -> Attempt<Option<u64>> {
+    async fn fence_row(
+        &self,
+        conn: &mut Conn,
+        tag: &str,
+        stride: Stride,
+        owner: u64,
+    ) -> Attempt<Option<Fence>> {
         let (Convention { tag: tag_column, value, fence, .. }, table) = (self.convention, &self.name);
         let row = self.row(conn, tag, "FOR UPDATE").await?;
         let is_unsigned =
@@ -306,7 +350,10 @@ impl Table {
                     quoted(record_tag)
                 ));
             }
-            _ => return Ok(record.map(|record| record.next)),
+            _ => {
+                let owner = self.owner_of(conn, &record_tag).await?;
+                return Ok(record.map(|record| Fence { next: record.next, owner }));
+            }
         };
         live.admit(stride).or_else(|error| refuse(error.detail()))?;
         // A record beside a live row is left from an earlier fence, and the row may have been created afresh.
@@ -315,13 +362,15 @@ impl Table {
             conn.exec_drop(delete, (&record_tag,)).await.map_err(sql_error)?;
         }
         let last = record.filter(|record| record.stored > live.stored).unwrap_or(live);
-        conn.exec_drop(self.keep_record(), (&record_tag, last.stored, tag)).await.map_err(sql_error)?;
-        if let Fence::Fill(_) = fence {
+        conn.exec_drop(self.keep_record(), (&record_tag, last.stored, owner, tag))
+            .await
+            .map_err(sql_error)?;
+        if let Fencing::Fill = fence {
             let fill = format!("UPDATE {table} SET {value} = ? WHERE {tag_column} = ?");
             conn.exec_drop(fill, (if is_unsigned { u64::MAX } else { MAX_ID }, tag))
                 .await
                 .map_err(sql_error)?;
         }
-        Ok(Some(last.next))
+        Ok(Some(Fence { next: last.next, owner: Some(owner) }))
     }
 }

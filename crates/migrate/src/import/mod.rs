@@ -19,6 +19,7 @@ use std::fmt;
 
 pub use column::AutoIncrement;
 use fahao_core::{Definition, Error, Result, Scramble, Spec};
+pub use fahao_engine::grants::FenceOwner;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{self, StreamExt};
 pub use leaf_properties::LeafProperties;
@@ -48,6 +49,8 @@ pub trait Target {
     async fn advance(&self, name: &str, above: u64) -> Result<()>;
     /// Raises the floors of up to 1,000 of a dense sequence's keys.
     async fn advance_keys(&self, name: &str, floors: &[(&[u8], u64)]) -> Result<()>;
+    /// The name in which the generator `name` of this cluster fences a counter.
+    async fn fence_owner(&self, name: &str) -> Result<FenceOwner>;
     /// Fences a sequence's source, and returns the first number after it.
     async fn detach(&self, name: &str) -> Result<u64>;
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use fahao_core::{Definition, Error, KeyPattern, Kind, Order, Result, System};
 use fahao_engine::MAX_KEY_BYTES;
+use fahao_engine::grants::FenceOwner;
 
 use super::{Plan, RedisCounters, Step, Target, with_margin};
-use crate::counter::keys::Keys;
+use crate::counter::keys::{Keys, Value};
 use crate::link::Link;
 use crate::quoted;
 
@@ -42,6 +43,8 @@ impl<'a, T: Target> Plan<'a, T> {
             self.notes
                 .push(format!("{count} matching keys hold no counter and are left out, such as {sample}."));
         }
+        let has_fences = fence || found.values().flatten().any(|value| value.fenced);
+        let owner = if has_fences { Some(target.fence_owner(&name).await?) } else { None };
         let (mut keys, mut floors) = (Vec::new(), Vec::new());
         for (key, value) in found.into_iter().filter_map(|(key, value)| Some((key, value?))) {
             if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
@@ -56,6 +59,7 @@ impl<'a, T: Target> Plan<'a, T> {
                      choose another --name"
                 )));
             }
+            check_fence(owner.as_ref(), &key, value)?;
             floors.push(with_margin(&quoted(&key), value.last, margin, sequence.last)?);
             keys.push(key);
         }
@@ -77,7 +81,12 @@ impl<'a, T: Target> Plan<'a, T> {
         self.steps.push(Step::new(&name, summary).creating(create).changing(async move {
             let mut done = 0;
             for (keys, floors) in keys.chunks(KEYS_AT_ONCE).zip(floors.chunks(KEYS_AT_ONCE)) {
-                let values = redis.values(keys, fence).await?;
+                let values =
+                    redis.values(keys, owner.as_ref().filter(|_| fence).map(FenceOwner::number)).await?;
+                for (key, value) in keys.iter().zip(&values).filter_map(|(key, value)| Some((key, (*value)?)))
+                {
+                    check_fence(owner.as_ref(), key, value)?;
+                }
                 let latest =
                     values.iter().map(|value| value.map_or(0, |value| value.last.saturating_add(margin)));
                 let floors = floors.iter().zip(latest).map(|(&planned, latest)| planned.max(latest));
@@ -107,6 +116,13 @@ impl<'a, T: Target> Plan<'a, T> {
         }
         Ok(())
     }
+}
+
+/// Refuses a key that another cluster or generator has fenced, and so carries on.
+fn check_fence(owner: Option<&FenceOwner>, key: &[u8], value: Value) -> Result<()> {
+    let Some(fence) = value.fence() else { return Ok(()) };
+    let checked = owner.map_or_else(|| Err(Error::conflict("it was fenced meanwhile")), |it| it.check(fence));
+    checked.map(drop).map_err(|error| error.about(quoted(key)))
 }
 
 /// A valid key pattern, as `SCAN` reads one.

@@ -102,7 +102,8 @@ impl<'a, T: Target> Plan<'a, T> {
             let first = if is_shared {
                 target.detach(&name).await?
             } else {
-                let first = counters.fence(&tag, stride).await?;
+                let owner = target.fence_owner(&name).await?;
+                let first = owner.check(counters.fence(&tag, stride, owner.number()).await?)?;
                 target.advance(&name, first.saturating_sub(1)).await?;
                 first
             };

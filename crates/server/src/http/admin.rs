@@ -1,7 +1,8 @@
 //! The routes that take or give a JSON document about generators.
 
 use fahao_core::{Error, Result};
-use fahao_wire::{self as wire, Detached, Number, Recover, Recovered, Upgraded};
+use fahao_engine::RecoveryOptions;
+use fahao_wire::{self as wire, Detached, Lifted, Number, Recover, Recovered, Upgraded};
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
 
@@ -63,9 +64,35 @@ pub(super) async fn reserve(call: &mut Call<'_>, name: &str) -> Result<Reply> {
 }
 
 pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
-    let body: Recover = parse_or_empty(&call.body)?;
-    call.session.recover(body.margin.map(|margin| margin.0)).await?;
+    // Ignoring something like `?plan` would make a change that cannot be undone.
+    let body: Recover = call.query.values([]).and_then(|[]| parse_or_empty(&call.body))?;
+    let mut options = RecoveryOptions::from(body.margin.map(|margin| margin.0));
+    options.margins = body.margins.into_iter().map(|(name, margin)| (name, margin.0)).collect();
+    call.session.recover(options).await?;
     Reply::json(&Recovered { recovered: true })
+}
+
+pub(super) async fn plan_recovery(call: &mut Call<'_>) -> Result<Reply> {
+    let options = call.query.values(["lost", "rate"]).and_then(|[lost, rate]| {
+        let (mut options, no_rate) = (RecoveryOptions::default(), || {
+            Error::invalid("`rate` must be a whole number of IDs a second, from 1")
+        });
+        let rate = rate.map(|rate| {
+            String::from_utf8_lossy(&rate).parse().ok().filter(|rate| *rate > 0).ok_or_else(no_rate)
+        });
+        options.rate = rate.transpose()?;
+        let lost = lost.map(|lost| {
+            fahao_core::parse_duration(&String::from_utf8_lossy(&lost)).map_err(|error| error.about("`lost`"))
+        });
+        options.lost = lost.transpose()?;
+        Ok(options)
+    });
+    Reply::json(&call.session.plan_recovery(options).await?)
+}
+
+pub(super) async fn lift(call: &mut Call<'_>, name: &str) -> Result<Reply> {
+    call.session.lift(name).await?;
+    Reply::json(&Lifted { lifted: true })
 }
 
 pub(super) async fn upgrade(call: &mut Call<'_>) -> Result<Reply> {

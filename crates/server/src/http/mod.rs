@@ -155,6 +155,8 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Preview => admin::preview(call),
         Route::Status => Reply::json(&call.session.status().await?),
         Route::Recover => admin::recover(call).await,
+        Route::PlanRecovery => admin::plan_recovery(call).await,
+        Route::Lift(name) => admin::lift(call, name).await,
         Route::Upgrade => admin::upgrade(call).await,
         Route::Metrics => Ok(Reply::ok(reply::PROMETHEUS, call.session.metrics()?.into_bytes())),
         Route::OpenApi => {

@@ -23,9 +23,11 @@ pub(super) enum Route<'a> {
     Delete(Name<'a>),
     Advance(Name<'a>),
     Detach(Name<'a>),
+    Lift(Name<'a>),
     Preview,
     Status,
     Recover,
+    PlanRecovery,
     Upgrade,
     Metrics,
     OpenApi,
@@ -68,6 +70,7 @@ impl<'a> Route<'a> {
                 "/v1/preview" => (Self::Preview, POST),
                 "/v1/status" => (Self::Status, READ),
                 "/v1/recover" => (Self::Recover, POST),
+                "/v1/recover/plan" => (Self::PlanRecovery, READ),
                 "/v1/upgrade" => (Self::Upgrade, POST),
                 "/metrics" => (Self::Metrics, READ),
                 "/openapi.json" => (Self::OpenApi, READ),
@@ -99,6 +102,7 @@ impl<'a> Route<'a> {
             "reserve" => (Self::Terms(name), "GET, HEAD, POST"),
             "advance" => (Self::Advance(name), POST),
             "detach" => (Self::Detach(name), POST),
+            "lift" => (Self::Lift(name), POST),
             _ => return None,
         })
     }

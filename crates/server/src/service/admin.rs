@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use fahao_core::{Definition, Error, Result};
-use fahao_engine::{CounterAction, CounterOp, CounterReply, Defined, GeneratorInfo, MAX_KEY_BYTES};
+use fahao_engine::{
+    CounterAction, CounterOp, CounterReply, Defined, GeneratorInfo, MAX_KEY_BYTES, RecoveryOptions,
+    RecoveryPlan,
+};
 use fahao_wire::{Advanced, ClusterStatus, Described, Listed, Refused};
 
 use super::issue::require_dense;
@@ -13,6 +16,9 @@ use crate::quoted;
 
 /// A bulk advance goes to the engine in parts of this many keys, which leaves its queue to others.
 const KEYS_PER_CALL: usize = 1000;
+
+/// A refused caller chooses the margins, so the audit line names only so many.
+const MARGINS_AUDITED: usize = 16;
 
 /// Which counters to raise, and above what.
 pub(crate) enum Advance {
@@ -80,9 +86,23 @@ impl Session {
     }
 
     /// It touches every generator, so only the pattern `*` allows it.
-    pub async fn recover(&mut self, margin: Option<u64>) -> Result<()> {
-        let detail = margin.map_or_else(String::new, |margin| format!("margin {margin}"));
-        self.administer("recover", "*", &detail, async |this| this.service.engine.recover(margin).await).await
+    pub async fn recover(&mut self, options: RecoveryOptions) -> Result<()> {
+        let all = options.margin.map(|margin| format!("margin {margin}"));
+        let named =
+            options.margins.iter().map(|(name, margin)| format!("{}={margin}", quoted(name.as_bytes())));
+        let detail = all.into_iter().chain(named.take(MARGINS_AUDITED)).collect::<Vec<_>>().join(" ");
+        self.administer("recover", "*", &detail, async |this| this.service.engine.recover_with(options).await)
+            .await
+    }
+
+    /// It shows every generator's marks and reads every counter, so it is for those who may recover.
+    pub async fn plan_recovery(&mut self, options: Result<RecoveryOptions>) -> Result<RecoveryPlan> {
+        self.authorize(&[Scope::Admin], Some("*"))?;
+        self.service.engine.plan_recovery(options?).await
+    }
+
+    pub async fn lift(&mut self, name: &str) -> Result<()> {
+        self.administer("lift", name, "", async |this| this.service.engine.lift(name).await).await
     }
 
     /// False if there was nothing to do. It cannot be undone for any generator, so only the pattern `*` allows it.
@@ -142,8 +162,10 @@ impl Session {
     }
 
     pub async fn list(&mut self) -> Result<Listed> {
-        let mut listed = Listed { generators: Vec::new(), refused: Vec::new() };
-        for info in self.covered().await? {
+        let covered = self.covered().await?;
+        let cluster = self.service.engine.status().cluster;
+        let mut listed = Listed { generators: Vec::new(), refused: Vec::new(), cluster };
+        for info in covered {
             match info.refusal {
                 Some(refusal) => listed.refused.push(Refused { name: info.name, refusal }),
                 None => listed.generators.push(described(info)),

@@ -36,7 +36,8 @@ impl Session {
         };
         tally.end(began);
         let grant = granted?;
-        Ok(Reserved { lost: action == Action::Extend && grant.is_none(), grant, now_ms: self.now_ms() })
+        // A client waits for a window that opens after this time, so it must be the one that placed the window.
+        Ok(Reserved { lost: action == Action::Extend && grant.is_none(), grant, now_ms: generator.now_ms() })
     }
 
     /// The node's time, which a client takes as the witness of its own clock.

@@ -38,6 +38,7 @@ fn each_scope_is_refused_on_each_protocol() {
         ("POST /v1/generators/dense/advance", r#"{"above":"5"}"#, "admin"),
         ("POST /v1/generators/seq/detach", "", ""),
         ("POST /v1/recover", "", ""),
+        ("GET /v1/recover/plan", "", ""),
     ];
     for (line, body, allowed) in routes {
         assert_eq!(node.send(line, body).header("www-authenticate"), Some("Bearer"), "{line}");

@@ -75,7 +75,9 @@ fn every_operation_answers_as_documented() {
         ("metrics", "", "", "", 200),
         ("openapi", "", "", "", 200),
         ("upgrade", "", "", "", 200),
-        ("recover", "", "", r#"{"margin":"1000"}"#, 200),
+        ("planRecovery", "", "?lost=90m&rate=5", "", 200),
+        ("lift", "dense", "", "", 200),
+        ("recover", "", "", r#"{"margin":"1000","margins":{"tiny":0}}"#, 200),
     ];
     let paths = document["paths"].as_object().unwrap();
     let operations: Vec<_> = paths

@@ -122,7 +122,10 @@ fn the_documents_about_generators_are_as_documented() {
     document.reply(document.reply_of("describe"), std::slice::from_ref(&described));
     let refused = vec![Refused { name: text(), refusal: text() }];
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
-    document.reply(document.reply_of("list"), &[Listed { generators: vec![described], refused }]);
+    document.reply(
+        document.reply_of("list"),
+        &[Listed { generators: vec![described], refused, cluster: vec![text()] }],
+    );
     let explanation =
         Layout::parse("time:41 era:1=0 worker:9 sequence:12", Some("2020-01-01"), None).unwrap().explain();
     document.reply(document.reply_of("explain"), std::slice::from_ref(&explanation));
@@ -209,7 +212,8 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
         issued: [(text(), 1)].into(),
     };
     document.reply(document.reply_of("status"), &[status]);
-    document.request("recover", Recover { margin: Some(BIG) });
+    document.request("recover", Recover { margin: Some(BIG), margins: [(text(), BIG)].into() });
+    document.reply(document.reply_of("lift"), &[fahao_wire::Lifted { lifted: true }]);
     document.reply(document.reply_of("recover"), &[Recovered { recovered: true }]);
     document.reply(document.reply_of("upgrade"), &[Upgraded { upgraded: true }]);
     let problem = |kind: &ErrorKind| Problem {

@@ -7,6 +7,7 @@ use fahao_core::{ErrorKind, Result};
 use fahao_engine::{CounterAction, CounterOp, Engine, RecoveryOptions, RecoveryPlan};
 
 use super::Director;
+use crate::history::Ask;
 use crate::scenario::Kind;
 use crate::world::{Process, note, sleep};
 
@@ -86,6 +87,7 @@ impl Director {
 
     /// Repeats every raise since the backup, with callers coming in between. Then it may lift the margins.
     pub(super) async fn repeat_raises(self: &Arc<Self>) {
+        self.sweep_lost_numbers().await;
         let raises = self.logbook.lock().raises.clone();
         for raise in raises {
             if !self
@@ -115,6 +117,20 @@ impl Director {
             }
             let name = about.name;
             self.insist(subject, move |_, engine| engine.lift(name)).await;
+        }
+    }
+
+    /// Draws many numbers, since those that a lost process issued lie far apart, at the start of each reservation.
+    async fn sweep_lost_numbers(self: &Arc<Self>) {
+        let subject = self.dice.index(self.scenario.subjects.len());
+        let about = &self.scenario.subjects[subject];
+        if about.is_sequence() && !about.is_scrambled() && !about.resets() && self.dice.one_in(2) {
+            self.start(0);
+            sleep(1000).await;
+            let ask = Ask { subject, count: 4000, key: None, idempotency_key: None };
+            if let Some(node) = self.some_node() {
+                node.ask(self.clone().call(node.clone(), ask)).await;
+            }
         }
     }
 

@@ -119,11 +119,20 @@ fn no_duplicate_beside_redis_counters() {
         assert_has(&node.http().issue(key, 1).unwrap().body, words);
     }
     assert_eq!(redis.execute("EXISTS absent"), "0");
-    // A second fence gives the first one's answer.
-    shared(&node, "again", "redis", &redis.url(), "plain");
-    let first =
-        node.http().post("/v1/generators/again/detach", "").json()["first"].as_str().unwrap().parse::<u64>();
-    assert_eq!(redis.execute("GET plain"), format!("fahao-detached:{}", first.unwrap() - 1));
+
+    // Another generator, or another cluster, would carry on from the same number as the one that detached.
+    assert_has(&redis.execute("GET plain"), "fahao-detached:9007");
+    let other = Node::new().started();
+    for (node, name) in [(&node, "again"), (&other, "plain")] {
+        shared(node, name, "redis", &redis.url(), "plain");
+        let refusal = node.http().post(&format!("/v1/generators/{name}/detach"), "").body;
+        assert_has(&refusal, "another cluster or generator");
+    }
+    redis.execute("SET tenant:1 5");
+    let take_over = "redis --pattern tenant:* --name tenants --fence --apply";
+    import(&node, &redis.url(), take_over).ok();
+    import(&node, &redis.url(), take_over).ok();
+    assert_has(&import(&other, &redis.url(), take_over).stderr, "another cluster or generator");
 }
 
 /// The old system has moved to the new primary, and will take the same numbers there.
@@ -179,7 +188,10 @@ fn conventions_fences_and_faults() {
         let floor = fence(system);
         assert!(floor.as_str().unwrap().parse::<u64>().unwrap() > last);
         assert_has(&node.http().issue(&twin, 1).unwrap().body, "is fenced");
-        assert_eq!(fence(&twin), floor, "{system}");
+        let refusal = node.http().post(&format!("/v1/generators/{twin}/detach"), "").body;
+        assert_has(&refusal, "another cluster or generator");
+        // Its owner finds its own name on the fence.
+        import(&node, &url, &format!("{system} --tag {system} --take-over --apply")).ok();
     }
 
     // The way back, as the documents give it.

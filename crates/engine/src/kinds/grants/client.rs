@@ -43,15 +43,14 @@ impl ClientGrants {
 impl Grants for Arc<ClientGrants> {
     async fn range(&self, request: RangeRequest) -> Result<RangeGrant> {
         let generator = &self.0.generator;
-        let (version, now_ms) = (generator.version(), generator.storage.context.now_ms());
-        if let Kind::Sequence(spec) = &version.spec.kind {
-            // A recovery allows for no grant in a later period.
-            let last = margins::last_period(spec, margins::reach_ms(&version.spec), now_ms);
-            if !(spec.calendar.period_at(now_ms).saturating_sub(1)..=last).contains(&request.period) {
-                return Err(Error::invalid(
-                    "that period is not the current one, the one before, or one about to begin; check the client's clock",
-                ));
-            }
+        let now_ms = generator.storage.context.now_ms();
+        if let Kind::Sequence(spec) = &generator.version().spec.kind
+            && !(spec.calendar.period_at(now_ms).saturating_sub(1)..=margins::last_period(spec, now_ms))
+                .contains(&request.period)
+        {
+            return Err(Error::invalid(
+                "that period is not the current one or next to it; check the client's clock",
+            ));
         }
         // With no need, a grant never exceeds a small share of what is left.
         let request =
