@@ -65,11 +65,9 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("Survivors put back the marks that they saw", &["repair"], "Snowflake,Loss"),
     ("Survivors put back the latest definition", &["repair-edition"], "Loss,Narrow"),
     ("A recovery skips its margin", &["margin"], "Loss"),
-    ("Or the one that is given by name", &["named-margin"], "Loss"),
     ("It skips in a period that may have been reserved ahead", &["next-period"], "Trend,Reset,Client,Loss"),
     ("It skips above an `advance` or a `SET` that is repeated", &["repeated-advance"], "Advance,Loss"),
     ("It skips in a source", &["source-margin"], "Source,Loss"),
-    ("Its plan counts what each process reserves however little it issues", &["least-reservation"], "Loss"),
     ("A snowflake goes on above the ticks that may have been stamped", &["recovered-time"], "Snowflake,Loss"),
     ("A range from a source is granted only above the stored mark", &["source-above-mark"], "Source"),
     ("A sequence that is made again after a recovery skips its margin", &["reborn"], "Loss"),
@@ -92,6 +90,16 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A repair outranks every version that its node saw",
         "repair-count",
         "loss::a_node_lets_go_of_a_lost_edit_for_a_later_one_with_the_same_write_count",
+    ),
+    (
+        "A generator skips the margin that is given by name",
+        "named-margin",
+        "recovery::over_half_of_a_counter_is_skipped_only_by_name",
+    ),
+    (
+        "A recovery's plan counts what each process reserves however little it issues",
+        "least-reservation",
+        "recovery::the_plan_changes_nothing_and_counts_what_each_process_reserves",
     ),
     (
         "A recovery covers the windows that lost processes may still hold",
