@@ -43,7 +43,10 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
             if let Some(usage) = error.downcast_ref::<clap::Error>() {
                 usage.exit();
             }
-            note(format_args!("error: {error:#}"));
+            // A message often quotes its own cause.
+            let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+            causes.dedup_by(|cause, message| message.contains(cause.as_str()));
+            note(format_args!("error: {}", causes.join(": ")));
             ExitCode::FAILURE
         }
     }

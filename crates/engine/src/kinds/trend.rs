@@ -16,11 +16,12 @@ use crate::dispenser::{Dispenser, MAX_OPEN};
 use crate::host::{Context, Now, Task};
 use crate::protocol::counters::bounded_share;
 use crate::protocol::forwarding::{Ask, MAX_RUNS, Position, Spared};
+use crate::protocol::margins::LEAST_RESERVATION;
 use crate::protocol::reserve::{Ranges, Reserve};
 use crate::protocol::{Drawn, Run};
 
 /// The reserve at which even an idle generator is refilled.
-const LOW_RESERVE: u64 = 500;
+const LOW_RESERVE: u64 = LEAST_RESERVATION / 2;
 /// Demand is measured each time the dispenser runs dry, which should be about this often.
 const SLICES_A_SECOND: f64 = 16.0;
 const SMALLEST_SLICE: u64 = 64;

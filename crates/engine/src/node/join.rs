@@ -25,6 +25,8 @@ pub(crate) enum Purpose {
     Issue,
     /// Joins a store that would be refused, in order to recover it.
     Recover,
+    /// Only reads the store, to plan a recovery.
+    Plan,
 }
 
 pub(crate) async fn join(
@@ -34,6 +36,12 @@ pub(crate) async fn join(
     purpose: Purpose,
 ) -> Result<Arc<Node>> {
     let node = Arc::new(assemble(context, store, &options)?);
+    if purpose == Purpose::Plan {
+        node.storage.tell(Witness::stand_by);
+        node.storage.probe().await?;
+        node.context.timeline.lock().start_from_witness();
+        return Ok(node);
+    }
     let (storage, evidence) = (&node.storage, node.storage.memory.read()?);
     if purpose == Purpose::Recover {
         storage.tell(Witness::stand_by);

@@ -7,6 +7,7 @@ mod failover;
 mod join;
 mod membership;
 mod options;
+mod plan;
 mod recovery;
 mod registry;
 mod replicas;
@@ -26,7 +27,10 @@ use failover::Failover;
 pub(crate) use join::{Purpose, join};
 use membership::Membership;
 pub use options::Options;
+pub(crate) use plan::plan;
+pub use plan::{GeneratorPlan, RecoveryPlan};
 use recovery::Recovery;
+pub use recovery::RecoveryOptions;
 use registry::Registry;
 pub(crate) use registry::closed;
 use replicas::Replicas;
@@ -67,6 +71,7 @@ impl Node {
         });
         Status {
             node: self.storage.node.clone(),
+            cluster: self.storage.witness(|it| it.identity().map_or_else(Vec::new, |(_, it)| it.names())),
             format,
             store_error: if let Trust::Down(error) = self.storage.trust() {
                 Some(error.to_string())

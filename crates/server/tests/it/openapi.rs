@@ -76,7 +76,9 @@ fn every_operation_answers_as_documented() {
         ("openapi", "", "", "", 200),
         ("upgrade", "", "", "", 200),
         ("excuse", "", "", r#"{"server":"2"}"#, 400),
-        ("recover", "", "", r#"{"margin":"1000"}"#, 200),
+        ("planRecovery", "", "?lost=90m&rate=5", "", 200),
+        ("lift", "dense", "", "", 200),
+        ("recover", "", "", r#"{"margin":"1000","margins":{"tiny":0}}"#, 200),
     ];
     let paths = document["paths"].as_object().unwrap();
     let operations: Vec<_> = paths

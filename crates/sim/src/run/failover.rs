@@ -7,7 +7,6 @@ use fahao_store::Replicas;
 use parking_lot::MutexGuard;
 
 use super::Director;
-use super::loss::MARGIN;
 use crate::history::Rule;
 use crate::world::{ReplicaSet, note, sleep};
 
@@ -144,17 +143,13 @@ impl Director {
             node.ask(async move { engine.excuse(&server).await }).await;
         } else if waiting.contains("`fahao recover`") || status.halted.is_some() {
             self.note_recovery(&waiting);
-            let recovered = node.ask(async move { engine.recover(Some(MARGIN)).await }).await;
+            let recovered = self.recover_through(engine, &node).await;
             note!(self, "the recovery ends: {recovered:?}");
         }
     }
 
     /// A failover needs the operator only if some node has died, or the new server is very far behind.
     pub(super) fn note_recovery(&self, reason: &str) {
-        let lost = {
-            let set = self.set();
-            set.lacks(set.primary)
-        };
         let history = &mut *self.history.lock();
         // A node remembers the seats that have gone for ten minutes.
         let is_far_behind = self.now() > 600_000;
@@ -164,9 +159,5 @@ impl Director {
         history.loss.get_or_insert(1);
         history.is_loss_undated = true;
         history.freed.clear();
-        history.unwitnessed.extend(lost.iter().flat_map(|commit| &commit.ops).filter_map(|op| {
-            let worker = str::from_utf8(&op.key().name).ok()?.parse().ok()?;
-            Some((op.key().folder.strip_prefix("workers/")?.to_owned(), worker))
-        }));
     }
 }

@@ -5,6 +5,7 @@ mod network;
 mod process;
 mod replicas;
 mod servers;
+mod source;
 mod store;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ pub(crate) use network::Remote;
 use parking_lot::Mutex;
 pub(crate) use process::{Process, Role};
 pub(crate) use replicas::ReplicaSet;
+pub(crate) use source::SourceCounter;
 pub(crate) use store::{Database, Write};
 use tokio::time::Instant;
 
@@ -44,6 +46,8 @@ pub(crate) struct World {
     /// The nodes, then the clients.
     pub(crate) machines: Vec<Machine>,
     pub(crate) database: Database,
+    /// One for each subject, whether or not it has a source.
+    pub(crate) sources: Mutex<Vec<SourceCounter>>,
     pub(crate) history: Mutex<History>,
     /// By process, when it first and last saw each seat.
     seats_seen: Mutex<BTreeMap<u64, BTreeMap<String, (u64, u64)>>>,
@@ -65,6 +69,7 @@ impl World {
         let machines = (0..scenario.nodes + scenario.clients).map(|_| Machine::new(&dice, &scenario));
         Arc::new(Self {
             machines: machines.collect(),
+            sources: vec![SourceCounter::default(); scenario.subjects.len()].into(),
             dice,
             database: Database::new(&scenario),
             scenario,
