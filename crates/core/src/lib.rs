@@ -15,6 +15,7 @@
 //! # Ok::<(), fahao_core::Error>(())
 //! ```
 
+pub mod address;
 mod calendar;
 mod codec;
 mod decoded;

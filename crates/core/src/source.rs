@@ -3,9 +3,8 @@
 use std::fmt;
 
 use crate::words::word_enum;
-use crate::{Error, Result};
+use crate::{Error, Result, address};
 
-const HIDDEN: &str = "***";
 const MAX_URL_BYTES: usize = 2048;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_TABLE_BYTES: usize = 128;
@@ -41,17 +40,21 @@ pub struct Source {
 }
 
 impl Source {
-    /// A counter in the owner's usual table.
+    /// A counter in the owner's usual table. The URL is kept in [fahao's own form](address::native), which nodes of
+    /// every version read.
     pub fn new(system: System, url: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { system, url: url.into(), key: key.into(), table: None }
+        let url = url.into();
+        // One that cannot be rewritten is kept, and refused when the definition is checked.
+        Self { system, url: address::native(&url).unwrap_or(url), key: key.into(), table: None }
     }
 
     /// A copy that is safe to show.
     pub fn redacted(&self) -> Self {
-        Self { url: hide_userinfo(&hide_parameters(&self.url)), ..self.clone() }
+        Self { url: address::redact_in_place(&self.url), ..self.clone() }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        address::native(&self.url).map_err(|error| Error::invalid(format!("`url` is wrong: {error}")))?;
         if !self.url.contains("://") || self.url.len() > MAX_URL_BYTES {
             return Err(Error::invalid(format!(
                 "`url` must be an address such as mysql://user:password@host/database, of at most {MAX_URL_BYTES} bytes"
@@ -73,28 +76,6 @@ impl Source {
             }
             _ => Ok(()),
         }
-    }
-}
-
-fn hide_parameters(url: &str) -> String {
-    let Some((base, query)) = url.split_once('?') else { return url.to_owned() };
-    let is_secret = |name: &str| ["pass", "pwd", "secret", "token"].iter().any(|word| name.contains(word));
-    let hide = |pair: &str| match pair.split_once('=') {
-        Some((name, _)) if is_secret(&name.to_ascii_lowercase()) => format!("{name}={HIDDEN}"),
-        _ => pair.to_owned(),
-    };
-    format!("{base}?{}", query.split('&').map(hide).collect::<Vec<_>>().join("&"))
-}
-
-/// Goes by the last `@`, since people leave `@`, `/` and `#` in passwords unescaped.
-fn hide_userinfo(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return HIDDEN.to_owned() };
-    let Some((userinfo, host)) = rest.rsplit_once('@') else { return url.to_owned() };
-    match userinfo.split_once(':') {
-        Some((user, _)) => format!("{scheme}://{user}:{HIDDEN}@{host}"),
-        // Redis tools read a lone word there as the password.
-        None if scheme.starts_with("redis") => format!("{scheme}://{HIDDEN}@{host}"),
-        None => url.to_owned(),
     }
 }
 

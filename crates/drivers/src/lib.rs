@@ -9,7 +9,6 @@ pub mod mysql;
 #[cfg(feature = "postgres")]
 #[doc(hidden)]
 pub mod postgres;
-mod redact;
 #[cfg(feature = "redis")]
 #[doc(hidden)]
 pub mod redis;
@@ -24,15 +23,16 @@ pub mod zookeeper;
 
 use std::sync::Arc;
 
+pub use fahao_core::address::redact;
 use fahao_store::{MemoryStore, Store, StoreError};
 use limits::limited;
-pub use redact::redact;
 
-/// The store that `url` names.
+/// The store that `url` names, in fahao's own form or in that of JDBC, libpq or SQLAlchemy.
 ///
 /// This only parses the URL: the store connects, and creates its schema, when it is first called.
 /// Calls must run on a tokio runtime that has its I/O and time drivers.
 pub fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
+    let url = native(url)?;
     let url = url.trim();
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let options = rest.split_once('?').unwrap_or_default().1;
@@ -64,6 +64,11 @@ pub fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
             "the store's URL must begin with sqlite://, mysql://, postgres://, redis://, etcd:// or zookeeper://",
         )),
     }
+}
+
+fn native(url: &str) -> Result<String, StoreError> {
+    fahao_core::address::native(url)
+        .map_err(|error| StoreError::permanent(format!("the store's URL is wrong: {error}")))
 }
 
 fn feature(scheme: &str) -> Option<&'static str> {

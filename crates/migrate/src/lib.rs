@@ -20,6 +20,7 @@ pub use counter::{Counter, Counters, ForeignCounters};
 pub use names::generator_name;
 
 fn scheme(url: &str) -> String {
+    let url = fahao_core::address::native(url).unwrap_or_else(|_| url.into());
     url.trim().split_once("://").map_or_else(String::new, |(scheme, _)| scheme.to_ascii_lowercase())
 }
 

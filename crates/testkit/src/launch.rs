@@ -11,7 +11,7 @@ use crate::process::{is_root, missing, program, run};
 use crate::{Certificates, StoreServer, ask, http};
 
 /// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
+pub(crate) const NOBODY: u32 = 65534;
 const ZOOKEEPER_JAR: &str = "/usr/share/java/zookeeper.jar";
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -5,6 +5,7 @@
 mod certificates;
 mod ensemble;
 mod launch;
+mod pgbouncer;
 mod process;
 mod proxy;
 mod replica;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use ensemble::Ensemble;
+pub use pgbouncer::PgBouncer;
 pub use proxy::Proxy;
 pub use replica::Replica;
 pub use replica_set::{Fate, ReplicaSet};

@@ -87,6 +87,11 @@ impl StoreServer {
         self.port
     }
 
+    /// The files that it serves TLS with. It reads them again when it restarts.
+    pub fn certificates(&self) -> &Certificates {
+        self.certificates.as_ref().expect("the server was started with TLS")
+    }
+
     /// The URL that fahao takes, with the password and the certificates.
     pub fn url(&self) -> String {
         self.url_via(&[self.port])

@@ -1,5 +1,7 @@
 //! Reads PEM files and sets up the client's side of TLS, for everything in fahao that opens a connection.
 
+mod server_check;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,6 +11,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
+pub use server_check::ServerCheck;
 
 /// Why the TLS settings cannot be used. Trying again does not cure it.
 #[derive(Debug)]

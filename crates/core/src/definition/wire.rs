@@ -180,12 +180,10 @@ impl Wire for Source {
         if let Some(key) = table.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(unknown("key", key, &KEYS));
         }
-        Ok(Self {
-            system: optional("type", &value["type"])?.ok_or_else(incomplete)?,
-            url: optional("url", &value["url"])?.ok_or_else(incomplete)?,
-            key: optional("key", &value["key"])?.ok_or_else(incomplete)?,
-            table: optional("table", &value["table"])?,
-        })
+        let system = optional("type", &value["type"])?.ok_or_else(incomplete)?;
+        let url: String = optional("url", &value["url"])?.ok_or_else(incomplete)?;
+        let key: String = optional("key", &value["key"])?.ok_or_else(incomplete)?;
+        Ok(Self { table: optional("table", &value["table"])?, ..Self::new(system, url, key) })
     }
 
     fn write(&self) -> Value {

@@ -193,7 +193,7 @@ fn passwords_are_never_shown() {
         ("redis://hunter2@cache", "redis://***@cache"),
         (
             "mysql://db:3306/leaf?user=app&Password=hun@ter&ssl=on",
-            "mysql://db:3306/leaf?user=app&Password=***&ssl=on",
+            "mysql://app:***@db:3306/leaf?sslmode=verify-full",
         ),
         ("mysql://app@db/leaf", "mysql://app@db/leaf"),
     ];

@@ -1,5 +1,6 @@
 //! Tests of the pure rules through the public API.
 
+mod addresses;
 mod calendar;
 mod codec;
 mod decoding;

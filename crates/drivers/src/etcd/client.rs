@@ -20,6 +20,10 @@ use crate::remote::{Address, Endpoint, failure};
 /// A page of the largest records.
 const MAX_REPLY_BYTES: usize = 80 << 20;
 
+pub const FULL: &str = "etcd has reached its quota: restart each member with a higher --quota-backend-bytes, and run \
+    `etcdctl alarm disarm`. Compacting and defragmenting free only old versions; if idempotency keys fill it, shorten \
+    idempotency_ttl. Do not delete fahao's keys";
+
 pub struct Client {
     grpc: Grpc<Channel>,
     login: Option<Authenticate>,
@@ -77,16 +81,32 @@ impl Client {
         Q: Message + Clone + 'static,
         R: Message + Default + 'static,
     {
+        self.call_unless_full(method, message).await?.ok_or_else(|| StoreError::transient(FULL))
+    }
+
+    /// `None` if etcd is full. It may have applied the request all the same.
+    pub async fn call_unless_full<Q, R>(
+        &mut self,
+        method: &'static str,
+        message: Q,
+    ) -> Result<Option<R>, StoreError>
+    where
+        Q: Message + Clone + 'static,
+        R: Message + Default + 'static,
+    {
         let again = self.login.is_some().then(|| message.clone());
-        match (self.send(method, message).await, again) {
+        let reply = match (self.send(method, message).await, again) {
             // An expired token is refused before the request is proposed, so this is not a second sending.
             (Err(status), Some(message)) if status.code() == Code::Unauthenticated => {
                 self.log_in().await?;
                 self.send(method, message).await
             }
             (reply, _) => reply,
+        };
+        match reply {
+            Err(status) if status.message().contains("database space exceeded") => Ok(None),
+            reply => reply.map(Some).map_err(|status| explain(&status)),
         }
-        .map_err(|status| explain(&status))
     }
 }
 
@@ -100,8 +120,6 @@ fn explain(status: &Status) -> StoreError {
         StoreError::permanent(
             "etcd's limits are too low: restore --max-txn-ops and --max-request-bytes to their defaults",
         )
-    } else if says("database space exceeded") {
-        StoreError::transient("etcd is full: compact and defragment it, then disarm its alarm")
     } else {
         status.source().map_or_else(|| StoreError::transient(status.message()), failure::passing)
     }

@@ -3,12 +3,12 @@
 mod client;
 mod wire;
 
-use client::Client;
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Replication, StoreError, async_trait};
+use client::{Client, FULL};
+use fahao_store::{Key, Op, Page, Probe, Record, Replication, StoreError, async_trait};
 use wire::{Compare, Put, Range, RangeResponse, RequestOp, Txn, TxnResponse};
 
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, Endpoint, Syntax, failure};
+use crate::remote::{Address, Connection, Endpoint, Syntax, Verdict, failure};
 
 const RANGE: &str = "/etcdserverpb.KV/Range";
 const TXN: &str = "/etcdserverpb.KV/Txn";
@@ -26,6 +26,16 @@ impl Etcd {
 
     fn only(&self, key: &Key) -> Range {
         Range { key: self.key(key), ..Range::default() }
+    }
+
+    /// Past its quota, etcd 3.4 refuses even a transaction that only reads.
+    async fn read_one_by_one(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
+        let mut records = Vec::new();
+        for key in keys {
+            let mut reply: RangeResponse = self.client.call(RANGE, self.only(key)).await?;
+            records.push(reply.kvs.pop().map(|entry| unpack(&entry.value)).transpose()?);
+        }
+        Ok(records)
     }
 }
 
@@ -53,7 +63,8 @@ impl Connection for Etcd {
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         let success =
             keys.iter().map(|key| RequestOp { range: Some(self.only(key)), ..Default::default() }).collect();
-        let reply: TxnResponse = self.client.call(TXN, Txn { compare: Vec::new(), success }).await?;
+        let reply = self.client.call_unless_full(TXN, Txn { compare: Vec::new(), success }).await?;
+        let Some::<TxnResponse>(reply) = reply else { return self.read_one_by_one(keys).await };
         if reply.responses.len() != keys.len() {
             return Err(failure::foreign());
         }
@@ -76,7 +87,7 @@ impl Connection for Etcd {
         Ok(Page { records, next })
     }
 
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError> {
         let mut txn = Txn::default();
         for op in ops {
             let key = self.key(op.key());
@@ -99,8 +110,11 @@ impl Connection for Etcd {
             // A member answers a transaction of nothing but comparisons from its own, perhaps stale, copy.
             txn.success.push(RequestOp { range: Some(self.only(&Key::new("", ""))), ..Default::default() });
         }
-        let reply: TxnResponse = self.client.call(TXN, txn).await?;
-        Ok(if reply.succeeded { Outcome::Committed } else { Outcome::Conflict })
+        Ok(match self.client.call_unless_full(TXN, txn).await? {
+            Some(TxnResponse { succeeded: true, .. }) => Verdict::Committed,
+            Some(_) => Verdict::Conflict,
+            None => Verdict::Full(FULL),
+        })
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {

@@ -9,7 +9,7 @@ mod statements;
 
 use std::collections::HashMap;
 
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, Token, async_trait};
+use fahao_store::{Key, Op, Page, Probe, Record, StoreError, Token, async_trait};
 use identity::{Flavour, Identity};
 use mysql_async::{Conn, Error, Row};
 use replication::LastMark;
@@ -17,7 +17,7 @@ use session::{WRITABLE, convert, require_writable};
 pub use session::{batch, check_writable, connect, explain, parse};
 use settings::Settings;
 
-use crate::remote::{Address, Connection, Endpoint, failure};
+use crate::remote::{Address, Connection, Endpoint, Verdict, failure};
 
 const PAGE_RECORDS: usize = 512;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -86,12 +86,12 @@ impl Connection for MySql {
         Ok(Page { records, next })
     }
 
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError> {
         match batch(&mut self.conn, &statements::commit(&self.table, ops)).await {
-            Ok(rows) if rows.len() == 1 => Ok(Outcome::Committed),
+            Ok(rows) if rows.len() == 1 => Ok(Verdict::Committed),
             Ok(_) => Err(failure::foreign()),
             Err(error) if code(&error).is_some_and(|code| LOST_RACE.contains(&code)) => {
-                self.query(statements::ROLLBACK).await.map(|_| Outcome::Conflict)
+                self.query(statements::ROLLBACK).await.map(|_| Verdict::Conflict)
             }
             Err(error) => Err(explain(error)),
         }

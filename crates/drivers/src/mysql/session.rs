@@ -4,7 +4,8 @@ use fahao_store::StoreError;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{ClientIdentity, Conn, DriverError, Error, IoError, OptsBuilder, Row, SslOpts};
 
-use crate::remote::{Address, Endpoint, Syntax, Tls, failure, first_to_answer};
+use crate::remote::transport::{handshake_failed, provider};
+use crate::remote::{Address, Endpoint, Syntax, Tls, Verify, at_any_address, failure, first_to_answer};
 
 /// True unless the server is a replica. The variables are numbers on some versions and words on others.
 pub(super) const WRITABLE: &str =
@@ -54,7 +55,18 @@ pub(super) async fn open(address: &Address, endpoint: &Endpoint) -> Result<(Conn
         .pass(address.password.as_ref())
         .db_name(Some(&address.path))
         .ssl_opts(address.tls.as_ref().map(tls_options).transpose()?);
-    let mut conn = Conn::new(options).await.map_err(explain)?;
+    let is_tls_optional = address.tls.as_ref().is_some_and(|tls| tls.is_optional);
+    let log_in = |options: OptsBuilder| async move {
+        match Conn::new(options.clone()).await {
+            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if is_tls_optional => {
+                Conn::new(options.ssl_opts(None)).await
+            }
+            conn => conn,
+        }
+        .map_err(explain)
+    };
+    let mut conn =
+        at_any_address(endpoint.name(), |at| log_in(options.clone().resolved_ips(Some([at.ip()])))).await?;
     let mut rows = batch(&mut conn, &format!("{SESSION}; SELECT {WRITABLE}")).await.map_err(explain)?;
     Ok((conn, convert(rows.pop())?))
 }
@@ -72,13 +84,22 @@ fn tls_options(tls: &Tls) -> Result<SslOpts, StoreError> {
     // Built only for its clear errors about the files.
     tls.config()?;
     // The client takes the process's provider, and panics if the build has two and none was chosen.
-    let _ = crate::remote::transport::provider().install_default();
-    let roots = tls.roots()?.into_iter().map(|root| root.to_vec().into()).collect();
+    let _ = provider().install_default();
     let identity = tls.identity.clone().map(|(cert, key)| ClientIdentity::new(cert.into(), key.into()));
-    Ok(SslOpts::default()
-        .with_disable_built_in_roots(true)
-        .with_root_certs(roots)
-        .with_client_identity(identity))
+    let options = SslOpts::default().with_client_identity(identity);
+    if tls.verify == Verify::Nothing {
+        return Ok(options.with_danger_accept_invalid_certs(true));
+    }
+    let roots = tls.roots()?.into_iter().map(|root| root.to_vec().into()).collect();
+    let options = options.with_disable_built_in_roots(true).with_root_certs(roots);
+    if tls.verify == Verify::Full {
+        return Ok(options);
+    }
+    // The client knows a wrong name by this word in rustls's message, which now quotes the name and lacks the word.
+    // rustls compares names only once the chain has passed, so no other failure can be mistaken for it.
+    Ok(options
+        .with_danger_skip_domain_validation(true)
+        .with_danger_tls_hostname_override(Some("NotValidForName")))
 }
 
 /// Runs several statements in one round trip, up to the first that fails, and returns all their rows.
@@ -112,12 +133,15 @@ pub fn explain(error: Error) -> StoreError {
             1045 | 1698 => {
                 StoreError::permanent(format!("{}, and whether it needs tls=true", failure::login()))
             }
-            3159 => StoreError::permanent("the server takes only TLS: add tls=true to the URL"),
+            3159 => StoreError::permanent(
+                "the server takes only TLS: add tls=true to the URL, or sslmode=verify-ca&tls_ca=FILE with its own ca.pem",
+            ),
             1049 => StoreError::permanent("the database does not exist: create it, or correct the URL"),
             1044 | 1130 | 1142 | 1143 => failure::rights(&format!(
                 "SELECT, INSERT, UPDATE and DELETE on the table, and CREATE until it exists ({})",
                 refusal.message
             )),
+            1040 | 1203 | 1226 => failure::crowded(&refusal.message),
             1054 | 1176 => failure::foreign(),
             1290 | 1792 | 1836 => failure::replica(),
             _ => StoreError::transient(refusal.message),
@@ -129,9 +153,7 @@ pub fn explain(error: Error) -> StoreError {
             "{error} Give the user caching_sha2_password or mysql_native_password"
         )),
         Error::Io(IoError::Io(error)) => failure::passing(&error),
-        Error::Io(IoError::Tls(error)) => {
-            StoreError::permanent(format!("TLS failed ({error}): check tls_ca"))
-        }
+        Error::Io(IoError::Tls(error)) => handshake_failed(error),
         error => failure::passing(&error),
     }
 }

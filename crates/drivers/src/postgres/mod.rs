@@ -1,26 +1,17 @@
 //! PostgreSQL. A commit is one statement, so no lock ever waits on the client.
 
 mod replication;
+mod session;
 
-use std::error::Error as _;
-
-use fahao_store::{
-    Key, Op, Outcome, Page, Probe, Record, Replicas, Replication, StoreError, Token, async_trait,
-};
-use tokio_postgres::config::SslMode;
+use fahao_store::{Key, Op, Page, Probe, Record, Replicas, Replication, StoreError, Token, async_trait};
+pub use session::{Session, connect, explain, parse};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::{Client, Config, Error, NoTls, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+pub use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Row};
 
-use crate::remote::transport::{self, Pump};
-use crate::remote::{Address, Connection, Endpoint, Syntax, failure, first_to_answer};
+use crate::remote::{Address, Connection, Endpoint, Verdict, failure};
 
 const PAGE_RECORDS: usize = 512;
-
-/// The time-out ends statements that the client has given up on. Plans are made once, and made for a large table.
-const SESSION: &str = "SET statement_timeout = '3s'; SET default_transaction_isolation = 'read committed';
-    SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan";
 
 /// The lock is there because `IF NOT EXISTS` alone fails when two sessions run it at once.
 const CREATE: &str = "SELECT pg_advisory_xact_lock(x'666168616f'::bigint);
@@ -94,93 +85,8 @@ const RISKS: &str = "SELECT risk FROM (VALUES
         'the table {table} is emptied by a crash: run ALTER TABLE {table} SET LOGGED')
     ) AS risks (present, risk) WHERE present";
 
-/// Parses the `postgres://` URL of a database that is not fahao's store.
-pub fn parse(url: &str) -> Result<Address, StoreError> {
-    parse_with(url, &["table"])
-}
-
-fn parse_with(url: &str, options: &'static [&'static str]) -> Result<Address, StoreError> {
-    let address = Address::parse(url, &Syntax { port: 5432, options })?;
-    address.table()?;
-    if address.user.is_none() {
-        return Err(Address::wrong("it must name a user, as in postgres://USER:PASSWORD@HOST/DATABASE"));
-    }
-    Ok(address)
-}
-
 fn quoted_table(address: &Address) -> Result<String, StoreError> {
     Ok(format!("\"{}\"", address.table()?))
-}
-
-/// A session on one server.
-pub struct Session {
-    /// The connection.
-    pub client: Client,
-    _pump: Pump,
-}
-
-/// Opens a session on the first of the address's servers that takes writes. The caller sets the deadline.
-pub async fn connect(address: &Address) -> Result<Session, StoreError> {
-    first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
-}
-
-async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {
-    let session = open(address, endpoint).await?;
-    probe(&session.client).await?;
-    Ok(session)
-}
-
-/// Opens a session on a server in any role.
-async fn open(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {
-    let mut config = Config::new();
-    config.application_name("fahao").user(address.user.as_deref().unwrap_or_default());
-    config.password(address.password.as_deref().unwrap_or_default());
-    if !address.path.is_empty() {
-        config.dbname(&address.path);
-    }
-    let stream = transport::tcp(endpoint).await?;
-    let (client, _pump) = if let Some(tls) = &address.tls {
-        let mut maker = MakeRustlsConnect::new(tls.config()?);
-        let tls = MakeTlsConnect::<tokio::net::TcpStream>::make_tls_connect(&mut maker, &endpoint.host)
-            .map_err(|error| failure::passing(&error))?;
-        let (client, work) =
-            config.ssl_mode(SslMode::Require).connect_raw(stream, tls).await.map_err(explain)?;
-        (client, Pump::spawn(work))
-    } else {
-        let (client, work) =
-            config.ssl_mode(SslMode::Disable).connect_raw(stream, NoTls).await.map_err(explain)?;
-        (client, Pump::spawn(work))
-    };
-    client.batch_execute(SESSION).await.map_err(explain)?;
-    Ok(Session { client, _pump })
-}
-
-/// Names the cause and the cure of a client's error.
-pub fn explain(error: Error) -> StoreError {
-    let Some(refusal) = error.as_db_error() else {
-        if error.source().is_some_and(|cause| cause.to_string().contains("does not support TLS")) {
-            return StoreError::permanent("the server does not offer TLS: set ssl = on there");
-        }
-        return failure::passing(&error);
-    };
-    let message = refusal.message();
-    match *refusal.code() {
-        SqlState::INVALID_PASSWORD => failure::login(),
-        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
-            StoreError::permanent(format!("{message}: check the user, tls=true and pg_hba.conf"))
-        }
-        SqlState::INVALID_CATALOG_NAME => {
-            StoreError::permanent(format!("{message}: create it, or correct the URL"))
-        }
-        SqlState::INSUFFICIENT_PRIVILEGE | SqlState::INVALID_SCHEMA_NAME => failure::rights(&format!(
-            "SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the schema until it exists ({message})"
-        )),
-        SqlState::UNDEFINED_COLUMN | SqlState::UNDEFINED_FUNCTION | SqlState::DATATYPE_MISMATCH => {
-            failure::foreign()
-        }
-        SqlState::READ_ONLY_SQL_TRANSACTION => failure::replica(),
-        _ => StoreError::transient(message),
-    }
 }
 
 async fn probe(client: &Client) -> Result<Probe, StoreError> {
@@ -195,8 +101,8 @@ async fn probe(client: &Client) -> Result<Probe, StoreError> {
     })
 }
 
-async fn risks(client: &Client, sql: &str) -> Result<Vec<String>, StoreError> {
-    match client.query_typed(sql, &[]).await {
+async fn risks(session: &mut Session, sql: &str) -> Result<Vec<String>, StoreError> {
+    match session.query(sql, &[]).await {
         Ok(rows) => rows.iter().map(|row| column(row, 0)).collect(),
         Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
             Ok(vec!["PostgreSQL's settings cannot be read: allow current_setting() and pg_class".into()])
@@ -220,10 +126,9 @@ fn record(row: &Row) -> Result<Record, StoreError> {
 
 pub(crate) struct Postgres {
     session: Session,
-    read: Statement,
-    scan: Statement,
-    commit: Statement,
-    mark: Option<Statement>,
+    read: String,
+    scan: String,
+    commit: String,
     risks: String,
     /// Only with `replicas=synchronous`.
     flush: Option<String>,
@@ -236,7 +141,7 @@ impl Connection for Postgres {
     const MAX_OPS: usize = 512;
 
     fn parse(url: &str) -> Result<Address, StoreError> {
-        parse_with(url, &["table", "replicas"])
+        session::parse_with(url, &["table", "schema", "channel_binding", "replicas"])
     }
 
     async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
@@ -244,35 +149,48 @@ impl Connection for Postgres {
         let commit = COMMIT.replace("{expected}", EXPECTED).replace("{queue}", QUEUE);
         let [create, read, scan, commit, risks, flush] =
             [CREATE, READ, SCAN, &commit, RISKS, FLUSH].map(|sql| sql.replace("{table}", &table));
-        let session = connect_to(address, endpoint).await?;
-        let client = &session.client;
+        let mut session = session::connect_to(address, endpoint).await?;
         // Asking first spares the user the right to create tables.
         let exists = format!("SELECT to_regclass('{table}') IS NOT NULL");
-        if !column::<bool>(&client.query_typed_one(&exists, &[]).await.map_err(explain)?, 0)? {
-            client.batch_execute(&create).await.map_err(explain)?;
+        if !column::<bool>(&session.query_one(&exists).await?, 0)? {
+            if session.has_stray_path {
+                return Err(StoreError::transient(
+                    "the pooler's session has a search_path of its own, in which fahao's table is missing: name the table's schema with schema=NAME",
+                ));
+            }
+            session.execute(&create).await?;
         }
-        let prepared =
-            tokio::try_join!(client.prepare(&read), client.prepare(&scan), client.prepare(&commit));
-        let (read, scan, commit) = prepared.map_err(explain)?;
+        // This finds a table that is not fahao's.
+        let nothing =
+            [(&"" as _, Type::TEXT), (&Vec::<u8>::new() as _, Type::BYTEA), (&0_i64 as _, Type::INT8)];
+        session.query(&scan, &nothing).await.map_err(explain)?;
         let flush = (address.replicas()? == Replicas::Synchronous).then_some(flush);
-        Ok(Self { session, read, scan, commit, mark: None, risks, flush, hides_replicas: false })
+        Ok(Self { session, read, scan, commit, risks, flush, hides_replicas: false })
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         let (folders, names): (Vec<_>, Vec<_>) = keys.iter().map(|key| (&key.folder, &key.name)).unzip();
-        let rows = self.session.client.query(&self.read, &[&folders, &names]).await.map_err(explain)?;
+        let rows = self
+            .session
+            .query(&self.read, &[(&folders, Type::TEXT_ARRAY), (&names, Type::BYTEA_ARRAY)])
+            .await
+            .map_err(explain)?;
         rows.iter().map(|row| column::<Option<&[u8]>>(row, 0)?.map(|_| record(row)).transpose()).collect()
     }
 
     async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         let (from, limit) = (cursor.unwrap_or_default(), PAGE_RECORDS as i64 + 1);
-        let rows = self.session.client.query(&self.scan, &[&folder, &from, &limit]).await.map_err(explain)?;
+        let rows = self
+            .session
+            .query(&self.scan, &[(&folder, Type::TEXT), (&from, Type::BYTEA), (&limit, Type::INT8)])
+            .await
+            .map_err(explain)?;
         let records = rows.iter().take(PAGE_RECORDS).map(|row| Ok((column(row, 3)?, record(row)?)));
         let next = rows.get(PAGE_RECORDS).map(|row| column(row, 3)).transpose()?;
         Ok(Page { records: records.collect::<Result<_, StoreError>>()?, next })
     }
 
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError> {
         // One order of locking for all nodes, so that they wait for each other rather than deadlock.
         let mut ops: Vec<_> = ops.iter().collect();
         ops.sort_unstable_by_key(|op| op.key());
@@ -296,16 +214,19 @@ impl Connection for Postgres {
             [SqlState::UNIQUE_VIOLATION, SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE]
                 .contains(code)
         };
-        // `query` reads on past the row, to the server's word that the transaction has committed.
-        match self
-            .session
-            .client
-            .query(&self.commit, &[kinds, folders, names, expected, tokens, writes, values])
-            .await
-        {
-            Ok(rows) if column(rows.first().ok_or_else(failure::foreign)?, 0)? => Ok(Outcome::Committed),
+        let parameters = [
+            (kinds as _, Type::TEXT_ARRAY),
+            (folders as _, Type::TEXT_ARRAY),
+            (names as _, Type::BYTEA_ARRAY),
+            (expected as _, Type::BYTEA_ARRAY),
+            (tokens as _, Type::BYTEA_ARRAY),
+            (writes as _, Type::INT8_ARRAY),
+            (values as _, Type::BYTEA_ARRAY),
+        ];
+        match self.session.query(&self.commit, &parameters).await {
+            Ok(rows) if column(rows.first().ok_or_else(failure::foreign)?, 0)? => Ok(Verdict::Committed),
             Err(error) if !error.code().is_some_and(lost_race) => Err(explain(error)),
-            _ => Ok(Outcome::Conflict),
+            _ => Ok(Verdict::Conflict),
         }
     }
 
@@ -313,7 +234,7 @@ impl Connection for Postgres {
     /// later commit waits for both.
     async fn flush(&mut self) -> Result<(), StoreError> {
         let Some(sql) = &self.flush else { return Ok(()) };
-        self.session.client.batch_execute(sql).await.map_err(explain)
+        self.session.execute(sql).await
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {
@@ -325,6 +246,6 @@ impl Connection for Postgres {
     }
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
-        risks(&self.session.client, &self.risks).await
+        risks(&mut self.session, &self.risks).await
     }
 }

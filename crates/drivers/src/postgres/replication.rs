@@ -5,11 +5,11 @@
 use std::sync::Arc;
 
 use fahao_store::{Key, Record, Replication, Sighting, StoreError, async_trait};
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Statement};
 
-use super::{IDENTITY, Postgres, Session, column, explain, open, quoted_table, record, risks};
+use super::{IDENTITY, Postgres, Session, column, explain, quoted_table, record, risks};
 use crate::remote::replicas::{History, Look, Mark, Replicated, Standing, Visitor};
 use crate::remote::{Address, Endpoint, failure};
 
@@ -62,15 +62,10 @@ impl Replicated for Postgres {
     const SOURCE: &str = "timeline";
 
     async fn mark(&mut self) -> Result<Mark, StoreError> {
-        let client = &self.session.client;
-        let statement = match &mut self.mark {
-            Some(statement) => statement,
-            unprepared => {
-                let sql = MARK.replace("{identity}", IDENTITY).replace("{timeline}", TIMELINE);
-                unprepared.insert(client.prepare(&sql).await.map_err(explain)?)
-            }
-        };
-        let row = client.query_one(&*statement, &[]).await.map_err(explain)?;
+        let row = self
+            .session
+            .query_one(&MARK.replace("{identity}", IDENTITY).replace("{timeline}", TIMELINE))
+            .await?;
         if column(&row, 3)? {
             return Err(failure::replica());
         }
@@ -88,7 +83,7 @@ impl Replicated for Postgres {
 pub(crate) struct PostgresVisitor {
     session: Session,
     table: String,
-    look: Option<Statement>,
+    look: Option<String>,
 }
 
 #[async_trait]
@@ -96,17 +91,16 @@ impl Visitor for PostgresVisitor {
     type Memory = ();
 
     async fn open(address: &Address, endpoint: &Endpoint, _: Arc<()>) -> Result<Self, StoreError> {
-        Ok(Self { session: open(address, endpoint).await?, table: quoted_table(address)?, look: None })
+        Ok(Self {
+            session: Session::open(address, endpoint).await?,
+            table: quoted_table(address)?,
+            look: None,
+        })
     }
 
     async fn read(&mut self, key: &Key) -> Result<Option<Record>, StoreError> {
         let sql = format!("SELECT token, writes, value FROM {} WHERE folder = $1 AND name = $2", self.table);
-        match self
-            .session
-            .client
-            .query_typed(&sql, &[(&key.folder, Type::TEXT), (&key.name, Type::BYTEA)])
-            .await
-        {
+        match self.session.query(&sql, &[(&key.folder, Type::TEXT), (&key.name, Type::BYTEA)]).await {
             Ok(rows) => rows.first().map(record).transpose(),
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
             Err(error) => Err(explain(error)),
@@ -121,22 +115,21 @@ impl Visitor for PostgresVisitor {
 
     async fn risks(&mut self) -> Result<Vec<String>, StoreError> {
         let sql = format!("{} UNION ALL {STANDBY_RISKS}", super::RISKS.replace("{table}", &self.table));
-        risks(&self.session.client, &sql).await
+        risks(&mut self.session, &sql).await
     }
 
     async fn look(&mut self, _: &Mark) -> Result<Look, StoreError> {
         let client = &self.session.client;
         let statement = match &mut self.look {
             Some(statement) => statement,
-            unprepared => {
+            unknown => {
                 let sql = "SELECT current_setting('server_version_num')::int < 130000";
                 let is_12 = column(&client.query_typed_one(sql, &[]).await.map_err(explain)?, 0)?;
                 let flushed = if is_12 { "received_lsn" } else { "flushed_lsn" };
-                let sql = LOOK.replace("{identity}", IDENTITY).replace("{flushed}", flushed);
-                unprepared.insert(client.prepare(&sql).await.map_err(explain)?)
+                unknown.insert(LOOK.replace("{identity}", IDENTITY).replace("{flushed}", flushed))
             }
         };
-        let row = client.query_one(&*statement, &[]).await.map_err(explain)?;
+        let row = self.session.query_one(statement).await?;
         let run: String = column(&row, 0)?;
         let receiver: (Option<i32>, Option<i32>, Option<i64>) =
             (column(&row, 2)?, column(&row, 3)?, column(&row, 4)?);

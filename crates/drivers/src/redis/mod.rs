@@ -6,18 +6,20 @@ mod session;
 
 use std::collections::HashMap;
 
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
+use fahao_store::{Key, Op, Page, Probe, Record, StoreError, async_trait};
 use redis::{FromRedisValue, Pipeline, Value, cmd, pipe};
 use replication::Info;
 use sentinel::Sentinels;
-pub use session::{Link, Session, connect, explain, field, parse, require_primary};
+pub use session::{Link, Refusal, Session, connect, explain, field, parse, require_primary};
 
 use crate::remote::directory::{Directory, Listed};
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, Endpoint, failure};
+use crate::remote::{Address, Connection, Endpoint, Verdict, failure};
 
 /// Sent whole each time: a cached script can be flushed, and then needs a second round trip.
 const COMMIT: &str = include_str!("commit.lua");
+const FULL: &str = "Redis has reached maxmemory, and takes no new idempotency key or dense key until old keys expire: \
+    raise maxmemory, or shorten idempotency_ttl. Do not let it evict or flush fahao's keys";
 const PAGE_RECORDS: usize = 512;
 
 pub(crate) struct Redis {
@@ -63,6 +65,12 @@ async fn risks(link: &mut Link, more: &[(&str, &str)]) -> Result<Vec<String>, St
         ));
     }
     Ok(risks)
+}
+
+/// Callers can add idempotency keys and dense keys without end. All else is let into a full Redis, or no node could
+/// report, start, or sweep the keys that have expired.
+fn grows_without_bound(op: &Op) -> bool {
+    matches!(op, Op::Create(key, _) if ["replies/", "dense/"].iter().any(|family| key.folder.starts_with(family)))
 }
 
 /// Whether the server refused only because it is loading its data or running a long script.
@@ -130,7 +138,7 @@ impl Connection for Redis {
         })
     }
 
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError> {
         let mut script = cmd("EVAL");
         script.arg(COMMIT).arg(ops.len());
         for op in ops {
@@ -142,7 +150,17 @@ impl Connection for Redis {
                 if let Op::Delete(..) = op { b"-".into() } else { op.record().map(pack).unwrap_or_default() };
             script.arg(&op.key().name).arg(expected).arg(new);
         }
-        Ok(if self.link.run(&script).await? { Outcome::Committed } else { Outcome::Conflict })
+        script.arg(!ops.iter().any(grows_without_bound));
+        // Hosted services refuse `INFO` inside a script.
+        let mut commands = pipe();
+        commands.add_command(script).cmd("INFO").arg("replication");
+        match commands.query_async::<(bool, String)>(&mut self.link.connection).await {
+            Ok((holds, info)) => {
+                require_primary(&info).map(|()| if holds { Verdict::Committed } else { Verdict::Conflict })
+            }
+            Err(error) if Refusal::of(&error) == Some(Refusal::Full) => Ok(Verdict::Full(FULL)),
+            Err(error) => Err(explain(error)),
+        }
     }
 
     async fn probe(&mut self) -> Result<Probe, StoreError> {

@@ -126,24 +126,54 @@ pub fn require_primary(info: &str) -> Result<(), StoreError> {
     if field(info, "role") == Some("master") { Ok(()) } else { Err(failure::replica()) }
 }
 
+/// Why a server refused a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    /// The password is wrong or missing.
+    Login,
+    /// The user lacks a right.
+    Rights,
+    /// The server is a replica.
+    ReadOnly,
+    /// The key holds another type.
+    WrongType,
+    /// The server has reached `maxmemory`.
+    Full,
+    /// The server is set up otherwise than the URL supposes.
+    Settings,
+}
+
+impl Refusal {
+    /// `None` for a broken connection, or a reason that is not listed.
+    pub fn of(error: &RedisError) -> Option<Self> {
+        // A pipeline or a script wraps the server's code in words of its own.
+        let text = error.to_string().to_ascii_lowercase().replace(' ', "");
+        let signs: [(_, &[_]); _] = [
+            (Self::Login, &["noauth", "wrongpass"]),
+            (Self::Rights, &["noperm", "userexecutingthescript", "aclfailure"]),
+            (Self::ReadOnly, &["readonly"]),
+            (Self::WrongType, &["wrongtype"]),
+            (Self::Full, &["whenusedmemory"]),
+            (Self::Settings, &["unknowncommand", "dbindex", "protectedmode"]),
+        ];
+        let found = signs.into_iter().find(|(_, words)| words.iter().any(|word| text.contains(word)));
+        found.filter(|_| !error.is_io_error()).map(|(refusal, _)| refusal)
+    }
+}
+
 /// Names the cause and the cure of a client's error.
 pub fn explain(error: RedisError) -> StoreError {
-    // A pipeline or a script wraps the server's code in words of its own.
-    let text = error.to_string().to_ascii_lowercase().replace(' ', "");
-    let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    if error.is_io_error() {
-        failure::passing(&error)
-    } else if says(&["noauth", "wrongpass"]) {
-        failure::login()
-    } else if says(&["noperm", "userexecutingthescript", "aclfailure"]) {
-        failure::rights("EVAL, HGET, HSET, HDEL, HSCAN, INFO, TIME and SELECT, on the keys under the prefix")
-    } else if says(&["readonly"]) {
-        failure::replica()
-    } else if says(&["wrongtype"]) {
-        failure::foreign()
-    } else if says(&["unknowncommand", "dbindex", "protectedmode"]) {
-        StoreError::permanent(format!("{error}: check the URL and the server's settings"))
-    } else {
-        failure::passing(&error)
+    match Refusal::of(&error) {
+        Some(Refusal::Login) => failure::login(),
+        Some(Refusal::Rights) => failure::rights(
+            "EVAL, HGET, HSET, HDEL, HSCAN, INFO, TIME and SELECT, on the keys under the prefix",
+        ),
+        Some(Refusal::ReadOnly) => failure::replica(),
+        Some(Refusal::WrongType) => failure::foreign(),
+        Some(Refusal::Full) => StoreError::transient("Redis has reached maxmemory: raise it"),
+        Some(Refusal::Settings) => {
+            StoreError::permanent(format!("{error}: check the URL and the server's settings"))
+        }
+        None => failure::passing(&error),
     }
 }

@@ -1,6 +1,7 @@
 //! `scheme://[user[:password]@]host[:port][,host[:port]…][/path][?option=value&…]`
 //!
-//! No error quotes the URL: in a malformed one, any part may be a piece of the password.
+//! Other clients' forms are first rewritten as this one. No error quotes a value: in a malformed URL, any of them
+//! may be a piece of the password.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,13 +11,15 @@ use fahao_store::{Replicas, StoreError};
 use percent_encoding::percent_decode_str;
 
 const MAX_ENDPOINTS: usize = 16;
-const TLS_OPTIONS: [&str; 5] = ["tls", "tls_ca", "tls_cert", "tls_key", "sslmode"];
+const DEFAULT_POOL_SIZE: usize = 8;
+const MAX_POOL_SIZE: usize = 64;
+const COMMON_OPTIONS: [&str; 6] = ["pool_size", "tls", "tls_ca", "tls_cert", "tls_key", "sslmode"];
 
 /// What one kind of store takes in its URL.
 pub struct Syntax {
     /// The port of a host that names none.
     pub port: u16,
-    /// Its options, besides those of TLS.
+    /// Its options, besides the pool's size and those of TLS.
     pub options: &'static [&'static str],
 }
 
@@ -29,9 +32,24 @@ pub struct Endpoint {
     pub port: u16,
 }
 
-/// How to encrypt. The server's certificate is always checked.
+/// What the server's certificate must prove.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verify {
+    /// That a trusted authority issued it for the host's name.
+    Full,
+    /// That a trusted authority issued it.
+    Authority,
+    /// Nothing.
+    Nothing,
+}
+
+/// How to encrypt.
 #[derive(Clone)]
 pub struct Tls {
+    /// How the server is checked.
+    pub verify: Verify,
+    /// Whether plain text will do for a server that offers no TLS.
+    pub is_optional: bool,
     /// The authorities to trust, in place of the system's.
     pub ca: Option<PathBuf>,
     /// The client's certificate and key.
@@ -52,6 +70,8 @@ pub struct Address {
     pub path: String,
     /// `None` for plain text.
     pub tls: Option<Tls>,
+    /// The most connections to one server.
+    pub pool_size: usize,
     options: BTreeMap<String, String>,
 }
 
@@ -68,12 +88,10 @@ impl Address {
 
     /// Parses `url`, refusing any option that `syntax` does not list.
     pub fn parse(url: &str, syntax: &Syntax) -> Result<Self, StoreError> {
+        let url = crate::native(url)?;
         let (scheme, rest) = url.trim().split_once("://").ok_or_else(|| Self::wrong("it has no scheme"))?;
         let scheme = scheme.to_ascii_lowercase();
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        if query.contains('@') {
-            return Err(Self::wrong("write ? in a password as %3F, and @ in an option as %40"));
-        }
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -83,28 +101,32 @@ impl Address {
         if endpoints.len() > MAX_ENDPOINTS {
             return Err(Self::wrong(&format!("it may name at most {MAX_ENDPOINTS} servers")));
         }
-        let known = [syntax.options, &TLS_OPTIONS].concat();
+        let known = [syntax.options, &COMMON_OPTIONS].concat();
         let mut options = BTreeMap::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=') {
-                Some((name, value)) if known.contains(&name) && !options.contains_key(name) => {
-                    options.insert(name.to_owned(), decode(value)?)
-                }
-                _ => {
-                    return Err(Self::wrong(&format!(
-                        "its options are {}, each once as NAME=VALUE",
-                        known.join(", ")
-                    )));
-                }
-            };
+            // Rewriting has refused every name that no store knows, so this one is no piece of a password.
+            let (name, value) = pair.split_once('=').unwrap_or_default();
+            if !known.contains(&name) {
+                return Err(Self::wrong(&format!(
+                    "`{name}` is not for this store; its options are {}",
+                    known.join(", ")
+                )));
+            }
+            if options.insert(name.to_owned(), decode(value)?).is_some() {
+                return Err(Self::wrong(&format!("it gives `{name}` twice; give each once")));
+            }
         }
+        let pool_size = options.get("pool_size").map_or(Some(DEFAULT_POOL_SIZE), |size| size.parse().ok());
+        let pool_size = (pool_size.filter(|size| (1..=MAX_POOL_SIZE).contains(size)))
+            .ok_or_else(|| Self::wrong(&format!("`pool_size` takes 1 to {MAX_POOL_SIZE}")))?;
         let given = |text: &str| (!text.is_empty()).then(|| decode(text)).transpose();
         Ok(Self {
             user: given(user)?,
             password: given(password)?,
             endpoints,
             path: decode(path.trim_matches('/'))?,
-            tls: Tls::parse(&options, scheme == "rediss")?,
+            tls: Tls::parse(&options, &scheme)?,
+            pool_size,
             options,
             scheme,
         })
@@ -144,7 +166,7 @@ impl Address {
 }
 
 impl Tls {
-    fn parse(options: &BTreeMap<String, String>, by_scheme: bool) -> Result<Option<Self>, StoreError> {
+    fn parse(options: &BTreeMap<String, String>, scheme: &str) -> Result<Option<Self>, StoreError> {
         let file = |name| options.get(name).map(PathBuf::from);
         let identity = match (file("tls_cert"), file("tls_key")) {
             (Some(cert), Some(key)) => Some((cert, key)),
@@ -152,25 +174,43 @@ impl Tls {
             _ => return Err(Address::wrong("`tls_cert` and `tls_key` go together")),
         };
         let ca = file("tls_ca");
-        let (mut on, mut off) = (by_scheme || ca.is_some() || identity.is_some(), false);
-        for name in ["tls", "sslmode"] {
-            match (name, options.get(name).map(String::as_str)) {
-                (_, None) => {}
-                ("tls", Some("true")) | ("sslmode", Some("require" | "verify-ca" | "verify-full")) => {
-                    on = true
-                }
-                ("tls", Some("false")) | ("sslmode", Some("disable")) => off = true,
-                _ => return Err(Address::wrong("say tls=true or tls=false; TLS is never merely preferred")),
-            }
+        let option = |name| options.get(name).map(String::as_str);
+        let (switch, mode) = (option("tls"), option("sslmode"));
+        if !matches!(switch, None | Some("true" | "false")) {
+            return Err(Address::wrong("say tls=true or tls=false"));
         }
-        if on && off {
+        let binds = option("channel_binding") == Some("require");
+        let demands_proof =
+            scheme == "rediss" || switch == Some("true") || ca.is_some() || identity.is_some();
+        let on = demands_proof || binds || mode.is_some_and(|mode| mode != "disable");
+        if on && (switch == Some("false") || mode == Some("disable")) {
             return Err(Address::wrong("it turns TLS both on and off"));
         }
-        Ok(on.then_some(Self { ca, identity }))
+        let is_optional = mode == Some("prefer") && !demands_proof && !binds;
+        if is_optional && ["redis", "etcd"].contains(&scheme) {
+            return Err(Address::wrong(
+                "this store cannot be asked whether it offers TLS; say tls=true or tls=false",
+            ));
+        }
+        let verify = match mode {
+            Some("prefer" | "no-verify" | "verify-ca") if ca.is_some() => Verify::Authority,
+            Some("no-verify") => Verify::Nothing,
+            Some("prefer") if switch.is_none() && scheme != "rediss" => Verify::Nothing,
+            // The login itself then proves that the server knows the password.
+            None if !demands_proof => Verify::Nothing,
+            // Anyone can get a certificate from one of the system's authorities, so there the name must count.
+            _ => Verify::Full,
+        };
+        Ok(on.then_some(Self { verify, is_optional, ca, identity }))
     }
 }
 
 impl Endpoint {
+    /// What the resolver takes.
+    pub(crate) fn name(&self) -> (&str, u16) {
+        (&self.host, self.port)
+    }
+
     fn parse(text: &str, default_port: u16) -> Option<Self> {
         let (host, port) = match text.strip_prefix('[') {
             Some(rest) => {

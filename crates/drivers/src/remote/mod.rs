@@ -12,11 +12,12 @@ pub mod transport;
 mod unsure;
 
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::time::Duration;
 
-pub use address::{Address, Endpoint, Syntax, Tls};
+pub use address::{Address, Endpoint, Syntax, Tls, Verify};
 use directory::{Directory, Listed};
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, StoreError, async_trait};
+use fahao_store::{Key, Op, Page, Probe, Record, StoreError, async_trait};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 #[cfg(any(feature = "etcd", feature = "zookeeper"))]
 pub(crate) use pool::open;
@@ -30,6 +31,15 @@ const HEAD_START: Duration = Duration::from_millis(300);
 
 const DIRECTORY_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A server's answer to a commit.
+pub(crate) enum Verdict {
+    Committed,
+    Conflict,
+    /// The server has no room, and this is the cure. The connection is sound.
+    #[cfg_attr(not(any(feature = "redis", feature = "etcd")), expect(dead_code))]
+    Full(&'static str),
+}
+
 /// One connection to a store. It serves one call at a time, and is dropped after any call that does not succeed.
 #[async_trait]
 pub(crate) trait Connection: Sized + Send + 'static {
@@ -40,7 +50,7 @@ pub(crate) trait Connection: Sized + Send + 'static {
     async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError>;
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError>;
     async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError>;
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError>;
     async fn probe(&mut self) -> Result<Probe, StoreError>;
     async fn risks(&mut self) -> Result<Vec<String>, StoreError>;
 
@@ -82,6 +92,19 @@ where
     F: Future<Output = Result<T, StoreError>>,
 {
     first_in_order(endpoints, HEAD_START, attempt).await
+}
+
+/// The first success among the addresses that `name` has, without waiting out one that is silent.
+pub(crate) async fn at_any_address<T, F>(
+    name: impl tokio::net::ToSocketAddrs,
+    attempt: impl Fn(SocketAddr) -> F,
+) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    let found = tokio::net::lookup_host(name).await;
+    let addresses = Vec::from_iter(found.map_err(|error| failure::passing(&error))?);
+    first_in_order(&addresses, HEAD_START, |address| attempt(*address)).await
 }
 
 /// As [`first_to_answer`], giving the first server a start of `lead`.
@@ -157,6 +180,13 @@ pub mod failure {
     /// The user lacks a right; `needs` lists those that fahao uses.
     pub fn rights(needs: &str) -> StoreError {
         StoreError::permanent(format!("permission denied: the user needs {needs}"))
+    }
+
+    /// The server admits no more connections, as it says in `message`.
+    pub fn crowded(message: &str) -> StoreError {
+        StoreError::transient(format!(
+            "{message}: raise that limit, or share it out with pool_size=N in each node's URL"
+        ))
     }
 
     /// The server takes no writes.

@@ -1,19 +1,23 @@
 //! Makes a [`Store`] of a kind of [`Connection`].
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Store, StoreError, async_trait};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use super::directory::{Directory, Member};
 #[cfg(feature = "__replicas")]
 use super::replicas::{Mark, Replicated};
 use super::unsure::{Unsure, has_reply};
-use super::{Address, Connection, HEAD_START, check_not_deposed, explain, first_in_order, within_deadline};
+use super::{
+    Address, Connection, HEAD_START, Verdict, check_not_deposed, explain, first_in_order, within_deadline,
+};
 
-pub(super) const MAX_CONNECTIONS: usize = 8;
+/// How long the pool makes do with the connections that it has, once the server has refused it another.
+const MAKE_DO: Duration = Duration::from_secs(5);
 
 /// Short enough that servers and firewalls rarely close a connection first.
 pub(super) const MAX_IDLE: Duration = Duration::from_secs(30);
@@ -23,14 +27,14 @@ pub(super) const MAX_IDLE: Duration = Duration::from_secs(30);
 const LOYALTY: Duration = Duration::from_secs(1);
 
 #[cfg(any(feature = "etcd", feature = "zookeeper"))]
-pub(crate) fn open<C: Connection>(url: &str) -> Result<std::sync::Arc<dyn Store>, StoreError> {
+pub(crate) fn open<C: Connection>(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     Ok(crate::limits::limited(Pool::<C>::new(C::parse(url)?)))
 }
 
 pub(super) struct Pool<C> {
     pub address: Address,
     pub directory: Box<dyn Directory>,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
     /// Ends the calls in progress when the server changes. They may hang on the former one.
     moved: Notify,
     state: Mutex<State<C>>,
@@ -44,6 +48,8 @@ struct State<C> {
     choice: Option<String>,
     server: Option<String>,
     unsure: Unsure,
+    /// The turns for which the server has no connection, and when it last refused one.
+    withheld: Option<(OwnedSemaphorePermit, Instant)>,
 }
 
 /// A connection, where it leads, and the era in which it was opened.
@@ -57,6 +63,7 @@ impl<C> State<C> {
     fn end_era(&mut self) {
         self.era += 1;
         self.idle.clear();
+        self.withheld = None;
     }
 }
 
@@ -68,7 +75,7 @@ fn changed() -> StoreError {
 macro_rules! call {
     ($pool:ident, |$held:ident| $work:expr) => {
         $pool.guarded(async {
-            let mut $held = $pool.take().await?;
+            let (mut $held, _turn) = $pool.take().await?;
             $held.connection.check_unbroken()?;
             let value = $work;
             $held.connection.check_unbroken()?;
@@ -80,11 +87,18 @@ macro_rules! call {
 
 impl<C: Connection> Pool<C> {
     pub fn new(address: Address) -> Self {
-        let state = State { idle: Vec::new(), era: 0, choice: None, server: None, unsure: Unsure::default() };
+        let state = State {
+            idle: Vec::new(),
+            era: 0,
+            choice: None,
+            server: None,
+            unsure: Unsure::default(),
+            withheld: None,
+        };
         Self {
             directory: C::directory(&address),
+            turns: Arc::new(Semaphore::new(address.pool_size)),
             address,
-            turns: Semaphore::new(MAX_CONNECTIONS),
             moved: Notify::new(),
             state: Mutex::new(state),
         }
@@ -92,14 +106,10 @@ impl<C: Connection> Pool<C> {
 
     async fn guarded<T>(&self, call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
         let moved = self.moved.notified();
-        let in_turn = async {
-            let _turn = self.turns.acquire().await;
-            call.await
-        };
         let result = tokio::select! {
             biased;
             () = moved => Err(changed()),
-            result = within_deadline(in_turn) => result,
+            result = within_deadline(call) => result,
         };
         result.map_err(|error| {
             self.state.lock().end_era();
@@ -107,16 +117,54 @@ impl<C: Connection> Pool<C> {
         })
     }
 
-    async fn take(&self) -> Result<Held<C>, StoreError> {
-        let (era, choice) = {
-            let mut state = self.state.lock();
-            state.idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
-            if let Some((held, _)) = state.idle.pop() {
-                return Ok(held);
+    /// Waits for a turn, and finds a connection for it.
+    async fn take(&self) -> Result<(Held<C>, OwnedSemaphorePermit), StoreError> {
+        self.state.lock().withheld.take_if(|(_, since)| since.elapsed() > MAKE_DO);
+        let mut refused = None;
+        loop {
+            let turn = self.turns.clone().acquire_owned().await.expect("the semaphore is never closed");
+            let (era, choice) = {
+                let mut state = self.state.lock();
+                if let Some((_, error)) = refused.take_if(|(era, _)| *era != state.era) {
+                    return Err(error);
+                }
+                state.idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+                if let Some((held, _)) = state.idle.pop() {
+                    return Ok((held, turn));
+                }
+                (state.era, state.choice.clone())
+            };
+            match self.connect(choice.as_deref(), era).await {
+                Ok(held) => return Ok((self.admit(held, choice).await?, turn)),
+                Err(error) if !error.is_permanent() && self.make_do(era, turn) => {
+                    refused = Some((era, error))
+                }
+                Err(error) => return Err(error),
             }
-            (state.era, state.choice.clone())
-        };
-        let mut held = self.connect(choice.as_deref(), era).await?;
+        }
+    }
+
+    /// After a refused connection, leaves only as many turns as there may be connections. False if there are none.
+    ///
+    /// The reason does not matter: a server that is down or deposed also fails the calls on those connections.
+    fn make_do(&self, era: u64, mut turn: OwnedSemaphorePermit) -> bool {
+        let mut state = self.state.lock();
+        if state.era != era {
+            return false;
+        }
+        while let Ok(free) = self.turns.clone().try_acquire_owned() {
+            turn.merge(free);
+        }
+        if let Some((earlier, _)) = state.withheld.take() {
+            turn.merge(earlier);
+        }
+        drop(turn.split(state.idle.len().min(turn.num_permits())));
+        let has_connection = turn.num_permits() < self.address.pool_size;
+        state.withheld = has_connection.then(|| (turn, Instant::now()));
+        has_connection
+    }
+
+    async fn admit(&self, mut held: Held<C>, choice: Option<String>) -> Result<Held<C>, StoreError> {
         let probe = held.connection.probe().await?;
         {
             let mut state = self.state.lock();
@@ -207,7 +255,7 @@ impl<C: Connection> Pool<C> {
         era: u64,
         connection: &mut C,
         ops: &[Op],
-    ) -> Result<Option<Outcome>, StoreError> {
+    ) -> Result<Option<Verdict>, StoreError> {
         {
             let mut state = self.state.lock();
             if state.era != era {
@@ -215,12 +263,14 @@ impl<C: Connection> Pool<C> {
             }
             state.unsure.note(ops);
         }
-        let outcome = connection.commit(ops).await?;
-        self.state
-            .lock()
-            .unsure
-            .forget(ops.iter().find_map(Op::record).map(|record| record.token).as_slice());
-        Ok(Some(outcome))
+        let verdict = connection.commit(ops).await?;
+        if !matches!(verdict, Verdict::Full(_)) {
+            self.state
+                .lock()
+                .unsure
+                .forget(ops.iter().find_map(Op::record).map(|record| record.token).as_slice());
+        }
+        Ok(Some(verdict))
     }
 }
 
@@ -234,7 +284,9 @@ impl<C: Replicated> Pool<C> {
     /// Commits a write of the driver's own. Fails unless the primary is still `server` afterwards.
     pub async fn commit_on(&self, server: &str, op: Op) -> Result<(), StoreError> {
         let mark = call!(self, |held| {
-            let _ = held.connection.commit(&[op]).await?;
+            if let Verdict::Full(cure) = held.connection.commit(&[op]).await? {
+                return Err(StoreError::transient(cure));
+            }
             held.connection.mark().await?
         });
         self.require(server, mark.await?).map(drop)
@@ -261,15 +313,17 @@ impl<C: Connection> Store for Pool<C> {
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
         let era = self.state.lock().era;
-        let outcome = call!(self, |held| self.commit_in(era, &mut held.connection, ops).await?).await?;
-        // Made outside the call, so that one commit held back does not hold back the next.
-        outcome.ok_or_else(|| {
-            StoreError::transient(format!(
-                "store {}: a call has just failed, so perhaps the server has restarted, or another has taken its \
-                 place; try again",
-                self.address
-            ))
-        })
+        let verdict = call!(self, |held| self.commit_in(era, &mut held.connection, ops).await?).await?;
+        // These errors are made outside the call, so that they do not hold back the next commit.
+        let failure = match verdict {
+            Some(Verdict::Committed) => return Ok(Outcome::Committed),
+            Some(Verdict::Conflict) => return Ok(Outcome::Conflict),
+            Some(Verdict::Full(cure)) => cure,
+            None => {
+                "a call has just failed, so perhaps the server has restarted, or another has taken its place; try again"
+            }
+        };
+        Err(StoreError::transient(format!("store {}: {failure}", self.address)))
     }
 
     fn max_ops(&self) -> usize {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use fahao_store::StoreError;
 pub use fahao_tls::provider;
-use fahao_tls::{Identity, PemFile, Trust};
+use fahao_tls::{Identity, PemFile, ServerCheck, Trust};
 use rustls::ClientConfig;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, ToSocketAddrs};
 use tokio::task::AbortHandle;
 use tokio_rustls::TlsConnector;
 
-use super::{Address, Endpoint, Tls, failure};
+use super::{Address, Endpoint, Tls, Verify, at_any_address, failure};
 
 /// A socket, encrypted or not.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -38,10 +38,17 @@ impl Drop for Pump {
 
 /// A plain socket that sends at once.
 pub async fn tcp(endpoint: &Endpoint) -> Result<TcpStream, StoreError> {
-    let stream = TcpStream::connect((&*endpoint.host, endpoint.port)).await;
-    stream
-        .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
-        .map_err(|error| failure::passing(&error))
+    tcp_to(endpoint.name()).await
+}
+
+async fn tcp_to(name: impl ToSocketAddrs) -> Result<TcpStream, StoreError> {
+    at_any_address(name, |address| async move {
+        let stream = TcpStream::connect(address).await;
+        stream
+            .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
+            .map_err(|error| failure::passing(&error))
+    })
+    .await
 }
 
 /// A socket that speaks TLS from its first byte, if `tls` is given, offering the application `protocols`.
@@ -63,9 +70,14 @@ pub async fn dial(
 pub(crate) fn refusal(error: &(dyn Error + 'static)) -> Option<StoreError> {
     let wrapped = || error.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref();
     let error: &rustls::Error = error.downcast_ref().or_else(wrapped)?;
-    Some(StoreError::permanent(format!(
-        "TLS failed ({error}): check the host's name, tls_ca, tls_cert and tls_key"
-    )))
+    Some(handshake_failed(error))
+}
+
+pub(crate) fn handshake_failed(error: impl std::fmt::Display) -> StoreError {
+    StoreError::permanent(format!(
+        "TLS failed ({error}): give the server's authority as tls_ca=FILE, with sslmode=verify-ca if its certificate \
+         does not name the host, and check tls_cert and tls_key; sslmode=no-verify encrypts without knowing the server"
+    ))
 }
 
 fn unusable(error: fahao_tls::Error) -> StoreError {
@@ -83,6 +95,27 @@ impl Tls {
         let identity = (self.identity.as_ref())
             .map(|(cert, key)| Identity::read(PemFile::new("tls_cert", cert), PemFile::new("tls_key", key)));
         let identity = identity.transpose().map_err(unusable)?;
-        fahao_tls::client_config(Trust::Authorities(self.roots()?), identity).map_err(unusable)
+        let trust = match self.verify {
+            Verify::Nothing => Trust::Verifier(Arc::new(ServerCheck::any())),
+            _ if self.ca.is_none() => Trust::Authorities(self.roots()?),
+            verify => Trust::Verifier(Arc::new(ServerCheck::trusting(self.roots()?, verify == Verify::Full))),
+        };
+        fahao_tls::client_config(trust, identity).map_err(unusable)
     }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_silent_address_is_passed_over() {
+    let listen = || {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        socket.listen(0).unwrap()
+    };
+    let listeners = [listen(), listen()];
+    let addresses = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
+    // Linux answers nothing more once a listener's queue is full.
+    let _queued = TcpStream::connect(addresses[0]).await.unwrap();
+    let stream = super::within_deadline(tcp_to(&addresses[..])).await.unwrap();
+    assert_eq!(stream.peer_addr().unwrap(), addresses[1]);
 }

@@ -5,13 +5,15 @@ mod session;
 
 use std::collections::BTreeSet;
 
-use fahao_store::{Key, Op, Outcome, Page, Probe, Record, Replication, StoreError, async_trait};
+use fahao_store::{Key, Op, Page, Probe, Record, Replication, StoreError, async_trait};
 use futures_util::future::{FutureExt, join_all};
 pub use session::{connect, explain, parse};
-use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error, MultiWriteError, StateWatcher};
+use zookeeper_client::{
+    Acl, Acls, Client, CreateMode, CreateOptions, Error, MultiWriteError, Permission, StateWatcher,
+};
 
 use crate::remote::packed::{pack, unpack};
-use crate::remote::{Address, Connection, Endpoint, failure};
+use crate::remote::{Address, Connection, Endpoint, Verdict, failure};
 
 /// A page is whole buckets, added until it has this many records.
 const PAGE_RECORDS: usize = 512;
@@ -28,6 +30,16 @@ fn unless_missing<T>(result: Result<T, Error>) -> Result<Option<T>, StoreError> 
         Err(Error::NoNode) => Ok(None),
         other => other.map(Some).map_err(explain),
     }
+}
+
+/// The znodes above the root are left open, because other applications may come to share them.
+async fn make_root(client: &Client, root: &str, acls: Acls<'static>) -> Result<(), StoreError> {
+    if let Some((parent, _)) = root.rsplit_once('/').filter(|(parent, _)| !parent.is_empty())
+        && client.check_stat(parent).await.map_err(explain)?.is_none()
+    {
+        client.mkdir(parent, &CreateMode::Persistent.with_acls(Acls::anyone_all())).await.map_err(explain)?;
+    }
+    client.mkdir(root, &CreateMode::Persistent.with_acls(acls)).await.map_err(explain)
 }
 
 impl ZooKeeper {
@@ -107,13 +119,16 @@ impl Connection for ZooKeeper {
 
     async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
         let root = format!("/{}", if address.path.is_empty() { "fahao" } else { &address.path });
-        let acls = if address.user.is_some() { Acls::creator_all() } else { Acls::anyone_all() };
+        let own = if address.user.is_some() { Acls::creator_all() } else { Acls::anyone_all() };
         let client = session::connect_to(address, endpoint).await?;
-        let store = Self { states: client.state_watcher(), client, root, acls };
-        if unless_missing(store.client.get_data(&store.root).await)?.is_none() {
-            store.client.mkdir(&store.root, &store.persistent()).await.map_err(explain)?;
+        if unless_missing(client.get_data(&root).await)?.is_none() {
+            make_root(&client, &root, own).await?;
         }
-        Ok(store)
+        // While the root is open, nodes without this login may be at work, and must read what this one writes.
+        let is_open = |acl: &Acl| acl.scheme() == "world" && acl.permission().has(Permission::CREATE);
+        let (root_acls, _) = client.get_acl(&root).await.map_err(explain)?;
+        let acls = if root_acls.iter().any(is_open) { Acls::anyone_all() } else { own };
+        Ok(Self { states: client.state_watcher(), client, root, acls })
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
@@ -145,10 +160,10 @@ impl Connection for ZooKeeper {
         Ok(Page { records, next: buckets.get(listed).map(|bucket| bucket.clone().into_bytes()) })
     }
 
-    async fn commit(&mut self, ops: &[Op]) -> Result<Outcome, StoreError> {
+    async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError> {
         let mut made_room = false;
         loop {
-            let Err(error) = self.multi(ops).await else { return Ok(Outcome::Committed) };
+            let Err(error) = self.multi(ops).await else { return Ok(Verdict::Committed) };
             let MultiWriteError::OperationFailed {
                 index,
                 source: source @ (Error::NoNode | Error::NodeExists),
@@ -163,7 +178,7 @@ impl Connection for ZooKeeper {
             };
             let failed = ops.iter().flat_map(|op| std::iter::repeat_n(op, steps(op))).nth(index);
             if source != Error::NoNode || !matches!(failed, Some(Op::Create(..))) || made_room {
-                return Ok(Outcome::Conflict);
+                return Ok(Verdict::Conflict);
             }
             // The server has refused the whole commit for want of a bucket, so sending it again is safe.
             self.make_room(ops).await?;

@@ -1,11 +1,12 @@
 //! From a URL to a session.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use fahao_store::StoreError;
 use zookeeper_client::{Client, Error};
 
-use crate::remote::{Address, DEADLINE, Endpoint, Syntax, failure, first_to_answer};
+use crate::remote::{Address, DEADLINE, Endpoint, Syntax, at_any_address, failure, first_to_answer};
 
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PATH_BYTES: usize = 200;
@@ -39,6 +40,10 @@ pub async fn connect(address: &Address) -> Result<Client, StoreError> {
 }
 
 pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Client, StoreError> {
+    at_any_address(endpoint.name(), |server| log_in(address, server)).await
+}
+
+async fn log_in(address: &Address, server: SocketAddr) -> Result<Client, StoreError> {
     let mut connector = Client::connector()
         .with_session_timeout(SESSION_TIMEOUT)
         .with_connection_timeout(DEADLINE)
@@ -46,7 +51,7 @@ pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result
     if let (Some(user), Some(password)) = (&address.user, &address.password) {
         connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
     }
-    connector.connect(&endpoint.to_string()).await.map_err(explain)
+    connector.connect(&server.to_string()).await.map_err(explain)
 }
 
 /// Names the cause and the cure of a client's error.

@@ -20,7 +20,7 @@ impl<T: Target> Plan<'_, T> {
         margin: u64,
     ) -> Result<()> {
         let address = link::address(url, &["postgres", "postgresql"], postgres::parse)?;
-        let read = async { read_sequence(&postgres::connect(&address).await?, sequence.trim()).await };
+        let read = async { read_sequence(&mut postgres::connect(&address).await?, sequence.trim()).await };
         let above = self.add_column(name, link::at(&address, read).await?, margin).await?;
         self.notes.push(format!(
             "PostgreSQL can still count: every writer must use fahao before it passes {above}."
@@ -29,10 +29,12 @@ impl<T: Target> Plan<'_, T> {
     }
 }
 
-async fn read_sequence(session: &postgres::Session, name: &str) -> Attempt<Column> {
+async fn read_sequence(session: &mut postgres::Session, name: &str) -> Attempt<Column> {
     let select = "SELECT seqrelid::regclass::text, seqincrement, seqmax, seqcycle, \
         has_sequence_privilege(seqrelid, 'SELECT') FROM pg_sequence WHERE seqrelid = to_regclass($1::text)";
-    let Some(row) = session.client.query_opt(select, &[&name]).await.map_err(postgres::explain)? else {
+    let Some(row) =
+        session.query(select, &[(&name, postgres::Type::TEXT)]).await.map_err(postgres::explain)?.pop()
+    else {
         return refuse(format!(
             "there is no sequence {}: pg_get_serial_sequence names a column's",
             quoted(name)
@@ -48,9 +50,8 @@ async fn read_sequence(session: &postgres::Session, name: &str) -> Attempt<Colum
         return refuse(format!("permission denied: the user needs SELECT on the sequence {what}"));
     }
     // `last_value` is above what sessions have cached.
-    let row = session.client.query_one(&format!("SELECT last_value FROM {what}"), &[]).await;
-    let last: i64 =
-        row.map_err(postgres::explain)?.try_get(0).map_err(|e| StoreError::permanent(e.to_string()))?;
+    let row = session.query_one(&format!("SELECT last_value FROM {what}")).await?;
+    let last: i64 = row.try_get(0).map_err(|e| StoreError::permanent(e.to_string()))?;
     let stride = Stride { start: last.rem_euclid(increment) as u64, increment: increment as u64 };
     Ok(Column { what, last: last.max(0) as u64, stride, max: max as u64 })
 }

@@ -27,6 +27,8 @@ pub(crate) fn refuse<T>(message: impl Into<String>) -> Attempt<T> {
 
 /// Reads a URL with one of the drivers' parsers, if it has one of `schemes`.
 pub(crate) fn address(url: &str, schemes: &[&str], parse: fn(&str) -> Attempt<Address>) -> Result<Address> {
+    let url = &fahao_core::address::native(url)
+        .map_err(|error| Error::invalid(format!("the old system's URL is wrong: {error}")))?;
     if !schemes.contains(&scheme(url).as_str()) {
         return Err(Error::invalid(format!("the old system's URL must begin with {}://", schemes[0])));
     }

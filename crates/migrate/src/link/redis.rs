@@ -22,9 +22,10 @@ impl Connection for redis::Session {
 }
 
 pub(crate) fn redis_error(error: ::redis::RedisError) -> StoreError {
-    let explained = redis::explain(error);
-    match explained.to_string().starts_with("permission denied") {
-        true => failure::rights("EVAL, TYPE, PTTL, GET, INCRBY, SET and SCAN on the counters"),
-        false => explained,
+    match redis::Refusal::of(&error) {
+        Some(redis::Refusal::Rights) => {
+            failure::rights("EVAL, TYPE, PTTL, GET, INCRBY, SET and SCAN on the counters")
+        }
+        _ => redis::explain(error),
     }
 }

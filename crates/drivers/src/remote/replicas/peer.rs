@@ -13,7 +13,7 @@ use super::visits::{Visit, Visits};
 use super::{Mark, Miss, Replicated, Standing, Visitor};
 use crate::remote::Address;
 use crate::remote::directory::Member;
-use crate::remote::pool::{MAX_CONNECTIONS, Pool};
+use crate::remote::pool::Pool;
 
 /// How long a replica's settings are believed before they are read again.
 const SETTINGS_LIFE: Duration = Duration::from_secs(1);
@@ -48,7 +48,7 @@ impl<C: Replicated> Peer<C> {
             visits: Visits::new(address, &member.endpoint),
             member,
             instance: Mutex::default(),
-            turns: Semaphore::new(MAX_CONNECTIONS),
+            turns: Semaphore::new(address.pool_size),
             canary: Canary::default(),
         }
     }
