@@ -15,6 +15,7 @@ mod order;
 mod rolling;
 mod safety;
 mod serve;
+mod stores;
 pub mod support;
 mod upgrade;
 mod verify;

@@ -27,16 +27,6 @@ impl Etcd {
     fn only(&self, key: &Key) -> Range {
         Range { key: self.key(key), ..Range::default() }
     }
-
-    /// Past its quota, etcd 3.4 refuses even a transaction that only reads.
-    async fn read_one_by_one(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
-        let mut records = Vec::new();
-        for key in keys {
-            let mut reply: RangeResponse = self.client.call(RANGE, self.only(key)).await?;
-            records.push(reply.kvs.pop().map(|entry| unpack(&entry.value)).transpose()?);
-        }
-        Ok(records)
-    }
 }
 
 #[async_trait]
@@ -63,8 +53,7 @@ impl Connection for Etcd {
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         let success =
             keys.iter().map(|key| RequestOp { range: Some(self.only(key)), ..Default::default() }).collect();
-        let reply = self.client.call_unless_full(TXN, Txn { compare: Vec::new(), success }).await?;
-        let Some::<TxnResponse>(reply) = reply else { return self.read_one_by_one(keys).await };
+        let reply: TxnResponse = self.client.call(TXN, Txn { compare: Vec::new(), success }).await?;
         if reply.responses.len() != keys.len() {
             return Err(failure::foreign());
         }

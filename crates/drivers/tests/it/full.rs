@@ -52,7 +52,7 @@ fn start_etcd(quota: u32) -> StoreServer {
 
 #[tokio::test]
 #[ignore = "needs etcd-server"]
-async fn a_full_etcd_is_read_and_names_the_cure() {
+async fn a_full_etcd_takes_deletes_and_names_the_cure() {
     let server = start_etcd(1_000_000);
     let store = open(&server.url());
     reach(&*store).await;
@@ -66,5 +66,6 @@ async fn a_full_etcd_is_read_and_names_the_cure() {
     let past_quota = start_etcd(1);
     let store = open(&past_quota.url());
     reach(&*store).await;
-    assert_eq!(get(&*store, &key("guard")).await, None);
+    assert!(fill(&*store).await.0.is_empty());
+    assert_eq!(store.commit(&sweep).await.unwrap(), Outcome::Conflict);
 }
