@@ -24,13 +24,14 @@ const SESSION: &str = "SET statement_timeout = '3s'; SET default_transaction_iso
 /// also change servers under a live connection, so the division fails the transaction on any but the first.
 const POOLED: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '3s';
     SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL enable_seqscan = off; SET LOCAL jit = off;
-    SET LOCAL synchronous_commit TO DEFAULT;
-    SELECT 1 / ({identity} = {server})::int, set_config('search_path', {path}, true)";
+    SELECT 1 / ({identity} = {server})::int, set_config('search_path', {path}, true),
+        CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+            THEN set_config('synchronous_commit', NULL, true) END";
 
 /// A server learns a client's name as it logs in. A pooler has logged in before, and passes the name on with `SET`.
-const SURROUNDINGS: &str = "SELECT (SELECT source <> 'client' OR setting <> 'fahao' FROM pg_settings WHERE name = 'application_name'),
-    (SELECT source = 'session' FROM pg_settings WHERE name = 'search_path'),
-    quote_literal({identity}), quote_literal(current_setting('search_path'))";
+const POOLER_SIGNS: &str =
+    "(SELECT source <> 'client' OR setting <> 'fahao' FROM pg_settings WHERE name = 'application_name'),
+    (SELECT source = 'session' FROM pg_settings WHERE name = 'search_path')";
 
 /// Parses the `postgres://` URL of a database that is not fahao's store.
 pub fn parse(url: &str) -> Result<Address, StoreError> {
@@ -112,10 +113,18 @@ impl Session {
     /// Opens a session on a server in any role.
     pub(super) async fn open(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError> {
         let (client, _pump) = log_in(address, endpoint).await?;
-        let found = client
-            .query_typed_one(&SURROUNDINGS.replace("{identity}", IDENTITY), &[])
-            .await
-            .map_err(explain)?;
+        let ask = async |signs: &str| {
+            let sql = format!(
+                "SELECT {signs}, quote_literal({IDENTITY}), quote_literal(current_setting('search_path'))"
+            );
+            client.query_typed_one(&sql, &[]).await
+        };
+        let found = match ask(POOLER_SIGNS).await {
+            // What is right behind a pooler is right anywhere.
+            Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => ask("true, false").await,
+            found => found,
+        }
+        .map_err(explain)?;
         let schema = address.option("schema");
         let begin = if column(&found, 0)? {
             let path = schema.map_or(column(&found, 3)?, |schema| format!("'{schema}'"));

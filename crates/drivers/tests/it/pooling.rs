@@ -66,4 +66,9 @@ async fn works_through_pgbouncer_and_leaves_nothing_on_its_sessions() {
     assert!(error.to_string().contains("behind the pooler"), "{error}");
     reach(&*store).await;
     assert_eq!(get(&*store, &key("blind")).await, None);
+
+    // A server that hides the signs of a pooler is taken for one.
+    server.execute("REVOKE SELECT ON pg_settings FROM PUBLIC");
+    create(&*open(&server.url_via(&[lone.port()])), &key("hidden"), "").await;
+    assert_eq!(lone.execute("SHOW statement_timeout"), "0");
 }
