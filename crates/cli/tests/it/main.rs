@@ -19,6 +19,7 @@ mod released;
 mod rolling;
 mod safety;
 mod serve;
+mod stores;
 pub mod support;
 mod upgrade;
 mod verify;
