@@ -29,7 +29,8 @@ pub use api::{Borrower, CounterReply, Engine, Generator, Ids, Local, Route};
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
 pub use node::{
-    Defined, FailoverStatus, ServerStatus, GeneratorInfo, GeneratorPlan, NodeReport, Options, RecoveryOptions, RecoveryPlan, Status,
+    Defined, FailoverStatus, GeneratorInfo, GeneratorPlan, NodeReport, Options, RecoveryOptions,
+    RecoveryPlan, ServerStatus, Status,
 };
 pub use protocol::Run;
 pub use protocol::batch::CounterOp;

@@ -31,9 +31,9 @@ pub use fahao_core::{
     Result, Scramble, Source, System,
 };
 pub use fahao_engine::{
-    ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, FailoverStatus, ServerStatus, Generator, GeneratorInfo,
-    GeneratorPlan, GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options,
-    RecoveryOptions, RecoveryPlan, Request, RequestOf, Status, Task,
+    ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, FailoverStatus, Generator,
+    GeneratorInfo, GeneratorPlan, GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options,
+    RecoveryOptions, RecoveryPlan, Request, RequestOf, ServerStatus, Status, Task,
 };
 
 /// Opens the store at `url` with default [`Options`]. Blocks until the store has answered.

@@ -16,8 +16,8 @@ use crate::protocol::generator::{Version, not_found};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
 use crate::protocol::margins::{self, capacity};
-use crate::protocol::{Move, format, keys};
 use crate::protocol::witness::Witness;
+use crate::protocol::{Move, format, keys};
 use crate::storage::{Attempt, Storage, Trust};
 
 pub(super) const DEFAULT_MARGIN: u64 = 1_000_000;
@@ -157,9 +157,9 @@ impl Recovery {
             // A new cluster has now been quiet for as long as it waits for older nodes.
             if identity.upgrades_itself() {
                 identity = match upgrade::has_older_nodes(storage).await? {
- true => identity.awaiting_upgrade(),
- false => identity.upgraded(storage.context.random_name(), &probe),
- };
+                    true => identity.awaiting_upgrade(),
+                    false => identity.upgraded(storage.context.random_name(), &probe),
+                };
             }
             let generators = all_generators(storage).await?;
             let recovery =

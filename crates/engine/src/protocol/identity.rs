@@ -5,8 +5,8 @@ use fahao_store::Probe;
 use serde::{Deserialize, Serialize};
 
 use super::format::{FORMAT, Stored, is_default};
-use super::terms::Term;
 use super::margins::Recovery;
+use super::terms::Term;
 
 /// A name that is made this soon after a recovery may be one that the store lost, with its counters.
 const REBIRTH_WITHIN_MS: i64 = 86_400_000;

@@ -72,7 +72,9 @@ impl Director {
             Fault::CutFromPeers => machine.state().cut_from_peers_until = now + millis,
             Fault::ClockStep => step_wall(dice.spread(20, 4000)),
             Fault::ClockLeap => step_wall(dice.spread(11_000, 2 * DAY_MS)),
-            Fault::Upgrade | Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Advance => self.administer(fault),
+            Fault::Upgrade | Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Advance => {
+                self.administer(fault)
+            }
             Fault::SourceRestart => {
                 let counter = &mut self.sources.lock()[dice.index(self.scenario.subjects.len())];
                 if dice.one_in(2) {

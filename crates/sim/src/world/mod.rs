@@ -40,6 +40,9 @@ macro_rules! note {
 }
 pub(crate) use note;
 
+/// When a process first and last saw each seat.
+type SeatsSeen = BTreeMap<String, (u64, u64)>;
+
 pub(crate) struct World {
     pub(crate) dice: Dice,
     pub(crate) scenario: Scenario,
@@ -49,8 +52,8 @@ pub(crate) struct World {
     /// One for each subject, whether or not it has a source.
     pub(crate) sources: Mutex<Vec<SourceCounter>>,
     pub(crate) history: Mutex<History>,
-    /// By process, when it first and last saw each seat.
-    seats_seen: Mutex<BTreeMap<u64, BTreeMap<String, (u64, u64)>>>,
+    /// By process.
+    seats_seen: Mutex<BTreeMap<u64, SeatsSeen>>,
     pub(crate) is_traced: bool,
     pub(crate) trace: Mutex<String>,
     pub(crate) processes: AtomicU64,
