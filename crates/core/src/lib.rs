@@ -30,13 +30,14 @@ mod source;
 mod spec;
 mod time;
 mod uuid;
+mod warnings;
 mod words;
 mod workers;
 
 pub use calendar::Calendar;
 pub use codec::Codec;
 pub use decoded::Decoded;
-pub use definition::{Definition, KindName, Order, Reset, Scramble};
+pub use definition::{Change, Definition, KindName, Order, Patch, Reset, Scramble};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use ff1::{Ff1, Tweak};
@@ -51,6 +52,9 @@ pub use time::{format_duration, format_time, parse_duration, parse_time};
 pub use uuid::{decode_ulid, decode_uuid, write_ulid, write_uuid};
 pub use words::{check_name, nearest};
 pub use workers::WorkerSet;
+
+/// How to replace a generator without repeating its IDs. Another name alone does not do that.
+pub const SUCCESSOR: &str = "move to a new generator whose IDs cannot equal this one's, such as one whose `format` begins with another letter";
 
 /// The highest integer ID. Bit 63 stays clear, so IDs fit a signed 64-bit column.
 pub const MAX_ID: u64 = i64::MAX as u64;

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::format::Format;
-use crate::{Calendar, Definition, Error, KeyPattern, Layout, Order, Result, Scramble, Source, WorkerSet};
+use crate::{
+    Calendar, Definition, Error, KeyPattern, Layout, Order, Result, SUCCESSOR, Scramble, Source, WorkerSet,
+};
 
 const EDITABLE: [&str; 7] =
     ["workers", "max_workers", "max_drift", "outage_budget", "lease", "idempotency_ttl", "redis_keys"];
@@ -125,6 +127,8 @@ impl Spec {
             let (was, now) = (shown(&before, key), shown(&after, key));
             match key {
                 _ if was == now => {}
+                // The key moves from the store to a file. The engine sees to it that it is the same key.
+                "scramble_key_file" if self.scramble_key_file.is_none() => {}
                 "source" => {
                     check_source_edit(self.definition.source.as_ref(), new.definition.source.as_ref())?
                 }
@@ -133,14 +137,14 @@ impl Spec {
                     if !steps.is_some_and(|(was, now)| now.is_multiple_of(was)) {
                         return Err(Error::conflict(format!(
                             "`increment` is {was} and can only become a multiple of that, not {now}: \
-                             choose a multiple, or create a generator with another name"
+                             choose a multiple, or {SUCCESSOR}"
                         )));
                     }
                 }
                 _ => {
                     return Err(Error::conflict(format!(
                         "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: \
-                         keep it, or create a generator with another name"
+                         keep it, or {SUCCESSOR}"
                     )));
                 }
             }
@@ -158,7 +162,7 @@ impl Spec {
         };
         Err(Error::conflict(format!(
             "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
-             repeat IDs: keep it, or create a generator with `scramble_key_file`"
+             repeat IDs: first move the key to a file that both sites share, with `fahao export-key`"
         )))
     }
 }
@@ -188,7 +192,7 @@ fn check_source_edit(was: Option<&Source>, now: Option<&Source>) -> Result<()> {
             "`source` cannot be removed by an edit: run `fahao detach`, which fences the old counter"
         }
         (None, _) => {
-            "`source` cannot be added to a generator that counts by itself: remove it, or use another name"
+            "`source` cannot be added to a generator that counts by itself: remove it; `fahao import --take-over` raises a generator above such a counter"
         }
     };
     Err(Error::conflict(refusal))

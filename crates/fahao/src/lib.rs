@@ -27,8 +27,8 @@
 //! | memory, for tests | `memory://` | |
 
 pub use fahao_core::{
-    Decoded, Definition, Error, ErrorKind, ExplainedField, Explanation, KindName, Layout, Order, Reset,
-    Result, Scramble, Source, System,
+    Change, Decoded, Definition, Error, ErrorKind, ExplainedField, Explanation, KindName, Layout, Order,
+    Reset, Result, Scramble, Source, System,
 };
 pub use fahao_engine::{
     ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, Generator, GeneratorInfo,

@@ -1,5 +1,6 @@
 //! What callers and operators were told, and in what order.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// A promise that a run can break.
@@ -107,6 +108,8 @@ pub(crate) struct History {
     pub(crate) loss: Option<Moment>,
     /// Worker numbers with a lost grant that no survivor knew of, each with its generator.
     pub(crate) unwitnessed: Vec<(String, u64)>,
+    /// For each spare name, the definition that is known to be in use.
+    pub(crate) lives: BTreeMap<String, char>,
     pub(crate) violation: Option<Violation>,
     moment: Moment,
 }

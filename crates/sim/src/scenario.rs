@@ -42,6 +42,7 @@ pub(crate) enum Fault {
     Edit,
     Narrow,
     Delete,
+    Anew,
     Advance,
     Loss,
 }
@@ -173,6 +174,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Edit, 3),
         (Narrow, 5),
         (Delete, 8),
+        (Anew, 12),
         (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
         (Loss, 10),
     ];
@@ -182,7 +184,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         faults.retain(|fault| !matches!(fault, ClockStep | ClockLeap | Edit | Loss));
     }
     if faults.contains(&Loss) {
-        faults.retain(|fault| *fault != ClockLeap);
+        faults.retain(|fault| !matches!(fault, ClockLeap | Anew));
     }
     faults
 }

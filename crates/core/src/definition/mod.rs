@@ -1,10 +1,13 @@
 //! A generator as its user describes it.
 
 mod compile;
+mod edit;
 mod wire;
 
 use std::path::PathBuf;
 use std::time::Duration;
+
+pub use edit::{Change, Patch};
 
 use crate::Source;
 use crate::words::word_enum;

@@ -100,6 +100,10 @@ impl Role {
     }
 }
 
+/// The names that [`Role::of`] knows.
+pub(crate) const ROLE_NAMES: [&str; 7] =
+    ["time", "datacenter", "worker", "machine", "node", "sequence", "seq"];
+
 impl Layout {
     /// The instant of tick 0, in Unix milliseconds.
     #[inline]

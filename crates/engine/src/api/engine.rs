@@ -1,13 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Definition, Error, Result};
+use fahao_core::{Definition, Error, Patch, Result};
 use fahao_store::{Store, StoreError};
 
 use super::Generator;
 use crate::host::{Context, EngineThread, Task};
 use crate::kinds::Issuer;
-use crate::node::{self, Defined, GeneratorInfo, Node, NodeReport, Options, Purpose, Status};
+use crate::node::{self, Defined, GeneratorInfo, Mode, Node, NodeReport, Options, Purpose, Status};
 use crate::peer::{self, Stream};
 use crate::protocol::batch::CounterOp;
 use crate::protocol::counters::CounterAction;
@@ -122,9 +122,11 @@ impl Engine {
     }
 
     /// Creates a generator, brings back a deleted one, or changes the editable keys of an existing one.
+    ///
+    /// Editable keys that are left out go back to their defaults, except `workers` and `redis_keys`.
     pub fn define(&self, name: &str, definition: Definition) -> Task<Defined> {
         let name = name.to_owned();
-        self.run(|node| async move { node.catalog.define(&name, &definition).await })
+        self.run(|node| async move { node.catalog.define(&name, &definition, Mode::Write).await })
     }
 
     /// A generator's definition.
@@ -138,7 +140,8 @@ impl Engine {
         self.run(|node| async move { node.catalog.list().await })
     }
 
-    /// Deletes a generator. Its marks and key stay, so the name can come back only with the same frozen keys.
+    /// Deletes a generator. Its marks and key stay, so once it has had a grant, the name can come back only with
+    /// the same frozen keys.
     pub fn delete(&self, name: &str) -> Task<()> {
         let name = name.to_owned();
         self.run(|node| async move { node.catalog.delete(&name).await })
@@ -205,6 +208,18 @@ impl Engine {
     pub fn declare(&self, name: &str, definition: Definition) -> Task<()> {
         let name = name.to_owned();
         self.run(|node| async move { node.catalog.declare(&name, &definition).await })
+    }
+
+    /// What [`define`](Self::define) would do. It changes nothing.
+    pub fn plan(&self, name: &str, definition: Definition) -> Task<Defined> {
+        let name = name.to_owned();
+        self.run(|node| async move { node.catalog.define(&name, &definition, Mode::Plan).await })
+    }
+
+    /// Changes the keys that `patch` names, and no others.
+    pub fn patch(&self, name: &str, patch: Patch) -> Task<Defined> {
+        let name = name.to_owned();
+        self.run(|node| async move { node.catalog.patch(&name, &patch).await })
     }
 
     /// Where `INCR key` goes.

@@ -1,15 +1,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Decoded, Error, Result, Scramble, Spec};
+use fahao_core::{Decoded, Error, Kind, Result, Scramble, Spec};
 
 use super::{Ids, Local};
 use crate::host::{Context, EngineThread, Task, block_on};
 use crate::kinds::grants::{ClientGrants, Grants, Origin};
 use crate::kinds::{Issuer, Request, not_lendable};
-use crate::protocol::Drawn;
 use crate::protocol::batch::{Answer, Command, CounterOp};
 use crate::protocol::counters::CounterAction;
+use crate::protocol::windows::Worker;
+use crate::protocol::{Drawn, format, keys};
 
 /// The answer to a [`CounterAction`].
 #[derive(Debug)]
@@ -180,16 +181,53 @@ impl Generator {
         self.issuer.settings.lock().spec.clone()
     }
 
+    /// Whether its name once had other frozen keys, which a client may still hold.
+    #[doc(hidden)]
+    pub fn is_defined_anew(&self) -> bool {
+        self.issuer.stored.as_ref().is_some_and(|stored| stored.version().is_defined_anew())
+    }
+
+    /// The node or client that held a snowflake's worker number at its time, if the store still knows.
+    #[doc(hidden)]
+    pub fn holder_of(&self, id: &Decoded) -> Task<Option<String>> {
+        let (Kind::Snowflake(spec), Some(stored), Some(raw)) =
+            (&self.issuer.frozen.kind, self.issuer.stored.clone(), id.number())
+        else {
+            return Task::ready(Ok(None));
+        };
+        let (key, tick) = (keys::worker(&stored.name, spec.layout.worker_of(raw)), spec.layout.tick_of(raw));
+        self.issuer.context.run(async move {
+            let worker: Option<Worker> = format::decode_some(stored.storage.read(&[key]).await?[0].as_ref())?;
+            Ok(worker.and_then(|worker| worker.held_by(tick).map(Into::into)))
+        })
+    }
+
     /// Grants for the client called `client`, which issues in its own process.
     #[doc(hidden)]
     pub fn lend(&self, client: &str) -> Result<Arc<dyn Grants>> {
+        self.lend_as(client, format!("client {client}"))
+    }
+
+    /// [`lend`](Self::lend), with the `label` that [`holder_of`](Self::holder_of) will give.
+    #[doc(hidden)]
+    pub fn lend_as(&self, client: &str, label: String) -> Result<Arc<dyn Grants>> {
         let issuer = &self.issuer;
         issuer.settings.lock().check()?;
         let stored =
             issuer.stored.as_ref().filter(|_| issuer.kind.dispenser().is_some() && !self.is_scrambled());
         let stored = stored.ok_or_else(|| not_lendable(&issuer.name))?;
-        let origin =
-            Origin { sources: issuer.sources.clone(), client: Some(client.into()), ..Origin::default() };
+        if self.is_defined_anew() {
+            let name = &issuer.name;
+            return Err(Error::invalid(format!(
+                "\"{name}\" was defined anew, so no client may issue it; ask the server for its IDs"
+            )));
+        }
+        let origin = Origin {
+            sources: issuer.sources.clone(),
+            client: Some(client.into()),
+            label,
+            ..Origin::default()
+        };
         Ok(Arc::new(Arc::new(ClientGrants::new(stored.clone(), origin))))
     }
 }

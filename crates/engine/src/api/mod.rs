@@ -5,10 +5,12 @@ mod client_engine;
 mod engine;
 mod generator;
 mod ids;
+mod inspector;
 mod local;
 
 pub use client_engine::Borrower;
 pub use engine::{Engine, Route, serve};
 pub use generator::{CounterReply, Generator};
 pub use ids::Ids;
+pub use inspector::Inspector;
 pub use local::Local;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fahao_core::{Definition, Error, Kind, Order, Result, SequenceSpec, SnowflakeSpec, Spec, check_name};
+use fahao_core::{
+    Change, Definition, Error, Kind, Order, Patch, Result, SequenceSpec, SnowflakeSpec, Spec, check_name,
+};
 use serde::{Deserialize, Serialize};
 
 use super::registry::{Registry, key_from_file};
@@ -49,6 +51,17 @@ pub struct Defined {
     pub mark: Option<u64>,
     /// After narrowing `workers`: the site that takes over the freed numbers must not issue before this time.
     pub ceiling_ms: Option<i64>,
+    /// The keys that differ from the name's earlier definition.
+    pub changes: Vec<Change>,
+    /// What is valid, and probably not meant.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Write,
+    /// Answers as a write would, and changes nothing.
+    Plan,
 }
 
 pub(crate) struct Catalog {
@@ -71,13 +84,26 @@ impl Catalog {
         name: &str,
         change: impl Fn(Option<&Version>) -> Result<Option<GeneratorRecord>>,
     ) -> Result<(Option<Version>, GeneratorRecord)> {
+        self.revise(name, Mode::Write, |old, _| change(old)).await
+    }
+
+    /// [`edit`](Self::edit), for a `change` that is also told the cluster's identity, and whether a deleted name
+    /// may have a mark.
+    async fn revise(
+        &self,
+        name: &str,
+        mode: Mode,
+        change: impl Fn(Option<&Version>, (&Identity, bool)) -> Result<Option<GeneratorRecord>>,
+    ) -> Result<(Option<Version>, GeneratorRecord)> {
         check_name(name)?;
         let (storage, keys) = (&self.storage, [keys::catalog(), keys::generator(name)]);
         let _one_at_a_time = self.editing.lock().await;
         let (edit, _) = (storage.retry(|_| async {
             let snapshot = storage.snapshot(&keys).await?;
             let old = snapshot.records[1].as_ref().map(|stored| Version::parse(name, stored)).transpose()?;
-            let Some(record) = change(old.as_ref())? else {
+            let has_marks =
+                !old.as_ref().is_some_and(Version::is_deleted) || has_marks(storage, name).await?;
+            let Some(record) = change(old.as_ref(), (&snapshot.identity, has_marks))? else {
                 let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
                 return Ok(Attempt::Done((old, record), None));
             };
@@ -86,6 +112,9 @@ impl Catalog {
                 false => all_generators(storage).await?.into_keys().collect(),
             };
             let made = catalog::edit(&snapshot, name, record.clone(), &names)?;
+            if mode == Mode::Plan {
+                return Ok(Attempt::Done((old, record), None));
+            }
             Ok(storage.commit(&snapshot, made).await?.map(|()| (old, record)))
         }))
         .await?;
@@ -118,19 +147,55 @@ impl Catalog {
         self.edit(name, |old| if old.is_some() { Ok(None) } else { self.create(spec) }).await.map(drop)
     }
 
-    pub(crate) async fn define(&self, name: &str, definition: &Definition) -> Result<Defined> {
-        let spec = definition.compile()?;
-        let (old, record) = (self.edit(name, |old| {
-            let Some(old) = old else { return self.create(&spec) };
-            let record = old.redefine(&spec)?;
-            old.scramble_key(key_from_file(&spec)?).map(|_| record)
+    pub(crate) async fn define(&self, name: &str, definition: &Definition, mode: Mode) -> Result<Defined> {
+        let bare = definition.compile()?;
+        let (old, record) = (self.revise(name, mode, |old, (identity, has_marks)| {
+            let Some(old) = old else { return self.create(&bare) };
+            let spec = old.completed(definition)?;
+            match redefine(old, &spec, identity) {
+                Err(clash) if old.is_deleted() && clash.kind() == fahao_core::ErrorKind::Conflict => {
+                    let anew = old.anew(self.new_record(&spec, identity)?, identity, has_marks);
+                    anew.map(Some).map_err(|obstacle| clash.about(obstacle))
+                }
+                redefined => redefined,
+            }
         }))
         .await?;
-        let (created, info) =
-            (old.as_ref().is_none_or(Version::is_deleted), GeneratorInfo::new(name, &record));
-        let mut defined = Defined { created, info, mark: None, ceiling_ms: None };
+        self.report(name, old, record, mode).await
+    }
+
+    pub(crate) async fn patch(&self, name: &str, patch: &Patch) -> Result<Defined> {
+        let (old, record) = (self.revise(name, Mode::Write, |old, (identity, _)| {
+            let old = old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?;
+            redefine(old, &old.patched(patch)?, identity)
+        }))
+        .await?;
+        self.report(name, old, record, Mode::Write).await
+    }
+
+    async fn report(
+        &self,
+        name: &str,
+        old: Option<Version>,
+        record: GeneratorRecord,
+        mode: Mode,
+    ) -> Result<Defined> {
+        let spec = record.definition().compile()?;
+        let edited = old.as_ref().filter(|old| old.is_same_life(&record));
+        let mut defined = Defined {
+            created: old.as_ref().is_none_or(Version::is_deleted),
+            info: GeneratorInfo::new(name, &record),
+            mark: None,
+            ceiling_ms: None,
+            changes: old.iter().flat_map(|old| old.spec.definition().changes_to(spec.definition())).collect(),
+            warnings: spec.warnings(self.storage.context.now_ms()),
+        };
+        defined.warnings.extend(edited.iter().flat_map(|old| spec.warnings_after(&old.spec)));
+        if old.is_some() && edited.is_none() {
+            defined.warnings.push("clients ask a node for each ID of a name that was defined anew; for them to issue in their own process, use a name that never existed".into());
+        }
         // Read after the edit, on which every later grant is conditional.
-        match (old.as_ref().map(|old| &old.spec.kind), &spec.kind) {
+        match (edited.filter(|_| mode == Mode::Write).map(|old| &old.spec.kind), &spec.kind) {
             (Some(Kind::Sequence(old)), Kind::Sequence(new)) if old.increment != new.increment => {
                 defined.mark = Some(self.highest_frontier(name, new).await?.saturating_sub(1));
             }
@@ -187,31 +252,9 @@ impl Catalog {
     pub(crate) async fn declare(&self, name: &str, definition: &Definition) -> Result<()> {
         let named = |error: Error| error.about(format_args!("generator \"{name}\""));
         let spec = definition.compile().map_err(named)?;
-        let check = |old: &Version| {
-            if old.is_deleted() {
-                tracing::warn!(
-                    generator = name,
-                    "it was deleted, and stays so; `fahao create` brings it back"
-                );
-                return Ok(());
-            }
-            if !old.has_frozen_keys_of(&spec) {
-                let clash =
-                    old.spec.check_edit(&spec).err().map(|error| error.to_string()).unwrap_or_default();
-                return Err(Error::conflict(format!(
-                    "the store defines it differently, and the store wins: {clash}"
-                )));
-            }
-            if old.record().definition() != spec.definition() {
-                tracing::warn!(
-                    generator = name,
-                    "the store's definition differs and is used; `fahao create` edits it"
-                );
-            }
-            old.scramble_key(key_from_file(&old.spec)?).map(drop)
+        let change = |old: Option<&Version>| {
+            old.map_or_else(|| self.create(&spec), |old| check_declared(old, &spec).map(|()| None))
         };
-        let change =
-            |old: Option<&Version>| old.map_or_else(|| self.create(&spec), |old| check(old).map(|()| None));
         self.edit(name, |old| change(old).map_err(named)).await.map(drop)
     }
 
@@ -278,6 +321,50 @@ impl Catalog {
         };
         Ok(all_generators(&self.storage).await?.into_iter().filter_map(info).collect())
     }
+}
+
+fn redefine(old: &Version, spec: &Spec, identity: &Identity) -> Result<Option<GeneratorRecord>> {
+    // A clash of keys is a better answer than a missing file.
+    old.spec.check_edit(spec)?;
+    let record = old.redefine(spec, key_from_file(spec)?)?;
+    // An older node would take this for a change of a frozen key.
+    if old.spec.scramble_key_file != spec.scramble_key_file && identity.format() < format::FORMAT {
+        return Err(format::needs_upgrade("moving a key to a file"));
+    }
+    Ok(record)
+}
+
+/// Whether a generator ever had a grant. It fails if the store has gone back.
+async fn has_marks(storage: &Storage, name: &str) -> Result<bool> {
+    for family in [keys::COUNTERS, keys::DENSE, keys::WORKERS] {
+        if !storage.peek_first_page(&format!("{family}{name}")).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    storage.recheck().await.map(|()| false)
+}
+
+/// Whether a node that declares `spec` may start on a store that has `stored`.
+pub(super) fn check_declared(stored: &Version, spec: &Spec) -> Result<()> {
+    let generator = &stored.name;
+    if stored.is_deleted() {
+        tracing::warn!(generator, "it was deleted, and stays so; `fahao create` brings it back");
+        return Ok(());
+    }
+    if !stored.has_frozen_keys_of(spec) {
+        let clash = stored.spec.check_edit(spec).err().map(|error| error.to_string()).unwrap_or_default();
+        return Err(Error::conflict(format!(
+            "the store defines it differently, and the store wins: {clash}"
+        )));
+    }
+    if spec.definition() != stored.record().definition() {
+        tracing::warn!(
+            generator,
+            "the store's definition differs and is used; `fahao apply --plan` shows how"
+        );
+    }
+    // Whoever declares a key file relies on it to keep two sites apart, so it must hold the key that is in use.
+    stored.scramble_key(key_from_file(&stored.spec)?.or(key_from_file(spec)?)).map(drop)
 }
 
 /// Every generator, deleted or not, or the reason why it cannot be read.

@@ -67,15 +67,18 @@ fn assemble(storage: Arc<Storage>, options: &Options) -> Result<Node> {
     };
     let Options { worker: pinned_worker, offline_start, .. } = *options;
     let (sources, data_folder) = (options.sources.clone(), folder.clone());
-    let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None };
     let link =
         Arc::new(Link::new(options.advertise.clone(), options.dial.clone().unwrap_or(Arc::new(TcpDial))));
+    let membership = Membership::new(storage.clone(), link.clone());
+    let place = link.address().map(|address| format!(" at {address}")).unwrap_or_default();
+    let label = format!("node {}{place}", membership.name);
+    let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None, label };
     let registry = Arc::new(Registry::new(storage.clone(), link.clone(), origin));
     let routes = Arc::new(Routes::new(storage.clone(), registry.clone()));
     Ok(Node {
         context: storage.context.clone(),
         catalog: Catalog::new(storage.clone(), registry.clone(), routes.clone()),
-        membership: Membership::new(storage.clone(), link.clone()),
+        membership,
         recovery: Arc::new(Recovery::new(storage.clone(), routes.clone(), options)),
         memory: Memory { folder, storage: storage.clone() },
         storage,
@@ -172,7 +175,7 @@ async fn found_cluster(node: &Node, probe: &Probe, options: &Options) -> Result<
                 // Another node was doing the same, and may yet fail itself.
                 None if conflicts < 12 => Ok(Attempt::Conflict),
                 None => Err(Error::conflict(
-                    "the store holds fahao's records but no cluster identity; restore it whole, or empty it",
+                    "the store holds fahao's records but no cluster identity; restore it whole, and empty it only if no ID was ever issued from it",
                 )),
             }
         }

@@ -2,6 +2,7 @@
 //! up to date.
 
 mod catalog;
+pub(crate) mod inspect;
 mod join;
 mod membership;
 mod memory;
@@ -18,6 +19,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use catalog::Catalog;
+pub(crate) use catalog::Mode;
 pub use catalog::{Defined, GeneratorInfo};
 pub(crate) use join::{Purpose, join};
 use membership::Membership;

@@ -134,12 +134,11 @@ impl Registry {
         let issuer = Arc::new(issuer);
         let (weak, first) = (Arc::downgrade(&issuer), stored.version());
         stored.on_change(move |version| match weak.upgrade() {
-            Some(issuer) if version.prints_like(&first) => refresh(&issuer),
-            // Only a repair does this: the name was made anew in a store that had lost it.
-            Some(issuer) => drop(
-                issuer
-                    .close(Error::unavailable("the generator was replaced in a recovery; look it up again")),
-            ),
+            Some(issuer) if version.prints_like(&first) && !version.is_outlived() => refresh(&issuer),
+            // The name was defined anew, or a repair put back the original of one that the store had lost.
+            Some(issuer) => {
+                drop(issuer.close(Error::unavailable("the generator was replaced; look it up again")))
+            }
             None => {}
         });
         self.issuers.write().insert(stored.name.clone(), issuer.clone());

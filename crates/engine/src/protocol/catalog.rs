@@ -73,7 +73,7 @@ impl Catalog {
             if claimed.matches(name.as_bytes()) || new.iter().any(|new| new.overlaps(&claimed)) {
                 return Err(Error::conflict(format!(
                     "keys that match \"{pattern}\" belong to \"{generator}\" for ever, and \"{name}\" would count some of \
-                     them again; choose another name or pattern"
+                     them again; use \"{generator}\" for them, or choose a name or pattern that takes none of them"
                 )));
             }
         }

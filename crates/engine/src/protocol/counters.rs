@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fahao_core::{Error, Result, SequenceSpec};
+use fahao_core::{Error, Result, SUCCESSOR, SequenceSpec};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +88,7 @@ pub(crate) fn bounded_share(left: u64) -> u64 {
 pub(crate) fn exhausted(name: &str, spec: &SequenceSpec) -> Error {
     let cure = if spec.calendar.resets() { "wait for the next period, or " } else { "" };
     Error::exhausted(format!(
-        "\"{name}\" has too few numbers left below its limit of {}; {cure}create a generator with more room",
+        "\"{name}\" has too few numbers left below its limit of {}; {cure}{SUCCESSOR}",
         spec.last
     ))
 }
@@ -244,7 +244,7 @@ pub(super) fn step(
         }
         (CounterAction::Set(value), Some(last)) if last > value => {
             return Err(Error::conflict(format!(
-                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or use a new key"
+                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or leave it as it is"
             )));
         }
         (CounterAction::SetIfAbsent(_), Some(_)) => return Ok(Step::Changed(false)),

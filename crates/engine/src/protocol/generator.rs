@@ -7,7 +7,7 @@ use fahao_core::{Definition, Error, ErrorKind, Kind, Result, Scramble, SequenceS
 use fahao_store::{Record, Token};
 use serde::{Deserialize, Serialize};
 
-use super::format::{self, Stored};
+use super::format::{self, FORMAT, Stored, is_default};
 use super::identity::Identity;
 use super::run::Run;
 
@@ -23,6 +23,10 @@ pub(crate) struct Floors(BTreeMap<u32, u64>);
 impl Floors {
     pub(super) fn of(&self, period: u32) -> Option<u64> {
         self.0.get(&period).copied()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn raise(&mut self, period: u32, floor: u64) {
@@ -53,6 +57,9 @@ pub(crate) struct GeneratorRecord {
     /// How many recoveries and edits came before this version. Repairs raise the write count, but not this.
     #[serde(default)]
     pub(super) edition: (usize, u64),
+    /// How often the name was defined anew.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) life: u32,
     pub(super) scramble_key: Option<ScrambleKey>,
     pub(super) key_fingerprint: Option<String>,
     pub(super) floors: Floors,
@@ -62,6 +69,11 @@ pub(crate) struct GeneratorRecord {
 
 impl Stored for GeneratorRecord {
     const WHAT: &'static str = "the generator's record";
+    const NEWEST: u32 = FORMAT;
+
+    fn format(&self) -> u32 {
+        if self.life > 0 { 2 } else { 1 }
+    }
 }
 
 impl GeneratorRecord {
@@ -89,6 +101,7 @@ impl GeneratorRecord {
             born_ms: now_ms,
             born_after,
             edition: (born_after, 0),
+            life: 0,
             scramble_key: (spec.scramble != Scramble::Off && file_key.is_none()).then_some(random_key),
             key_fingerprint: file_key.as_ref().map(fahao_core::fingerprint),
             floors: Floors::default(),
@@ -98,6 +111,11 @@ impl GeneratorRecord {
 
     pub(crate) fn definition(&self) -> &Definition {
         &self.definition
+    }
+
+    /// Tells its scrambling key from any other, whether the store or a file holds it.
+    pub(super) fn fingerprint(&self) -> Option<String> {
+        self.key_fingerprint.clone().or(self.scramble_key.as_ref().map(fahao_core::fingerprint))
     }
 
     /// Whether its counters skip the margin of a recovery that came just before it was made.
@@ -175,10 +193,14 @@ impl Version {
 
     /// The key to scramble with, given what this node's `scramble_key_file` holds.
     pub(crate) fn scramble_key(&self, file_key: Option<ScrambleKey>) -> Result<Option<ScrambleKey>> {
-        if file_key.is_some_and(|key| Some(fahao_core::fingerprint(&key)) != self.record.key_fingerprint) {
+        if file_key.is_some_and(|key| Some(fahao_core::fingerprint(&key)) != self.record.fingerprint()) {
+            let cure = match self.record.scramble_key {
+                Some(_) => "`fahao export-key` writes the right one",
+                None => "copy the original here",
+            };
             return Err(Error::conflict(format!(
-                "this node's scramble_key_file is not the one that \"{}\" was created with, and would repeat its \
-                 IDs; copy the original here",
+                "this node's scramble_key_file does not hold the key that \"{}\" was created with, and would repeat its \
+                 IDs; {cure}",
                 self.name
             )));
         }
@@ -193,20 +215,25 @@ impl Version {
 
     /// Whether both print every number as the same ID.
     pub(crate) fn prints_like(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.record, &other.record);
-        (own.scramble_key, &own.key_fingerprint) == (theirs.scramble_key, &theirs.key_fingerprint)
-            && self.has_frozen_keys_of(&other.spec)
+        self.record.fingerprint() == other.record.fingerprint() && self.has_frozen_keys_of(&other.spec)
     }
 
     /// The record with the editable keys of `spec`, and no longer deleted. `None` if that changes nothing.
-    pub(crate) fn redefine(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
-        self.spec.check_edit(spec).map_err(|error| match self.record.deleted {
-            true => error.about("a deleted name comes back only with the same frozen keys"),
-            false => error,
-        })?;
-        let (definition, old) = (spec.definition().clone(), &self.record);
+    ///
+    /// `file_key` is what the `scramble_key_file` of `spec` holds. With one, the store lets go of its own copy.
+    pub(crate) fn redefine(
+        &self,
+        spec: &Spec,
+        file_key: Option<ScrambleKey>,
+    ) -> Result<Option<GeneratorRecord>> {
+        self.spec.check_edit(spec)?;
+        self.scramble_key(file_key)?;
+        let (definition, mut old) = (spec.definition().clone(), self.record.clone());
+        if file_key.is_some() {
+            (old.key_fingerprint, old.scramble_key) = (old.fingerprint(), None);
+        }
         let is_changed = old.deleted || old.definition != definition;
-        Ok(is_changed.then(|| GeneratorRecord { definition, deleted: false, ..old.clone() }))
+        Ok(is_changed.then_some(GeneratorRecord { definition, deleted: false, ..old }))
     }
 
     pub(crate) fn delete(&self) -> GeneratorRecord {

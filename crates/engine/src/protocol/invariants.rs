@@ -54,9 +54,12 @@ pub(crate) fn broken(key: &Key, old: Option<&Record>, write: &Write, is_repair: 
         let (before, after): (GeneratorRecord, GeneratorRecord) = (decode(&old.value)?, decode(value)?);
         let (was, is) = (before.definition.compile()?, after.definition.compile()?);
         let is_same = was.without_source().check_edit(&is.without_source()).is_ok()
-            && (before.scramble_key, before.key_fingerprint) == (after.scramble_key, after.key_fingerprint)
-            && before.patterns.iter().all(|pattern| after.patterns.contains(pattern));
-        return Ok((!is_same).then_some(6));
+            && (before.life, before.fingerprint()) == (after.life, after.fingerprint());
+        let is_anew = before.deleted
+            && before.floors.is_empty()
+            && (before.life + 1, before.born_after) == (after.life, after.born_after);
+        let keeps_patterns = before.patterns.iter().all(|pattern| after.patterns.contains(pattern));
+        return Ok((!(keeps_patterns && (is_same || is_anew))).then_some(6));
     }
     if is_identity {
         let (before, after): (Identity, Identity) = (decode(&old.value)?, decode(value)?);

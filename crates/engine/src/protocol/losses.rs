@@ -98,6 +98,10 @@ fn merge_generators(name: &str, seen: &Record, stored: &Record, forgotten: Optio
     };
     // A name that was made anew in an emptied store yields to the original, which issued far more.
     let is_theirs_right = match own.prints_like(&theirs) && own.record.born_ms == theirs.record.born_ms {
+        // Only the last life of a name can have had a grant.
+        _ if own.record.born_ms == theirs.record.born_ms && own.record.life != theirs.record.life => {
+            rule!("repair-life", theirs.record.life > own.record.life, true)
+        }
         true => rule!("repair-edition", theirs.record.edition >= own.record.edition, true),
         false => theirs.record.born_ms < own.record.born_ms,
     };

@@ -16,7 +16,9 @@
 //! 5. **A dead process's window is resumed above all that it may have stamped.** ([`resume`])
 //! 6. **A name prints each number one way for ever.** Its record is never removed, its frozen keys never change,
 //!    and a Redis key never passes to another generator. ([`generator`], [`catalog`]) Formats and scrambling are
-//!    one to one, which is `fahao-core`'s affair.
+//!    one to one, which is `fahao-core`'s affair. Only a deleted name that has no mark, and no recovery since its
+//!    birth, has printed nothing and may be defined anew. Whoever holds its old definition then gets no grant
+//!    again. ([`edits`])
 //! 7. **A store that went back grants nothing until it is recovered.** A node that misses a write stops the
 //!    cluster and puts back the marks that it saw, and every counter then skips a margin. ([`witness`],
 //!    [`losses`], [`identity`])
@@ -30,8 +32,10 @@
 pub(crate) mod batch;
 pub(crate) mod catalog;
 pub(crate) mod counters;
+pub(crate) mod edits;
 pub(crate) mod format;
 pub(crate) mod generator;
+mod holdings;
 pub(crate) mod identity;
 pub(crate) mod invariants;
 pub(crate) mod keys;

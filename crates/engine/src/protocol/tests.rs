@@ -183,7 +183,7 @@ fn windows_never_overlap_whatever_the_clocks_say() {
         let held = Window { worker: 0, from: run.first, until: run.first + run.count, receipt };
         // One clock stands still, and the other runs.
         let request = WindowRequest { now_ms: (who * world.history.len()) as i64, length_ms: 1 + who as u64 };
-        let claimant = Claimant { holder: &world.history.len().to_string(), client: None };
+        let claimant = Claimant { holder: &world.history.len().to_string(), client: None, label: "" };
         let granted = match step {
             Step::GiveBack => {
                 world.hands[who] = Hand { seen: world.hands[who].seen.clone(), ..Hand::default() };
@@ -195,8 +195,9 @@ fn windows_never_overlap_whatever_the_clocks_say() {
             _ if run.count == 0 => {
                 world.transact(who, step, |it| windows::claim(it, 0, claimant, request, log).unwrap())
             }
-            _ => (world
-                .transact(who, step, |snapshot| windows::extend(snapshot, &held, None, request).unwrap()))
+            _ => (world.transact(who, step, |snapshot| {
+                windows::extend(snapshot, &held, None, "", request).unwrap()
+            }))
             .map(|longer| Window { from: held.from, ..longer.unwrap() }),
         };
         if let Some(Window { from, until, receipt, .. }) = granted {

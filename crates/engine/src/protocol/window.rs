@@ -1,6 +1,6 @@
 //! A snowflake's time: its ticks, and windows of them.
 
-use fahao_core::{Error, Result, SnowflakeSpec, format_time};
+use fahao_core::{Error, Result, SUCCESSOR, SnowflakeSpec, format_time};
 use serde::{Deserialize, Serialize};
 
 /// Ticks of one worker number that are the holder's alone.
@@ -57,7 +57,7 @@ impl Ticks {
         }
         if tick > self.last {
             return Err(Error::exhausted(format!(
-                "the layout of \"{name}\" ran out of time at {}; create a generator with a later epoch or more time bits",
+                "the layout of \"{name}\" ran out of time at {}; {SUCCESSOR}. Another epoch, tick or layout alone would repeat them",
                 format_time(self.start_ms(self.last + 1))
             )));
         }

@@ -4,6 +4,7 @@ use fahao_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::format::{Stored, is_default};
+use super::holdings::Holdings;
 use super::moves::{Holder, Move, Snapshot, give_back};
 use super::resume::WindowLog;
 use super::window::{Ticks, Window, WindowRequest};
@@ -22,6 +23,8 @@ pub(crate) struct Worker {
     /// The client that the window is lent to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) client: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) history: Holdings,
 }
 
 impl Stored for Worker {
@@ -41,6 +44,11 @@ impl Worker {
         self.client.as_deref()
     }
 
+    /// The label of the node or client that held it at `tick`, if that is still known.
+    pub(crate) fn held_by(&self, tick: u64) -> Option<&str> {
+        self.history.at(tick)
+    }
+
     /// The first tick of its window that a successor to the dead process of `log` may stamp.
     pub(crate) fn inherited_from(&self, worker: u64, log: &WindowLog) -> Option<u64> {
         Some(log.inherited(worker, self.holder()?)?.max(self.from))
@@ -53,6 +61,8 @@ pub(crate) struct Claimant<'a> {
     /// A random name, which becomes the window's receipt.
     pub(crate) holder: &'a str,
     pub(crate) client: Option<&'a str>,
+    /// What people know it by.
+    pub(crate) label: &'a str,
 }
 
 /// Grants a window on `worker`. It starts at the mark, unless the ticks below are the claimant's own to use.
@@ -79,7 +89,12 @@ pub(crate) fn claim(
     let until = ticks.until(from, request).max(old.next);
     let window = Window { worker, from, until, receipt: claimant.holder.into() };
     log.intend(&window, spec);
-    Ok(write(window, claimant.client, own_from.and(old.holder)))
+    Ok(write(
+        window,
+        claimant.client,
+        own_from.and(old.holder),
+        old.history.held(claimant.label, from..until),
+    ))
 }
 
 /// Lengthens `window`, or grants nothing if its number has passed to another holder or left the pool.
@@ -87,13 +102,21 @@ pub(crate) fn extend(
     snapshot: &Snapshot,
     window: &Window,
     client: Option<&str>,
+    label: &str,
     request: WindowRequest,
 ) -> Result<Move<Option<Window>>> {
     let spec = snapshot.generator().snowflake()?;
     let is_in_pool = rule!("narrowed-worker", spec.workers.contains(window.worker), true);
     let Some(old) = own(snapshot, window)?.filter(|_| is_in_pool) else { return Ok(Move::granting(None)) };
     let until = Ticks::of(spec).until(old.from, request).max(old.next);
-    Ok(write(Window { from: old.from, until, ..window.clone() }, client, Some(window.receipt.clone())))
+    // After an offline start, the window's first ticks were a dead process's.
+    let history = old.history.held(label, window.from.max(old.from)..until);
+    Ok(write(
+        Window { from: old.from, until, ..window.clone() },
+        client,
+        Some(window.receipt.clone()),
+        history,
+    ))
 }
 
 /// Takes back the ticks of `window` from `unused` on.
@@ -107,7 +130,8 @@ pub(crate) fn give_back_window(
 ) -> Result<Move<()>> {
     rule!("invalidate", log.forget(&window.receipt));
     let Some(old) = own(snapshot, window)? else { return Ok(Move::granting(())) };
-    let worker = Worker { next: give_back(old.from..old.next, unused), holder: None, client: None, ..old };
+    let next = give_back(old.from..old.next, unused);
+    let worker = Worker { next, holder: None, client: None, history: old.history.ending_at(next), ..old };
     Ok(Move::granting(()).mark(0, &worker, 0..0, Some(Holder::Name(window.receipt.clone()))))
 }
 
@@ -118,8 +142,13 @@ fn own(snapshot: &Snapshot, window: &Window) -> Result<Option<Worker>> {
         .filter(|old| rule!("own-window", old.holder() == Some(&window.receipt), true)))
 }
 
-fn write<G: From<Window>>(window: Window, client: Option<&str>, held_as: Option<String>) -> Move<G> {
+fn write<G: From<Window>>(
+    window: Window,
+    client: Option<&str>,
+    held_as: Option<String>,
+    history: Holdings,
+) -> Move<G> {
     let (from, next, holder) = (window.from, window.until, Some(window.receipt.clone()));
-    let worker = Worker { next, from, holder, client: client.map(str::to_owned) };
+    let worker = Worker { next, from, holder, client: client.map(str::to_owned), history };
     Move::granting(window.into()).mark(0, &worker, from..next, held_as.map(Holder::Name))
 }

@@ -1,5 +1,6 @@
 //! One generator's records, read under its latest definition.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use fahao_core::Result;
@@ -17,6 +18,8 @@ pub(crate) struct StoredGenerator {
     pub(crate) storage: Arc<Storage>,
     version: Mutex<Arc<Version>>,
     on_change: OnceLock<Listener>,
+    /// The name is known to have a mark in this life, so it will have no other life.
+    is_settled: AtomicBool,
 }
 
 impl StoredGenerator {
@@ -26,6 +29,7 @@ impl StoredGenerator {
             storage,
             version: Arc::new(version).into(),
             on_change: OnceLock::new(),
+            is_settled: false.into(),
         }
     }
 
@@ -45,7 +49,7 @@ impl StoredGenerator {
             if stored.writes <= version.writes {
                 return Ok(());
             }
-            *version = Arc::new(Version::parse(&self.name, stored)?);
+            *version = Arc::new(version.followed_by(Version::parse(&self.name, stored)?));
         }
         self.on_change.get().into_iter().for_each(|call| call(&self.version()));
         Ok(())
@@ -71,6 +75,16 @@ impl StoredGenerator {
                 let guards = [keys::identity(), keys::generator(&self.name)];
                 let mut records = storage.read(&[&guards, keys].concat()).await?;
                 records.drain(..guards.len()).skip(1).flatten().try_for_each(|stored| self.adopt(&stored))?;
+                // One read is no snapshot: it may show this life's definition beside a later life's lease or reply.
+                if !self.is_settled.load(Relaxed) && records.iter().any(Option::is_some) {
+                    storage
+                        .read(&guards[1..])
+                        .await?
+                        .iter()
+                        .flatten()
+                        .try_for_each(|stored| self.adopt(stored))?;
+                    self.is_settled.store(true, Relaxed);
+                }
                 records
             }
         };

@@ -2,6 +2,7 @@
 
 mod definitions;
 mod dense;
+mod edits;
 mod fixtures;
 mod interleavings;
 mod layers;

@@ -22,6 +22,8 @@ impl Director {
                 Fault::Narrow => director.narrow(&engine, subject, process.id).await,
                 Fault::Advance => director.advance(&engine, subject).await,
                 Fault::Delete => director.delete(&engine, subject).await,
+                Fault::Anew => director.define_anew(&engine).await,
+                _ if director.dice.one_in(2) => director.patch(&engine, subject).await,
                 _ => {
                     retune(
                         &director.dice,
@@ -42,6 +44,17 @@ impl Director {
         let defined = engine.define(self.scenario.subjects[subject].name, wanted).await?;
         self.open_edits.fetch_sub(1, Relaxed);
         Ok(defined)
+    }
+
+    /// Retunes the keys that may be edited freely, and names no other.
+    async fn patch(&self, engine: &Engine, subject: usize) -> Result<()> {
+        let (about, mut tuned) = (&self.scenario.subjects[subject], Definition::default());
+        retune(&self.dice, about.kind, &mut tuned);
+        let changes = Definition::default().changes_to(&tuned);
+        engine
+            .patch(about.name, changes.into_iter().map(|change| (change.key, change.to)).collect())
+            .await
+            .map(drop)
     }
 
     async fn delete(&self, engine: &Engine, subject: usize) -> Result<()> {

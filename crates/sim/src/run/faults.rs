@@ -57,7 +57,9 @@ impl Director {
             Fault::CutFromPeers => machine.state().cut_from_peers_until = now + millis,
             Fault::ClockStep => step_wall(dice.spread(20, 4000)),
             Fault::ClockLeap => step_wall(dice.spread(11_000, 2 * DAY_MS)),
-            Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Advance => self.administer(fault),
+            Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Anew | Fault::Advance => {
+                self.administer(fault)
+            }
             Fault::Loss => {}
         }
         // A supervisor restarts a node whatever the state of the store.

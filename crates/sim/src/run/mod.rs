@@ -1,6 +1,7 @@
 //! The director: starts the machines, mixes calls with faults, then ends the faults and sees service resume.
 
 mod admin;
+mod anew;
 mod calls;
 mod faults;
 mod loss;

@@ -74,6 +74,8 @@ pub(crate) struct Origin {
     pub(crate) offline_start: bool,
     /// Set when the grants are for a client, not for this node.
     pub(crate) client: Option<String>,
+    /// What `decode` calls the holder of these grants.
+    pub(crate) label: String,
 }
 
 impl Origin {

@@ -108,7 +108,7 @@ impl<'a> Pool<'a> {
             )),
             None => Error::unavailable(format!(
                 "all {size} worker numbers of \"{name}\" are held, and the first comes free at {free_at} unless its \
-                 holder renews it; stop a node, or widen `workers`"
+                 holder renews it; stop a node, or add numbers to `workers` that no other site or system uses"
             )),
         }
     }
@@ -123,7 +123,7 @@ impl<'a> Pool<'a> {
         {
             return Err(Error::unavailable(format!(
                 "clients may hold three quarters of the {size} worker numbers of \"{name}\", and one client half; close \
-                 clients that are done, or widen `workers`"
+                 clients that are done, or add numbers to `workers` that no other site or system uses"
             )));
         }
         Ok(())

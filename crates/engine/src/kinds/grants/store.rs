@@ -105,7 +105,11 @@ impl Grants for StoreGrants {
         {
             return Ok(window);
         }
-        let claimant = Claimant { holder: &storage.context.random_name(), client: origin.client.as_deref() };
+        let claimant = Claimant {
+            holder: &storage.context.random_name(),
+            client: origin.client.as_deref(),
+            label: &origin.label,
+        };
         let claimed = storage.retry(|round| self.try_claim(claimant, request, round)).await;
         self.file.change(|log| match &claimed {
             Ok((window, _)) => log.hold(window.clone(), ticks),
@@ -119,7 +123,9 @@ impl Grants for StoreGrants {
             ([keys::worker(&self.generator.name, window.worker)], self.origin.client.as_deref());
         let (longer, _) = self
             .generator
-            .transact(&keys, |snapshot| windows::extend(snapshot, window, client, request))
+            .transact(&keys, |snapshot| {
+                windows::extend(snapshot, window, client, &self.origin.label, request)
+            })
             .await?;
         if let (Some(longer), ticks) = (&longer, self.ticks()?) {
             self.file.change(|log| log.hold(longer.clone(), ticks))?;

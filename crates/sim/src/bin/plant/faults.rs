@@ -22,6 +22,9 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
         &["narrowed-worker"],
         "Snowflake,Narrow,Client",
     ),
+    ("An edit keeps the keys that it does not name", &["patch-keeps"], "Snowflake,Narrow,Edit"),
+    ("Only a name with no mark is defined anew", &["anew-unused"], "Anew"),
+    ("Whoever holds its old definition gets no grant", &["anew-life"], "Anew"),
     ("A grant starts above an `advance`", &["advance-floor"], "Trend,Advance,Client"),
     ("Nodes drop what lies below an `advance`", &["drop-below-floor"], "Advance"),
     ("`advance` waits for the nodes", &["advance-wait"], "Advance"),
@@ -71,6 +74,12 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
 
 /// The rules whose removal no seed catches: each with its cut, and the engine's test that does catch it.
 pub const DIRECTED: &[(&str, &str, &str)] = &[
+    (
+        "No name is defined anew after a recovery",
+        "anew-recovered",
+        "edits::a_name_that_may_have_issued_is_not_defined_anew",
+    ),
+    ("Survivors put back a name's last life", "repair-life", "edits::a_lost_definition_anew_is_put_back"),
     (
         "An older worker file is not trusted to know today's drift",
         "file-wall-clock",

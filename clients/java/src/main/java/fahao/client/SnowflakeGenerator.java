@@ -58,7 +58,8 @@ final class SnowflakeGenerator extends LocalGenerator {
         // A short window leaves less room for skew.
         timeline = new Timeline(Math.min(LEAP_MS, budgetMs / 4), serverMs, clock);
         if (layout.startMs(lastTick + 1) - serverMs < YEAR_MS) {
-            LOG.log(Level.WARNING, "the layout of \"{0}\" runs out of time at {1}; plan a new generator", name, end());
+            LOG.log(Level.WARNING, "the layout of \"{0}\" runs out of time at {1};"
+                    + " plan a successor whose IDs cannot equal its own", name, end());
         }
     }
 
@@ -122,7 +123,8 @@ final class SnowflakeGenerator extends LocalGenerator {
     private boolean mayStamp(long next, long nowMs, long deadline) {
         if (next > lastTick) {
             throw new FahaoException(Kind.EXHAUSTED, "the layout of \"" + name + "\" ran out of time at " + end()
-                    + "; create a generator with a later epoch or more time bits");
+                    + "; move to a new generator whose IDs cannot equal this one's, such as one whose `format`"
+                    + " begins with another letter. Another epoch, tick or layout alone would repeat them");
         }
         if (window == null || next >= window.until()) {
             awaitGrant(deadline);

@@ -1,0 +1,89 @@
+//! Definitions that are valid, and probably not what their author meant.
+
+use crate::layout::ROLE_NAMES;
+use crate::{Kind, Scramble, SnowflakeSpec, Spec, format_time, low_bits};
+
+const TEN_YEARS_MS: i64 = 3653 * 86_400_000;
+
+/// As seconds, the years 1973 to 2286. As milliseconds, the first months of 1970.
+const LIKE_SECONDS: std::ops::Range<i64> = 100_000_000..10_000_000_000;
+
+impl Spec {
+    /// What to tell whoever creates this generator at `now_ms`.
+    pub fn warnings(&self, now_ms: i64) -> Vec<String> {
+        let mut warnings = match &self.kind {
+            Kind::Snowflake(snowflake) => snowflake.warnings(now_ms),
+            _ => Vec::new(),
+        };
+        let is_divided = match &self.kind {
+            Kind::Snowflake(snowflake) => snowflake.is_narrowed(),
+            Kind::Sequence(sequence) => sequence.increment > 1 || sequence.start > 1,
+            _ => false,
+        };
+        if is_divided && self.scramble != Scramble::Off && self.scramble_key_file.is_none() {
+            warnings.push(
+                "it is scrambled with a key of its own, so `start`, `increment` and `workers` do not keep its IDs \
+                 apart from those of another site or generator: if they are meant to, give both the same \
+                 `scramble_key_file` before either issues"
+                    .into(),
+            );
+        }
+        warnings
+    }
+
+    /// What to tell whoever has edited `old` into this.
+    pub fn warnings_after(&self, old: &Self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let (Kind::Snowflake(was), Kind::Snowflake(now)) = (&old.kind, &self.kind)
+            && !was.workers.covers(&now.workers)
+        {
+            warnings.push(
+                "`workers` gains numbers: IDs repeat if another site or system uses any of them".into(),
+            );
+        }
+        if old.scramble_key_file.is_none() && self.scramble_key_file.is_some() {
+            warnings
+                .push("the key leaves the store: put the file on every node, and keep a backup of it".into());
+        }
+        warnings
+    }
+}
+
+impl SnowflakeSpec {
+    /// Whether `workers` leaves out some of the layout's numbers.
+    pub fn is_narrowed(&self) -> bool {
+        self.workers.len() <= low_bits(self.layout.worker_bits())
+    }
+
+    fn warnings(&self, now_ms: i64) -> Vec<String> {
+        let (epoch_ms, end_ms) = (self.layout.epoch_ms(), self.layout.time_of(self.last_tick));
+        let (epoch, end, mut warnings) = (format_time(epoch_ms), format_time(end_ms), Vec::new());
+        if LIKE_SECONDS.contains(&epoch_ms) {
+            let meant = format_time(epoch_ms * 1000);
+            warnings.push(format!(
+                "`epoch` looks like seconds, and is read as milliseconds, which gives {epoch}: did you mean {meant}?"
+            ));
+        }
+        if epoch_ms > now_ms {
+            warnings.push(format!("the layout has not begun, and issues nothing before its epoch, {epoch}"));
+        }
+        if end_ms.saturating_add_unsigned(self.layout.tick_ms()) <= now_ms {
+            warnings.push(format!(
+                "the layout ended at {end}, and can never issue: it needs more time bits or a longer `tick`"
+            ));
+        } else if end_ms < now_ms + TEN_YEARS_MS {
+            warnings.push(format!(
+                "the layout ends within ten years, at {end}, and cannot be lengthened once it has issued"
+            ));
+        }
+        for field in self.layout.caller_fields() {
+            let is_near = |role: &&&str| strsim::osa_distance(&field.to_lowercase(), role) <= 1;
+            if let Some(role) = ROLE_NAMES.iter().find(is_near) {
+                warnings.push(format!(
+                    "`{field}` is a field that every caller must fill in: did you mean `{role}`?"
+                ));
+            }
+        }
+        warnings
+    }
+}
