@@ -157,6 +157,17 @@ impl Counters {
         }
     }
 
+    /// Why one of `tags` could not be fenced. Changes nothing.
+    #[cfg_attr(not(feature = "mysql"), allow(unused_variables, reason = "only tables have columns"))]
+    pub(crate) async fn fence_obstacle(&self, tags: &[&str]) -> Result<Option<String>> {
+        match self.place {
+            #[cfg(feature = "mysql")]
+            Place::Table(ref table) => table.fence_obstacle(tags).await,
+            #[cfg(feature = "redis")]
+            Place::Keys(_) => Ok(None),
+        }
+    }
+
     pub(crate) async fn take(&self, tag: &str, span: u64, stride: Stride) -> Result<Range<u64>> {
         match self.place {
             #[cfg(feature = "mysql")]
@@ -265,5 +276,9 @@ fn fenced_error(tag: impl AsRef<[u8]>) -> Error {
 }
 
 fn no_room_error(tag: impl AsRef<[u8]>) -> Error {
-    Error::exhausted(format!("the source counter {} is too near 2^63: use a new generator", quoted(tag)))
+    Error::exhausted(format!(
+        "the source counter {} is too near 2^63: {}",
+        quoted(tag),
+        fahao_core::SUCCESSOR
+    ))
 }

@@ -146,7 +146,10 @@ impl Table {
 
     fn counter(&self, row: Row) -> Attempt<Counter> {
         let Ok((tag, stored, step, updated, delta, remainder)) = FromRow::from_row_opt(row) else {
-            return refuse(format!("a row of {} lacks its tag or its value: correct it", self.name));
+            return refuse(format!(
+                "a row of {} lacks its tag or its value: correct it, with a value above every number issued",
+                self.name
+            ));
         };
         let next = i128::clamp(stored, -1, MAX_ID.into()) + i128::from(self.convention.to_next);
         let fenced = stored >= i128::from(MAX_ID) && matches!(self.convention.fence, Fence::Fill(_));
@@ -158,7 +161,7 @@ impl Table {
         let mut rows: Vec<Row> = conn.exec(select, (tag,)).await.map_err(sql_error)?;
         match rows.len() {
             0 | 1 => Ok(rows.pop()),
-            _ => refuse(format!("{} has several rows for {}: keep one", self.name, quoted(tag))),
+            _ => refuse(format!("{} has several rows for {}: keep the highest", self.name, quoted(tag))),
         }
     }
 
@@ -183,6 +186,36 @@ impl Table {
         }
         self.is_checked.store(true, Relaxed);
         Ok(())
+    }
+
+    /// Why one of `tags` cannot be fenced in columns as narrow as this table's.
+    async fn narrow_column(&self, conn: &mut Conn, tags: &[&str]) -> Attempt<Option<String>> {
+        let select = "SELECT column_name, data_type, character_maximum_length FROM information_schema.columns \
+            WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ?";
+        let (Convention { tag, value, fence, .. }, table) = (self.convention, &self.name);
+        let columns: Vec<(String, String, Option<usize>)> =
+            conn.exec(select, (&table.schema, &table.name)).await.map_err(sql_error)?;
+        let needed = tags.iter().map(|tag| self.record_tag(tag).chars().count()).max().unwrap_or(0);
+        Ok(columns.into_iter().find_map(|(column, kind, chars)| {
+            // Outside strict mode a narrower integer is clamped where it should overflow, and its owner goes on.
+            let is_small = ["tinyint", "smallint", "mediumint", "int"].contains(&kind.to_lowercase().as_str());
+            let wider = match column.to_lowercase() {
+                name if name == *value && is_small && matches!(fence, Fence::Fill(_)) => "BIGINT".into(),
+                name if name == *tag && chars.is_some_and(|chars| chars < needed) => {
+                    format!("VARCHAR({})", self.convention.tag_chars)
+                }
+                _ => return None,
+            };
+            Some(format!("{table} cannot be fenced, because its column {column} is too narrow: widen it to {wider} first"))
+        }))
+    }
+
+    pub async fn fence_obstacle(&self, tags: &[&str]) -> Result<Option<String>> {
+        let work = |mut conn: Conn| async move {
+            let obstacle = self.narrow_column(&mut conn, tags).await?;
+            Ok((conn, obstacle))
+        };
+        self.link.call(work).await
     }
 
     fn missing(&self, tag: &str) -> Error {
@@ -266,9 +299,10 @@ impl Table {
             None | Some(Counter { fenced: true, .. }) if has_record => fenced_error(tag),
             None => self.missing(tag),
             Some(row) if row.stored > i128::from(room) => no_room_error(tag),
-            Some(row) if row.stored < 0 => {
-                Error::conflict(format!("the source counter {} is negative: raise it", quoted(tag)))
-            }
+            Some(row) if row.stored < 0 => Error::conflict(format!(
+                "the source counter {} is negative: raise it above every number issued",
+                quoted(tag)
+            )),
             Some(row) => row.admit(stride).err().unwrap_or_else(|| {
                 Error::unavailable(format!(
                     "{} did not report the counter's new value: if this lasts, connect without a proxy",
@@ -281,6 +315,9 @@ impl Table {
     pub async fn fence(&self, tag: &str, stride: Stride) -> Result<u64> {
         let work = |mut conn: Conn| async move {
             self.require_transactions(&mut conn).await?;
+            if let Some(obstacle) = self.narrow_column(&mut conn, &[tag]).await? {
+                return refuse(obstacle);
+            }
             conn.query_drop("BEGIN").await.map_err(sql_error)?;
             let next = self.fence_row(&mut conn, tag, stride).await?;
             conn.query_drop("COMMIT").await.map_err(sql_error)?;
@@ -301,7 +338,7 @@ impl Table {
             Some(live) if !live.fenced => live,
             Some(_) if record.is_none() => {
                 return refuse(format!(
-                    "{} is fenced, and the row {} that held its last value is gone: restore that row",
+                    "{} is fenced, and the row {} that held its last value is gone: restore that row, with a value above every number issued",
                     quoted(tag),
                     quoted(record_tag)
                 ));

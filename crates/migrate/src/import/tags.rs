@@ -37,6 +37,14 @@ impl<'a, T: Target> Plan<'a, T> {
         if found.is_empty() {
             self.notes.push(format!("{counters} has no tags to import."));
         }
+        let names: Vec<_> = found.iter().map(|counter| counter.tag.as_str()).collect();
+        match counters.fence_obstacle(&names).await? {
+            Some(obstacle) if take_over.is_some() => return Err(Error::conflict(obstacle)),
+            Some(obstacle) => {
+                self.notes.push(format!("Sharing works, but `fahao detach` will not: {obstacle}."))
+            }
+            None => {}
+        }
         let mut faults = Vec::new();
         for (index, counter) in found.iter().enumerate() {
             match self.tag_step(&tags, counter).await {
@@ -69,7 +77,7 @@ impl<'a, T: Target> Plan<'a, T> {
         let (stride, is_shared, next) = (Stride::of(sequence), sequence.source.is_some(), counter.next);
         counter.admit(stride)?;
         if counter.stored < 0 {
-            return Err(Error::conflict(format!("{tag} is negative: raise it")));
+            return Err(Error::conflict(format!("{tag} is negative: raise it above every number issued")));
         }
         let margin = match tags.take_over {
             _ if counter.fenced && create.is_some() => {

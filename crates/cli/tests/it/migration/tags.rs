@@ -118,3 +118,21 @@ fn a_tag_added_later_is_picked_up() {
     appears(&node, "zzz");
     assert_eq!(generator_names(&node), ["default", "later", "zzz"]);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_table_too_narrow_to_fence_is_named_before_anything_changes() {
+    let (db, node) = (old::database(), Node::new().started());
+    db.execute(
+        "INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES ('order', 100, 7);
+         ALTER TABLE leaf_alloc MODIFY max_id INT NOT NULL, MODIFY biz_tag VARCHAR(16) NOT NULL",
+    );
+    import(&node, &db.url(), "leaf --take-over --apply").fails(1, "cannot be fenced");
+    assert_has(&import(&node, &db.url(), "leaf --apply").ok(), "cannot be fenced");
+    db.execute("ALTER TABLE leaf_alloc MODIFY biz_tag VARCHAR(128) NOT NULL");
+    node.cli(&["detach", "order"]).fails(1, "max_id is too narrow: widen it to BIGINT");
+    db.execute("ALTER TABLE leaf_alloc MODIFY max_id BIGINT NOT NULL, MODIFY biz_tag VARCHAR(16) NOT NULL");
+    node.cli(&["detach", "order"]).fails(1, "biz_tag is too narrow: widen it to VARCHAR(128)");
+    db.execute("ALTER TABLE leaf_alloc MODIFY biz_tag VARCHAR(128) NOT NULL");
+    assert_has(&node.cli(&["detach", "order"]).ok(), "starts at 100");
+}
