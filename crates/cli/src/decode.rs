@@ -162,15 +162,18 @@ impl Decoder {
                 readings.iter().for_each(|(preset, decoded)| write(decoded, Some(preset), json, out));
             }
             Self::Server { client, name } => {
-                let reply = client.call(&Call::decode(name, id))?;
-                let fahao_wire::Decoded { id, time, n, period, fields, .. } = reply.parse()?;
+                let mut call = Call::decode(name, id);
+                call.path.push_str("?holder=true");
+                let reply = client.call(&call)?;
+                let fahao_wire::Decoded { id, time, n, period, fields, holder, .. } = reply.parse()?;
                 if json {
                     out.extend_from_slice(reply.body.trim_end().as_bytes());
                 } else {
                     let counter = [("period", period), ("n", n.map(|n| n.to_string()))].into_iter();
                     let counter = counter.filter_map(|(name, value)| Some((name.to_owned(), value?)));
                     let fields = fields.0.into_iter().map(|(name, value)| (name, value.to_string()));
-                    write_text(&id, time, counter.chain(fields), out);
+                    let holder = holder.map(|holder| ("holder".to_owned(), format!("{holder:?}")));
+                    write_text(&id, time, counter.chain(fields).chain(holder), out);
                 }
                 out.push(b'\n');
             }

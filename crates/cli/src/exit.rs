@@ -1,4 +1,5 @@
-//! What a command prints, and how it ends: 0 if it worked, 1 if it failed, 2 if it was called wrongly.
+//! What a command prints, and how it ends: 0 if it worked, 1 if it failed, 2 if it was called wrongly, and 3
+//! if a plan has changes.
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -11,6 +12,16 @@ pub struct Reported;
 impl Display for Reported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("failed")
+    }
+}
+
+/// A plan that has changes, which the command has already shown.
+#[derive(Debug)]
+pub struct Differs;
+
+impl Display for Differs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("differs")
     }
 }
 
@@ -39,6 +50,7 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
         // Whoever read the output has all that they want.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) if error.is::<Reported>() => ExitCode::FAILURE,
+        Err(error) if error.is::<Differs>() => ExitCode::from(3),
         Err(error) => {
             if let Some(usage) = error.downcast_ref::<clap::Error>() {
                 usage.exit();

@@ -52,7 +52,7 @@
  * @property {string} [period]
  * @property {Record<string, number | string>} [fields]
  */
-/** @typedef {{ definition: Definition, explanation: Explanation | null, samples: string[] }} Preview */
+/** @typedef {{ definition: Definition, explanation: Explanation | null, samples: string[], warnings?: string[] }} Preview */
 
 const TOKEN_KEY = "fahao.token";
 const TIMEOUT_MS = 8000;

@@ -100,6 +100,7 @@ export function createPage(cluster) {
     if (turn !== latest) return;
     if (answer instanceof api.Problem) return patch(preview, failure(answer.message));
     patch(preview,
+      ...(answer.warnings ?? []).map((warning) => h("p", { class: "warning" }, warning)),
       h("div", {}, h("ol", { class: "samples" }, ...answer.samples.map((sample) => h("li", {}, sample))), muted(create.notIssued)),
       answer.explanation && drawLayout(answer.explanation, !asked.format && !asked.scramble));
   }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Definition, Error, Explanation, Result};
+use fahao_core::{Change, Definition, Error, Explanation, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ impl From<Definition> for AnyDefinition {
     }
 }
 
-/// The reply to `GET` and `PUT /v1/generators/{name}`.
+/// The reply to `GET`, `PUT` and `PATCH /v1/generators/{name}`, and to `POST /v1/generators/{name}/plan`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Described {
     /// The generator's name.
@@ -53,6 +53,15 @@ pub struct Described {
     /// After narrowing `workers`: the site that takes over the freed numbers must not issue before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ceiling_ms: Option<i64>,
+    /// Of an edit or a plan: whether the generator is new, or was deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<bool>,
+    /// Of an edit or a plan: the keys that differ from the name's earlier definition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
+    /// Of an edit or a plan: what is valid, and probably not meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warnings: Option<Vec<String>>,
 }
 
 /// The reply to `GET /v1/generators`.
@@ -86,6 +95,9 @@ pub struct Preview {
     pub explanation: Option<Explanation>,
     /// IDs of the right shape.
     pub samples: Vec<String>,
+    /// What is valid, and probably not meant.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// The body of `POST /v1/generators/{name}/advance`: either `above`, or the floors of many keys.

@@ -59,6 +59,9 @@ pub struct Decoded {
     /// A snowflake's fields, or a UUID's version.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub fields: Fields,
+    /// With `?holder=true`: the node or client that held a snowflake's worker number then, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
 }
 
 impl From<&fahao_core::Decoded> for Decoded {
@@ -70,6 +73,7 @@ impl From<&fahao_core::Decoded> for Decoded {
             n: decoded.counter().map(Number),
             period: decoded.period().map(String::from),
             fields: Fields(decoded.fields().map(|(name, value)| (name.to_owned(), value)).collect()),
+            holder: None,
         }
     }
 }

@@ -1,17 +1,15 @@
 //! `fahao advance`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use fahao::MAX_KEY_BYTES;
-use fahao_core::{clean_id, parse_id};
+use anyhow::{Context, Result};
+use fahao_core::{Kind, MAX_ID};
 use fahao_wire::client::generator_path;
-use fahao_wire::{self as wire, Advanced, Number};
+use fahao_wire::{self as wire, Advanced, Described, Number};
 
+use super::floors;
 use crate::client::Remote;
 use crate::exit::{note, say};
-use crate::input::{Lines, name_of};
 
 const EXAMPLES: &str = "\
 It never lowers a counter, so it is safe to run again.
@@ -23,7 +21,6 @@ Examples:
 
 /// The longest keys, fully escaped, still fit the server's default limit on a request.
 const KEYS_PER_REQUEST: usize = 500;
-const SEPARATORS: [char; 4] = [',', ';', '\t', ' '];
 
 /// Raise a sequence, so that it issues only higher numbers
 #[derive(clap::Args)]
@@ -59,7 +56,13 @@ impl Advance {
                 format!("{name}{key} goes on above {above}")
             }
             Some(file) => {
-                let (floors, mut raised) = (Vec::from_iter(read(file)?), 0);
+                let Described { definition, .. } = client.get(&generator_path(name))?.parse()?;
+                let last = match definition.understood(name).and_then(|it| it.compile()).map(|spec| spec.kind)
+                {
+                    Ok(Kind::Sequence(spec)) => spec.last,
+                    _ => MAX_ID,
+                };
+                let (floors, mut raised) = (Vec::from_iter(floors::read(file, last)?), 0);
                 for (index, part) in floors.chunks(KEYS_PER_REQUEST).enumerate() {
                     let keys = part.iter().map(|(key, above)| (key.clone(), Number(*above))).collect();
                     let done =
@@ -79,39 +82,5 @@ impl Advance {
             note(format!("warning: {warning}"));
         }
         say(result)
-    }
-}
-
-/// The highest floor of each key. The whole file is read first, so a mistake in it changes nothing.
-fn read(path: &Path) -> Result<BTreeMap<String, u64>> {
-    let (mut lines, mut floors) = (Lines::open(path)?, BTreeMap::new());
-    while let Some(line) = lines.next()? {
-        // A spreadsheet pads short rows with separators.
-        let text = line.text.trim().trim_end_matches(SEPARATORS);
-        if !clean_id(text).is_empty() {
-            let (key, above) = parse(text).map_err(|error| line.error(format!("{error:#}")))?;
-            floors.entry(key).and_modify(|floor| *floor = above.max(*floor)).or_insert(above);
-        }
-    }
-    ensure!(!floors.is_empty(), "{} has no keys", name_of(path));
-    Ok(floors)
-}
-
-/// A guess here would raise the wrong counter, so a key that holds a separator must be in quotes.
-fn parse(line: &str) -> Result<(String, u64)> {
-    const FORM: &str = "expected a key and a number, as in acme,4711 or \"acme, inc\",4711, and no heading";
-    let (key, rest) = match line.strip_prefix('"') {
-        None => line.split_once(SEPARATORS).map(|(key, rest)| (key.trim().to_owned(), rest)).context(FORM)?,
-        Some(quoted) => {
-            // Inside quotes, a quote is written twice.
-            let end = quoted.replace("\"\"", "..").find('"').context(FORM)?;
-            (quoted[..end].replace("\"\"", "\""), &quoted[end + 1..])
-        }
-    };
-    ensure!((1..=MAX_KEY_BYTES).contains(&key.len()), "a key is 1 to {MAX_KEY_BYTES} bytes");
-    match parse_id(rest.trim_start_matches(SEPARATORS)) {
-        Ok(above @ ..=fahao_core::MAX_ID) => Ok((key, above)),
-        Err(rounded) if rest.contains("E+") => bail!(rounded),
-        _ => bail!(FORM),
     }
 }

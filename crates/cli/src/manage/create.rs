@@ -1,4 +1,4 @@
-//! `fahao create`.
+//! `fahao create` and `fahao edit`.
 
 use std::path::{Path, PathBuf};
 
@@ -9,19 +9,18 @@ use fahao_wire::client::{Call, Method, StatusCode, generator_path};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::client::Remote;
-use crate::exit::{say, usage};
+use crate::client::{Remote, Reply};
+use crate::exit::{note, say, usage};
 use crate::input::{Lines, name_of};
 
 const EXAMPLES: &str = "\
-Run on a name that exists, it changes the editable keys, and those left out go back to their defaults.
-To change one alone, start from `fahao show`, as in the last example.
+Run on a name that exists, it changes the editable keys, and those left out go back to their defaults,
+except `workers` and `redis_keys`. `fahao edit` changes only the keys that it names.
 
 Examples:
   fahao create users --layout js53
   fahao create orders --kind sequence --start 1000
-  fahao create bills --kind sequence --order dense --reset yearly --format 'INV-{date:%Y}-{n:6}'
-  fahao show default | fahao create default --file - --workers 0-511";
+  fahao create bills --kind sequence --order dense --reset yearly --format 'INV-{date:%Y}-{n:6}'";
 
 const SNOWFLAKE: &str = "Snowflake";
 const SEQUENCE: &str = "Sequence";
@@ -95,7 +94,7 @@ struct Keys {
     /// How often to move to a fresh counter [default: never]
     #[arg(long, value_parser = ["never", "daily", "monthly", "yearly"], help_heading = SEQUENCE)]
     reset: Option<String>,
-    /// Redis keys that a dense sequence answers INCR for, such as 'order:*'. May be repeated
+    /// Redis keys that a dense sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
     #[arg(long, value_name = "PATTERN", help_heading = SEQUENCE)]
     redis_keys: Option<Vec<String>>,
     /// Take ranges from another system's counter: leaf, tinyid, ecp-uid, cosid or redis
@@ -135,29 +134,88 @@ impl Create {
         fahao_core::check_name(name).map_err(usage)?;
         let mut body =
             json!(self.file.as_deref().map(|path| read(path, name)).transpose()?.unwrap_or_default());
-        let flags = json!(self.keys);
-        for (key, value) in flags.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        self.keys.lay_over(&mut body);
+        Definition::deserialize(&body).map_err(usage)?;
+        let reply = self.remote.client()?.call(&Call::new(Method::PUT, generator_path(name)).body(&body))?;
+        let headline = match reply.status {
+            StatusCode::CREATED => format!("created {name}"),
+            _ => format!("{name} was there already, and now has this definition"),
+        };
+        print(reply, &headline, self.json)
+    }
+}
+
+/// Change some keys of a generator, and leave the others as they are
+#[derive(clap::Args)]
+#[command(after_help = "\
+It takes the flags of `fahao create`, and a flag that is left out changes nothing. Frozen keys are refused.
+
+Examples:
+  fahao edit default --outage-budget 1h
+  fahao edit default --workers 0-511")]
+pub struct Edit {
+    /// The generator
+    name: String,
+    /// Print JSON, as the HTTP route does
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    keys: Keys,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Edit {
+    pub fn run(self) -> Result<()> {
+        let (name, mut patch) = (&self.name, Value::Null);
+        self.keys.lay_over(&mut patch);
+        if patch.is_null() {
+            return Err(usage("name a key to change, such as --outage-budget 1h"));
+        }
+        let reply =
+            self.remote.client()?.call(&Call::new(Method::PATCH, generator_path(name)).body(&patch))?;
+        let is_same = reply.parse::<Described>()?.changes.unwrap_or_default().is_empty();
+        print(
+            reply,
+            &if is_same { format!("{name} is unchanged") } else { format!("edited {name}") },
+            self.json,
+        )
+    }
+}
+
+impl Keys {
+    fn lay_over(mut self, body: &mut Value) {
+        self.redis_keys.iter_mut().for_each(|patterns| patterns.retain(|pattern| !pattern.is_empty()));
+        for (key, value) in
+            json!(self).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+        {
             match key.strip_prefix("source_") {
                 Some(key) => body["source"][key] = value.clone(),
                 None => body[key] = value.clone(),
             }
         }
-        Definition::deserialize(&body).map_err(usage)?;
-
-        let reply = self.remote.client()?.call(&Call::new(Method::PUT, generator_path(name)).body(&body))?;
-        let Described { mark, ceiling_ms, .. } = reply.parse()?;
-        if self.json {
-            return say(reply.body);
-        }
-        say(match reply.status {
-            StatusCode::CREATED => format!("created {name}"),
-            _ => format!("{name} was there already, and now has this definition"),
-        })?;
-        match mark.map(|mark| mark.to_string()).or(ceiling_ms.map(fahao_core::format_time)) {
-            Some(bound) => say(format!("a site that takes over the freed numbers must start above {bound}")),
-            None => Ok(()),
-        }
     }
+}
+
+fn print(reply: Reply, headline: &str, json: bool) -> Result<()> {
+    if json { say(reply.body) } else { report(headline, &reply.parse()?) }
+}
+
+/// Prints what an edit did or would do.
+pub(super) fn report(headline: &str, outcome: &Described) -> Result<()> {
+    say(headline)?;
+    outcome.changes.iter().flatten().try_for_each(|change| say(format!("  {change}")))?;
+    if let Some(bound) =
+        outcome.mark.map(|mark| mark.to_string()).or(outcome.ceiling_ms.map(fahao_core::format_time))
+    {
+        say(format!("a site that takes over the freed numbers must start above {bound}"))?;
+    }
+    outcome
+        .warnings
+        .iter()
+        .flatten()
+        .for_each(|warning| note(format!("warning: {}: {warning}", outcome.name)));
+    Ok(())
 }
 
 fn read(path: &Path, name: &str) -> Result<Definition> {

@@ -1,7 +1,10 @@
 //! The commands that read and change generators and the cluster.
 
 mod advance;
+mod apply;
 mod create;
+mod export_key;
+mod floors;
 mod recover;
 mod status;
 mod upgrade;
@@ -11,7 +14,9 @@ use std::collections::BTreeMap;
 
 pub use advance::Advance;
 use anyhow::Result;
-pub use create::Create;
+pub use apply::Apply;
+pub use create::{Create, Edit};
+pub use export_key::ExportKey;
 use fahao::Definition;
 use fahao_wire::client::{Call, Method, generator_path};
 use fahao_wire::{Described, Detached, Listed, Refused};
@@ -99,6 +104,7 @@ impl Show {
 #[derive(clap::Args)]
 #[command(after_help = "\
 The store keeps its marks. The name can come back only with the same frozen keys, and then goes on above them.
+One that never reserved a number can be defined anew.
 
 Examples:
   fahao delete orders")]

@@ -47,16 +47,25 @@ impl Way {
 
     /// The settings that `fahao serve` would have with these flags.
     pub fn config(self) -> Result<Config> {
-        let path = |variable| env::var_os(variable).map(PathBuf::from);
-        let file = self.config.or_else(|| path("FAHAO_CONFIG"));
-        let mut config = file.map_or_else(|| Ok(Config::default()), Config::load)?;
-        config.store = self.store.or_else(|| env::var("FAHAO_STORE").ok()).or(config.store);
-        if let Some(folder) = &self.data_dir {
-            ensure!(folder.is_dir(), "there is no data folder {}", folder.display());
-        }
-        config.data_dir = self.data_dir.or_else(|| path("FAHAO_DATA_DIR")).unwrap_or(config.data_dir);
-        Ok(config)
+        direct_config(self.config, self.store, self.data_dir)
     }
+}
+
+/// The settings that `fahao serve` would have with these flags.
+pub fn direct_config(
+    file: Option<PathBuf>,
+    store: Option<String>,
+    data_dir: Option<PathBuf>,
+) -> Result<Config> {
+    let path = |variable| env::var_os(variable).map(PathBuf::from);
+    let mut config =
+        file.or_else(|| path("FAHAO_CONFIG")).map_or_else(|| Ok(Config::default()), Config::load)?;
+    config.store = store.or_else(|| env::var("FAHAO_STORE").ok()).or(config.store);
+    if let Some(folder) = &data_dir {
+        ensure!(folder.is_dir(), "there is no data folder {}", folder.display());
+    }
+    config.data_dir = data_dir.or_else(|| path("FAHAO_DATA_DIR")).unwrap_or(config.data_dir);
+    Ok(config)
 }
 
 /// The error for a SQLite file that is not there.

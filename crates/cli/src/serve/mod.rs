@@ -5,6 +5,7 @@ mod settings;
 mod signals;
 
 use std::io;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use fahao_server::{Config, LogFormat, Server};
@@ -12,7 +13,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::exit::{Reported, say};
+use crate::exit::{Reported, note, say};
 use reload::Watched;
 use settings::Settings;
 use signals::{Signal, Signals};
@@ -32,9 +33,12 @@ Examples:
 pub struct Serve {
     #[command(flatten)]
     settings: Settings,
-    /// Check the settings and exit, without binding a port or reaching the store
+    /// Check the settings and exit, holding the declared generators to the store's. It binds no port and writes no record
     #[arg(long)]
     check: bool,
+    /// With --check: leave the store alone
+    #[arg(long, requires = "check")]
+    offline: bool,
 }
 
 impl Serve {
@@ -43,6 +47,9 @@ impl Serve {
         let config = self.settings.load()?;
         if self.check {
             config.check()?;
+            if !self.offline {
+                check_store(&config)?;
+            }
             let (generators, tokens) = (config.generators.len(), config.tokens.len());
             return say(format!("ok: generators {generators}, tokens {tokens}"));
         }
@@ -56,6 +63,22 @@ impl Serve {
             }
         })
     }
+}
+
+fn check_store(config: &Config) -> Result<()> {
+    // Opening would create the file.
+    if config.store_url().strip_prefix("sqlite://").is_some_and(|file| !Path::new(file).exists()) {
+        return Ok(());
+    }
+    match config.inspector().check(config.generators.clone().into_iter().collect()).wait() {
+        Ok(differences) => differences.iter().for_each(|difference| note(format!("warning: {difference}"))),
+        // A config is often checked where its store is out of reach, as in a build.
+        Err(error) if error.is_retryable() => {
+            note(format!("warning: not checked against the store: {error}"))
+        }
+        Err(error) => bail!(error),
+    }
+    Ok(())
 }
 
 fn serve(config: Config, mut watched: Watched) -> Result<()> {

@@ -67,9 +67,10 @@ pub struct Settings {
     #[arg(long, env = "FAHAO_ADMIN_TOKEN", value_name = "T", help_heading = ACCESS)]
     #[arg(hide_env_values = true, allow_hyphen_values = true)]
     admin_token: Option<String>,
-    /// Let callers with no token issue IDs, and nothing else
-    #[arg(long, env = "FAHAO_ALLOW_ANONYMOUS", value_name = "BOOL", help_heading = ACCESS)]
-    allow_anonymous: Option<bool>,
+    /// Let callers with no token issue IDs, and nothing else; with patterns such as 'leaf-*,order', from those alone
+    #[arg(long, env = "FAHAO_ALLOW_ANONYMOUS", value_name = "BOOL|PATTERNS", help_heading = ACCESS)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    allow_anonymous: Option<String>,
     /// The certificate chain, in PEM; every listener then speaks TLS alone
     #[arg(long, env = "FAHAO_TLS_CERT", value_name = "FILE", help_heading = ACCESS)]
     tls_cert: Option<PathBuf>,
@@ -102,7 +103,14 @@ impl Settings {
             )+};
         }
         overlay!(store data_dir threads drain_delay log_format http resp grpc advertise worker offline_start);
-        overlay!(trust_store auto_recover_margin allow_anonymous tls_cert tls_key tls_client_ca);
+        overlay!(trust_store auto_recover_margin tls_cert tls_key tls_client_ca);
+        if let Some(text) = &self.allow_anonymous {
+            let switch =
+                BoolishValueParser::new().parse_ref(&clap::Command::default(), None, text.as_ref()).ok();
+            config.allow_anonymous = switch == Some(true);
+            config.anonymous_generators =
+                switch.is_none().then(|| text.split(',').map(|pattern| pattern.trim().into()).collect());
+        }
         config.admin_token = self.admin_token.as_deref().map(Into::into).or(config.admin_token);
         Ok(config)
     }

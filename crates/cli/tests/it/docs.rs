@@ -22,7 +22,7 @@ fn shell(node: &Node, line: &str) -> Ran {
     }
     // The node is running already, and an example may name a store that is not here.
     if !line.contains("--check") {
-        line = line.replace("fahao serve", "fahao serve --check");
+        line = line.replace("fahao serve", "fahao serve --check --offline");
     }
     let path =
         format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());

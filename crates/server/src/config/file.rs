@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use fahao_core::{Definition, Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Table, Value};
 
 use super::{Config, check_generator};
@@ -43,9 +43,22 @@ struct Outline {
     generators: Places,
     #[serde(default)]
     tokens: Places,
+    allow_anonymous: Option<Anonymous>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Config> {
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "this value must be true or false, or a list such as [\"leaf-*\"]")]
+enum Anonymous {
+    All(bool),
+    Matching(Vec<String>),
+}
+
+/// A list is not `true`, so whoever reads only that field lets nobody in.
+pub(super) fn is_for_all<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(matches!(Anonymous::deserialize(deserializer)?, Anonymous::All(true)))
+}
+
+pub(super) fn parse(text: &str, checks_tokens: bool) -> Result<Config> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let at = |offset: usize, message: &str| {
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
@@ -59,7 +72,10 @@ pub(super) fn parse(text: &str) -> Result<Config> {
         let alone = Table::from_iter([(key.get_ref().clone(), value.clone())]);
         alone.try_into::<Definition>().map_err(|error| at(key.span().start, error.message()))?;
     }
-    let config: Config = toml::from_str(&text).map_err(located)?;
+    let mut config: Config = toml::from_str(&text).map_err(located)?;
+    if let Some(Anonymous::Matching(patterns)) = outline.allow_anonymous {
+        config.anonymous_generators = Some(patterns);
+    }
 
     // A table's mistake is put at the first key that its message names, or else at its heading.
     let check_tables = |tables: &Places, check: &dyn Fn(&str) -> Result<()>| {
@@ -72,7 +88,9 @@ pub(super) fn parse(text: &str) -> Result<Config> {
         })
     };
     check_tables(&outline.generators, &|name| check_generator(name, &config.generators[name]))?;
-    check_tables(&outline.tokens, &|name| config.tokens[name].resolve(name).map(drop))?;
+    if checks_tokens {
+        check_tables(&outline.tokens, &|name| config.tokens[name].resolve(name).map(drop))?;
+    }
     Ok(config)
 }
 

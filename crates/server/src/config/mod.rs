@@ -13,10 +13,11 @@ use std::time::Duration;
 
 pub use compat::{Compat, SharedTable};
 use fahao_core::{Definition, Error, Result};
-use fahao_engine::Options;
+use fahao_engine::{Inspector, Options};
 use fahao_migrate::ForeignCounters;
 pub use limits::Limits;
 use serde::Deserialize;
+pub(crate) use tokens::is_pattern;
 pub use tokens::{Scope, Secret, TokenConfig};
 
 use crate::net::Tls;
@@ -55,7 +56,12 @@ pub struct Config {
     /// A secret with every scope on every generator.
     pub admin_token: Option<Secret>,
     /// Lets callers with no token issue, and nothing else.
+    #[serde(deserialize_with = "file::is_for_all")]
     pub allow_anonymous: bool,
+    /// Lets them issue from the generators that match these patterns alone. In the file it is
+    /// `allow_anonymous` with a list.
+    #[serde(skip)]
+    pub anonymous_generators: Option<Vec<String>>,
     /// The certificate chain, in PEM. With it, every listener speaks TLS alone.
     pub tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM.
@@ -104,6 +110,7 @@ impl Default for Config {
             auto_recover_margin: None,
             admin_token: None,
             allow_anonymous: false,
+            anonymous_generators: None,
             tls_cert: None,
             tls_key: None,
             tls_client_ca: None,
@@ -122,12 +129,19 @@ impl Config {
     /// rules that span several keys are left to [`check`](Self::check).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        file::parse(&file::read_text(path)?).map_err(|e| Error::invalid(format!("{}, {e}", path.display())))
+        file::parse(&file::read_text(path)?, true)
+            .map_err(|e| Error::invalid(format!("{}, {e}", path.display())))
     }
 
     /// As [`load`](Self::load), from text.
     pub fn parse(text: &str) -> Result<Self> {
-        file::parse(text)
+        file::parse(text, true)
+    }
+
+    /// The generators of a file's text. Its tokens are not looked up, since their secrets may be only on the nodes.
+    #[doc(hidden)]
+    pub fn parse_generators(text: &str) -> Result<BTreeMap<String, Definition>> {
+        file::parse(text, false).map(|config| config.generators)
     }
 
     /// Checks all that can be checked without binding a port or reaching the store.
@@ -161,6 +175,13 @@ impl Config {
             )));
         }
         Ok(())
+    }
+
+    /// A reader of the store, which joins no cluster and writes no record.
+    #[doc(hidden)]
+    pub fn inspector(&self) -> Inspector {
+        let url = self.store_url();
+        Inspector::new(move || fahao_drivers::open(&url))
     }
 
     /// The store's URL, which may hold a password.

@@ -111,8 +111,7 @@ impl TokenConfig {
         if self.rate == Some(0) {
             return Err(Error::invalid("`rate` must be at least 1; leave it out for no limit"));
         }
-        let in_pattern = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:*".contains(&byte);
-        if self.generators.iter().any(|pattern| pattern.is_empty() || !pattern.bytes().all(in_pattern)) {
+        if !self.generators.iter().all(|pattern| is_pattern(pattern)) {
             return Err(Error::invalid(
                 "each of `generators` must be a name, with `*` for any run of characters",
             ));
@@ -132,4 +131,9 @@ impl TokenConfig {
         secret.reveal()?;
         Ok(secret)
     }
+}
+
+/// Whether `text` is a generator's name, with `*` for any run of characters.
+pub(crate) fn is_pattern(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:*".contains(&byte))
 }

@@ -1,6 +1,7 @@
 //! The routes that take or give a JSON document about generators.
 
 use fahao_core::{Error, Result};
+use fahao_engine::Defined;
 use fahao_wire::{self as wire, Detached, Number, Recover, Recovered, Upgraded};
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
@@ -11,13 +12,28 @@ use crate::service::Advance;
 
 pub(super) async fn define(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     let defined = call.session.define(name, parse(&call.body)).await?;
-    let described = wire::Described {
+    let status = if defined.created { StatusCode::CREATED } else { StatusCode::OK };
+    Ok(outcome(defined)?.status(status))
+}
+
+pub(super) async fn edit(call: &mut Call<'_>, name: &str) -> Result<Reply> {
+    outcome(call.session.edit(name, parse(&call.body)).await?)
+}
+
+pub(super) async fn plan(call: &mut Call<'_>, name: &str) -> Result<Reply> {
+    outcome(call.session.plan(name, parse(&call.body)).await?)
+}
+
+fn outcome(defined: Defined) -> Result<Reply> {
+    Reply::json(&wire::Described {
         name: defined.info.name,
         definition: defined.info.definition.into(),
         mark: defined.mark.map(Number),
         ceiling_ms: defined.ceiling_ms,
-    };
-    Ok(Reply::json(&described)?.status(if defined.created { StatusCode::CREATED } else { StatusCode::OK }))
+        created: Some(defined.created),
+        changes: Some(defined.changes),
+        warnings: Some(defined.warnings),
+    })
 }
 
 pub(super) fn preview(call: &mut Call<'_>) -> Result<Reply> {

@@ -103,17 +103,26 @@ async fn answer(session: &mut Session, watch: &Watch, head: Head<'_>, body: Opti
     })
 }
 
+/// A form that may hold the token is read before its sender is known.
+const MAX_FORM_BYTES: usize = 16 << 10;
+
 #[inline]
 async fn handle(
     call: &mut Call<'_>,
     route: &Route<'_>,
-    body: Option<Incoming>,
+    mut body: Option<Incoming>,
     watch: &Watch,
 ) -> Result<Reply> {
     let audience = route.audience();
     if audience != Audience::Anyone {
-        let in_query = if let Route::Compat(route) = route { route.secret(call.query) } else { None };
-        call.session.present(in_query.as_deref().unwrap_or(call.headers.bearer()));
+        let mut parameter = None;
+        if matches!(route, Route::Compat(route) if route.takes_token()) {
+            if let Some(form) = body.take() {
+                receive(call, form, MAX_FORM_BYTES, watch).await?;
+            }
+            parameter = compat::parameter(call, "token");
+        }
+        call.session.present(parameter.as_ref().map_or(call.headers.bearer(), String::as_bytes));
         // The service refuses a caller who fails here, and audits the attempt.
         if call.session.authenticate().is_ok_and(|caller| caller.is_anonymous()) {
             browser::check(&call.headers, audience, &call.session.peer())?;
@@ -122,9 +131,7 @@ async fn handle(
     if let Some(body) = body
         && call.session.authenticate().is_ok()
     {
-        watch.enter(Phase::ReceivingBody);
-        let body = Box::pin(read_body(body, call.session.limits().request_bytes)).await;
-        call.body = body.inspect_err(|_| watch.enter(Phase::Working))?;
+        receive(call, body, usize::MAX, watch).await?;
     }
     watch.enter(Phase::Working);
     match route {
@@ -135,11 +142,23 @@ async fn handle(
     }
 }
 
+async fn receive(call: &mut Call<'_>, body: Incoming, limit: usize, watch: &Watch) -> Result<()> {
+    watch.enter(Phase::ReceivingBody);
+    let body = Box::pin(read_body(body, limit.min(call.session.limits().request_bytes))).await;
+    call.body = body.inspect_err(|_| watch.enter(Phase::Working))?;
+    Ok(())
+}
+
 async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
     match route {
         Route::Ids(name) => ids::issue(call, name).await,
         Route::Compat(route) => route.answer(call).await,
-        Route::Decode(name, id) => Reply::json(&Decoded::from(&call.session.decode(name, id).await?)),
+        Route::Decode(name, id) => {
+            let decoded = call.session.decode(name, id).await?;
+            let is_asked = call.query.text().split('&').any(|pair| pair == "holder=true");
+            let holder = if is_asked { call.session.holder_of(name, &decoded).await } else { None };
+            Reply::json(&Decoded { holder, ..Decoded::from(&decoded) })
+        }
         Route::Current(name) => ids::current(call, name).await,
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),
         Route::Range(name) => ids::range(call, name).await,
@@ -149,6 +168,8 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::List => Reply::json(&call.session.list().await?),
         Route::Describe(name) => Reply::json(&call.session.describe(name).await?),
         Route::Define(name) => admin::define(call, name).await,
+        Route::Edit(name) => admin::edit(call, name).await,
+        Route::Plan(name) => admin::plan(call, name).await,
         Route::Delete(name) => call.session.delete(name).await.map(|()| Reply::no_content()),
         Route::Advance(name) => admin::advance(call, name).await,
         Route::Detach(name) => admin::detach(call, name).await,

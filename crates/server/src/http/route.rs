@@ -20,6 +20,8 @@ pub(super) enum Route<'a> {
     List,
     Describe(Name<'a>),
     Define(Name<'a>),
+    Edit(Name<'a>),
+    Plan(Name<'a>),
     Delete(Name<'a>),
     Advance(Name<'a>),
     Detach(Name<'a>),
@@ -84,10 +86,11 @@ impl<'a> Route<'a> {
         let Some((name, action)) = rest.split_once('/') else {
             let route = match *method {
                 Method::PUT => Self::Define,
+                Method::PATCH => Self::Edit,
                 Method::DELETE => Self::Delete,
                 _ => Self::Describe,
             };
-            return Some((route(text(rest)), "GET, HEAD, PUT, DELETE"));
+            return Some((route(text(rest)), "GET, HEAD, PUT, PATCH, DELETE"));
         };
         let name = text(name);
         Some(match action {
@@ -97,6 +100,8 @@ impl<'a> Route<'a> {
             "compose" => (Self::Compose(name), READ),
             "reserve" if method == Method::POST => (Self::Reserve(name), POST),
             "reserve" => (Self::Terms(name), "GET, HEAD, POST"),
+            // Not a parameter of `PUT`, which an older node would ignore, and make the change.
+            "plan" => (Self::Plan(name), POST),
             "advance" => (Self::Advance(name), POST),
             "detach" => (Self::Detach(name), POST),
             _ => return None,

@@ -9,7 +9,7 @@ use fahao_core::{Error, ErrorKind, Result};
 use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 
-use crate::config::{Config, Scope, TokenConfig};
+use crate::config::{Config, Scope, TokenConfig, is_pattern};
 use crate::quoted;
 
 /// The tokens of one reading of the config.
@@ -43,14 +43,19 @@ impl Access {
             let (scopes, patterns) = (token.allow.clone(), token.generators.clone());
             tokens.push((hash, Arc::new(Caller { token: Some(name.to_owned()), scopes, patterns, rate })));
         }
-        let scopes = match (config.allow_anonymous, tokens.is_empty()) {
-            (true, _) => Some(vec![Scope::Issue]),
-            (false, true) => Some(Scope::ALL.into()),
-            (false, false) => None,
+        let all = || vec!["*".to_owned()];
+        let anonymous = match &config.anonymous_generators {
+            Some(patterns) if !patterns.iter().all(|pattern| is_pattern(pattern)) => {
+                return Err(Error::invalid(
+                    "each of `allow_anonymous` must be a name, with `*` for any run of characters",
+                ));
+            }
+            Some(patterns) => Some((vec![Scope::Issue], patterns.clone())),
+            None if config.allow_anonymous => Some((vec![Scope::Issue], all())),
+            None => tokens.is_empty().then(|| (Scope::ALL.into(), all())),
         };
-        let anonymous =
-            |scopes| Arc::new(Caller { token: None, scopes, patterns: vec!["*".into()], rate: None });
-        Ok(Self { tokens, anonymous: scopes.map(anonymous) })
+        let caller = |(scopes, patterns)| Arc::new(Caller { token: None, scopes, patterns, rate: None });
+        Ok(Self { tokens, anonymous: anonymous.map(caller) })
     }
 
     fn rate_of(&self, name: &str) -> Option<Arc<Rate>> {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Definition, Error, Result};
-use fahao_engine::{CounterAction, CounterOp, CounterReply, Defined, GeneratorInfo, MAX_KEY_BYTES};
+use fahao_core::{Definition, Error, Patch, Result};
+use fahao_engine::{
+    CounterAction, CounterOp, CounterReply, Defined, Engine, GeneratorInfo, MAX_KEY_BYTES, Task,
+};
 use fahao_wire::{Advanced, ClusterStatus, Described, Listed, Refused};
 
 use super::issue::require_dense;
@@ -67,8 +69,35 @@ impl Session {
 
     /// The definition comes as it was parsed, so that a refusal goes before a complaint about it.
     pub async fn define(&mut self, name: &str, definition: Result<Definition>) -> Result<Defined> {
-        self.administer("define", name, "", async |this| this.service.engine.define(name, definition?).await)
-            .await
+        self.revise("define", name, |engine| Ok(engine.define(name, definition?))).await
+    }
+
+    pub async fn edit(&mut self, name: &str, patch: Result<Patch>) -> Result<Defined> {
+        self.revise("edit", name, |engine| Ok(engine.patch(name, patch?))).await
+    }
+
+    /// Like [`administer`](Self::administer), with what changed as the audit line's detail.
+    async fn revise(
+        &mut self,
+        action: &str,
+        name: &str,
+        change: impl FnOnce(&Engine) -> Result<Task<Defined>>,
+    ) -> Result<Defined> {
+        let outcome = async {
+            self.authorize(&[Scope::Admin], Some(name))?;
+            change(&self.service.engine)?.await
+        };
+        let outcome = outcome.await;
+        let changes: Vec<_> =
+            outcome.iter().flat_map(|defined| &defined.changes).map(ToString::to_string).collect();
+        self.audit(action, name, &changes.join("; "), &outcome);
+        outcome
+    }
+
+    /// A plan reads key files and compares passwords, so it takes the scope of the change itself.
+    pub async fn plan(&mut self, name: &str, definition: Result<Definition>) -> Result<Defined> {
+        self.authorize(&[Scope::Admin], Some(name))?;
+        self.service.engine.plan(name, definition?).await
     }
 
     pub async fn delete(&mut self, name: &str) -> Result<()> {
@@ -178,5 +207,13 @@ impl Session {
 }
 
 fn described(info: GeneratorInfo) -> Described {
-    Described { name: info.name, definition: info.definition.into(), mark: None, ceiling_ms: None }
+    Described {
+        name: info.name,
+        definition: info.definition.into(),
+        mark: None,
+        ceiling_ms: None,
+        created: None,
+        changes: None,
+        warnings: None,
+    }
 }

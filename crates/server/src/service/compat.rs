@@ -72,7 +72,20 @@ impl Session {
                 )));
             }
         };
-        let ids = self.issue(target, self.service.compat.tinyid_segment, None, &[], None).await?;
+        let mut count = self.service.compat.tinyid_segment;
+        let ids = loop {
+            match self.issue(target, count, None, &[], None).await {
+                // The failed call left the last numbers in this node's stock, perhaps with others' between them.
+                Err(error) if error.kind() == ErrorKind::Exhausted && count > 1 => {
+                    let statuses = self.service.engine.status().generators;
+                    let stock =
+                        statuses.iter().find(|status| status.name == name).and_then(|status| status.stock);
+                    let left = stock.map_or(1, |(next, end)| end.saturating_sub(next).div_ceil(step).max(1));
+                    count = if left < count.into() { left as u32 } else { count / 2 };
+                }
+                issued => break issued?,
+            }
+        };
         // They may come from several ranges. The others become gaps.
         let (mut longest, mut run) = (Run::default(), Run { step, ..Run::default() });
         for id in ids.try_integers()? {

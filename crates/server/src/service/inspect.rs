@@ -30,6 +30,13 @@ impl Session {
         self.readable(name).await?.decode(id)
     }
 
+    /// Who held the worker number of `id`. Callers who may only issue are not told of nodes and tokens, and a
+    /// store that is down does not stop an ID from being read.
+    pub async fn holder_of(&mut self, name: &str, id: &Decoded) -> Option<String> {
+        self.authorize(&[Scope::Decode, Scope::Monitor], Some(name)).ok()?;
+        self.generator(name).await.ok()?.holder_of(id).await.ok()?
+    }
+
     pub async fn explain(&mut self, name: &str) -> Result<Explanation> {
         self.authorize(&[Scope::Monitor, Scope::Decode, Scope::Admin], Some(name))?;
         Ok(snowflake(name, &self.generator(name).await?.spec())?.explain())
@@ -74,6 +81,7 @@ impl Session {
             definition: spec.definition().redacted().into(),
             explanation,
             samples: samples(&spec)?,
+            warnings: spec.warnings(self.now_ms()),
         })
     }
 }

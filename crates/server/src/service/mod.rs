@@ -166,9 +166,12 @@ impl Session {
         let caller = self.authenticate()?;
         let detail = match generator {
             _ if !caller.has(scopes) && caller.is_anonymous() => {
-                return Err(self.anonymous_refusal(scopes[0]));
+                return Err(self.anonymous_refusal("only issue", scopes[0]));
             }
             _ if !caller.has(scopes) => format!("lacks the scope `{}`: add it to `allow`", scopes[0].name()),
+            Some(name) if !caller.covers(name) && caller.is_anonymous() => {
+                return Err(self.anonymous_refusal(&format!("not use {}", quoted(name)), scopes[0]));
+            }
             Some(name) if !caller.covers(name) => {
                 format!("does not cover {}: add it to `generators`", quoted(name))
             }
@@ -177,14 +180,14 @@ impl Session {
         Err(Error::new(ErrorKind::Forbidden, format!("token {} {detail}", quoted(caller.name()))))
     }
 
-    fn anonymous_refusal(&self, scope: Scope) -> Error {
+    fn anonymous_refusal(&self, limit: &str, scope: Scope) -> Error {
         let (kind, cure) = match self.service.access.read().has_tokens() {
             true => (ErrorKind::Unauthenticated, "send"),
             false => (ErrorKind::Forbidden, "configure"),
         };
         Error::new(
             kind,
-            format!("anonymous callers may only issue: {cure} a token with the scope `{}`", scope.name()),
+            format!("anonymous callers may {limit}: {cure} a token with the scope `{}`", scope.name()),
         )
     }
 

@@ -21,12 +21,14 @@ impl Session {
     pub async fn reserve(&mut self, name: &str, request: Result<Reservation>) -> Result<Reserved> {
         self.authorize(&[Scope::Issue], Some(name))?;
         let caller = self.caller.clone().ok_or_else(|| super::unauthenticated(&self.secret))?;
+        let address = self.peer.ip().to_canonical();
+        let label = format!("client {} at {address}", caller.name());
         let client = match caller.is_anonymous() {
-            true => self.peer.ip().to_canonical().to_string(),
+            true => address.to_string(),
             false => format!("token {}", caller.name()),
         };
         let generator = self.generator(name).await?;
-        let (grants, spec, request) = (generator.lend(&client)?, generator.spec(), request?);
+        let (grants, spec, request) = (generator.lend_as(&client, label)?, generator.spec(), request?);
         let action = request.action.unwrap_or_default();
         let tally = self.tally.of(self.protocol);
         let began = tally.begin();

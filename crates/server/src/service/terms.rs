@@ -10,9 +10,10 @@ use crate::config::Scope;
 impl Session {
     pub async fn terms(&mut self, name: &str) -> Result<Terms> {
         self.authorize(&[Scope::Issue], Some(name))?;
-        let spec = self.generator(name).await?.spec().without_source();
+        let generator = self.generator(name).await?;
+        let spec = generator.spec().without_source();
         let definition = spec.definition();
-        let local = every_client_can_issue(&json!(definition));
+        let local = every_client_can_issue(&json!(definition)) && !generator.is_defined_anew();
         let (snowflake, sequence) = match &spec.kind {
             Kind::Snowflake(snowflake) if local => (Some(snowflake_terms(snowflake)), None),
             Kind::Sequence(sequence) if local => (None, Some(sequence_terms(sequence))),

@@ -54,6 +54,8 @@ fn every_operation_answers_as_documented() {
         ("decode", "seq", "", "", 200),
         ("list", "", "", "", 200),
         ("define", "new", "", r#"{"kind":"uuid"}"#, 201),
+        ("edit", "new", "", r#"{"outage_budget":"1h"}"#, 200),
+        ("plan", "new", "", r#"{"kind":"uuid"}"#, 200),
         ("describe", "new", "", "", 200),
         ("delete", "new", "", "", 204),
         ("describe", "new", "", "", 404),

@@ -105,6 +105,7 @@ fn the_documents_about_ids_are_as_documented() {
         n: Some(BIG),
         period: Some(text()),
         fields,
+        holder: Some(text()),
     };
     document.reply(document.reply_of("decode"), &[decoded]);
 }
@@ -117,8 +118,16 @@ fn the_documents_about_generators_are_as_documented() {
         Definition::KEYS.iter().map(|&key| key.into()).collect()
     );
     let definition = || AnyDefinition::from(Definition::uuid());
-    let described =
-        Described { name: text(), definition: definition(), mark: Some(BIG), ceiling_ms: Some(1) };
+    let changes = Some(Definition::uuid().changes_to(&Definition::sequence().start(2)));
+    let described = Described {
+        name: text(),
+        definition: definition(),
+        mark: Some(BIG),
+        ceiling_ms: Some(1),
+        created: Some(true),
+        changes,
+        warnings: Some(vec![text()]),
+    };
     document.reply(document.reply_of("describe"), std::slice::from_ref(&described));
     let refused = vec![Refused { name: text(), refusal: text() }];
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
@@ -131,6 +140,7 @@ fn the_documents_about_generators_are_as_documented() {
         definition: definition(),
         explanation: Some(explanation),
         samples: vec![text()],
+        warnings: vec![text()],
     };
     document.reply(document.reply_of("preview"), &[preview]);
     let floors = || Some([(text(), BIG)].into());

@@ -11,7 +11,7 @@ use hyper::Method;
 use hyper::header::HeaderValue;
 
 use super::Call;
-use super::query::{Query, decode};
+use super::query::decode;
 use super::reply::Reply;
 use super::route::Audience;
 use crate::service::Target;
@@ -43,10 +43,10 @@ impl<'a> Route<'a> {
         }
     }
 
-    /// The secret in the query, on routes that take one there.
+    /// Whether the secret may come as the parameter `token`.
     #[inline]
-    pub fn secret<'q>(&self, query: Query<'q>) -> Option<Cow<'q, [u8]>> {
-        matches!(self, Self::Tinyid(_)).then(|| find(query.text(), "token")).flatten()
+    pub fn takes_token(&self) -> bool {
+        matches!(self, Self::Tinyid(_))
     }
 
     #[inline]
@@ -65,7 +65,7 @@ fn find<'a>(pairs: &'a str, name: &str) -> Option<Cow<'a, [u8]>> {
 }
 
 /// A parameter that is not empty, from the query or from a form in the body.
-fn parameter(call: &Call, name: &str) -> Option<String> {
+pub(super) fn parameter(call: &Call, name: &str) -> Option<String> {
     let value = find(call.query.text(), name).or_else(|| find(str::from_utf8(&call.body).ok()?, name))?;
     Some(String::from_utf8_lossy(&value).into_owned()).filter(|value| !value.is_empty())
 }
