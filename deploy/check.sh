@@ -87,7 +87,7 @@ metrics_are_well_formed() { promtool check metrics <"$work/metrics"; }
 
 # serve_check ARGS..., with the variables that docs/deploy.md asks for.
 serve_check() {
-    FAHAO_STORE=postgres://fahao@store/fahao FAHAO_ADMIN_TOKEN=a APP_TOKEN=b MONITOR_TOKEN=c "$fahao" serve --check --offline "$@"
+    FAHAO_STORE=postgres://fahao@store/fahao FAHAO_ADMIN_TOKEN=a APP_TOKEN=b MONITOR_TOKEN=c "$fahao" serve --check=offline "$@"
 }
 
 kubernetes_config_passes() {
@@ -98,7 +98,7 @@ kubernetes_config_passes() {
 compose_environment_passes() {
     local variables
     mapfile -t variables < <(yq -r '.services["fahao-1"].environment | to_entries[] | "\(.key)=\(.value)"' compose.yaml | tr -d '{$?}')
-    env "${variables[@]}" "$fahao" serve --check --offline --config fahao.toml
+    env "${variables[@]}" "$fahao" serve --check=offline --config fahao.toml
 }
 
 image_needs_a_store() {

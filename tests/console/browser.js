@@ -135,6 +135,8 @@ test("the form previews, reports mistakes, creates, and never edits", async (pag
   const preview = page.locator(".preview");
   await page.getByLabel("Layout").fill("time:41 worker:6 sequence:12 shard:4");
   await see(preview, "shard");
+  await page.getByLabel("Layout").fill("time:41 wroker:6 sequence:12");
+  await see(preview.locator(".warning"), "did you mean `worker`");
   await page.getByLabel("Layout").fill("time:60 sequence:12");
   await see(preview.getByRole("alert"), "72");
   const shapes = { Short: /^10000$/, Order: /^PAY\d{17}$/, Version: /^1$/, UUID: /^\w{8}-\w{4}-7/, Invoice: /^INV-\d{4}-000001$/ };

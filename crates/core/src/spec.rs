@@ -162,7 +162,7 @@ impl Spec {
         };
         Err(Error::conflict(format!(
             "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
-             repeat IDs: first move the key to a file that both sites share, with `fahao export-key`"
+             repeat IDs: first move the key to a `scramble_key_file` that both sites share, with `fahao export-key`"
         )))
     }
 }

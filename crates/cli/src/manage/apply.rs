@@ -18,8 +18,8 @@ Each [generators.NAME] is created or edited as by `fahao create`. Nothing is del
 any of them, nothing is changed.
 
 Examples:
-  fahao apply fahao.toml --plan
-  fahao apply fahao.toml";
+  fahao apply generators.toml --plan
+  fahao apply generators.toml";
 
 /// Bring the store to a config file's generators
 #[derive(clap::Args)]

@@ -88,12 +88,13 @@ fn parse(line: &str) -> Result<(String, u64, Form)> {
         Some(key) if bare.is_empty() => {
             key.strip_prefix("=\"").and_then(|it| it.strip_suffix('"')).unwrap_or(&key).into()
         }
-        None if clean_id(bare) == bare => String::from(bare),
+        None if clean_id(bare) == bare && !bare.contains(char::is_control) => String::from(bare),
         _ => bail!(
             "{FORM}; put a key that has quotes or invisible characters of its own in straight double quotes"
         ),
     };
-    ensure!((1..=MAX_KEY_BYTES).contains(&key.len()), "a key is 1 to {MAX_KEY_BYTES} bytes");
+    ensure!(!key.is_empty(), "{FORM}; the first cell is empty");
+    ensure!(key.len() <= MAX_KEY_BYTES, "a key is 1 to {MAX_KEY_BYTES} bytes");
     if key.contains("E+") && key.replace(',', ".").parse::<f64>().is_ok() {
         bail!(
             "the key {key:?} was rounded by a spreadsheet: export it again with the column formatted as text"
@@ -119,7 +120,10 @@ fn floor(text: &str) -> Result<u64> {
         }
         Ok(above @ ..=MAX_ID) => Ok(above),
         Err(rounded) if text.contains("E+") => bail!(rounded),
-        _ => bail!(FORM),
+        _ if text.is_empty() => bail!("{FORM}; the number is missing"),
+        _ => {
+            bail!("{FORM}; {:?} is not a whole number in plain digits", &text[..text.floor_char_boundary(40)])
+        }
     }
 }
 

@@ -33,21 +33,20 @@ Examples:
 pub struct Serve {
     #[command(flatten)]
     settings: Settings,
-    /// Check the settings and exit, holding the declared generators to the store's. It binds no port and writes no record
-    #[arg(long)]
-    check: bool,
-    /// With --check: leave the store alone
-    #[arg(long, requires = "check")]
-    offline: bool,
+    /// Check the settings against the store and exit, binding no port and writing no record. `offline` leaves
+    /// the store alone
+    #[arg(long, value_name = "HOW", value_parser = ["store", "offline"])]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "store")]
+    check: Option<String>,
 }
 
 impl Serve {
     pub fn run(self) -> Result<()> {
         let watched = Watched::new(&self.settings);
         let config = self.settings.load()?;
-        if self.check {
+        if let Some(how) = &self.check {
             config.check()?;
-            if !self.offline {
+            if how == "store" {
                 check_store(&config)?;
             }
             let (generators, tokens) = (config.generators.len(), config.tokens.len());

@@ -22,7 +22,7 @@ fn shell(node: &Node, line: &str) -> Ran {
     }
     // The node is running already, and an example may name a store that is not here.
     if !line.contains("--check") {
-        line = line.replace("fahao serve", "fahao serve --check --offline");
+        line = line.replace("fahao serve", "fahao serve --check=offline");
     }
     let path =
         format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
@@ -134,10 +134,11 @@ fn the_examples_in_the_help_work() {
     let config = "[generators.invoice]\nkind = 'sequence'\norder = 'dense'\n\
                   [generators.order]\nlayout = 'time:41 worker:6 sequence:8 type:4 gene:4'";
     let node = Node::new().config(config).started();
+    node.write("generators.toml", config);
     node.write("ids.txt", "1724551114655502435\n");
     node.write("old-system.txt", "17\n");
     node.write("counters.csv", "acme,5000\n");
-    let commands = "serve next decode explain range compose verify create list show status upgrade advance completions delete";
+    let commands = "serve next decode explain range compose verify create edit apply list show status upgrade advance completions delete";
     for command in [""].into_iter().chain(commands.split(' ')) {
         let help = run(fahao(&["help"]).args(command.split_whitespace())).ok();
         for line in help.split_once("Examples:\n").unwrap().1.lines() {

@@ -194,7 +194,7 @@ fn decode_names_the_node_or_client_to_those_who_may_know() {
     assert!(text.contains(&format!(" holder=\"node {name} at tcp://")), "{text}");
     assert!(!cli(&node, &format!("decode default {id}")).ok().contains("holder"));
 
-    let grant = &boss.post("/v1/generators/default/reserve", r#"{"length_ms":5000}"#).json()["grant"];
+    let grant = boss.post("/v1/generators/default/reserve", r#"{"length_ms":5000}"#).json();
     let tick: u64 = grant["from"].as_str().unwrap().parse().unwrap();
     let id = tick << 22 | grant["worker"].as_u64().unwrap() << 12;
     let holder = &boss.get(&format!("/v1/ids/default/{id}?holder=true")).json()["holder"];

@@ -4,8 +4,7 @@ use fahao_core::{Definition, Error, Result};
 use fahao_store::{Store, StoreError};
 
 use crate::host::{Context, Task};
-use crate::node::inspect;
-use crate::storage::Storage;
+use crate::node::Inspection;
 
 type Open = Box<dyn FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send>;
 
@@ -21,16 +20,16 @@ impl Inspector {
 
     /// Fails if a node that declares these generators would not start. Otherwise says how the store differs.
     pub fn check(self, declared: Vec<(String, Definition)>) -> Task<Vec<String>> {
-        self.run(|storage| async move { inspect::check_store(&storage, &declared).await })
+        self.run(|store| async move { store.check(&declared).await })
     }
 
     /// The scrambling key that the store holds for a generator.
     pub fn scramble_key(self, name: &str) -> Task<[u8; 32]> {
         let name = name.to_owned();
-        self.run(|storage| async move { inspect::stored_key(&storage, &name).await })
+        self.run(|store| async move { store.scramble_key(&name).await })
     }
 
-    fn run<T, F>(self, read: impl FnOnce(Storage) -> F + Send + 'static) -> Task<T>
+    fn run<T, F>(self, read: impl FnOnce(Inspection) -> F + Send + 'static) -> Task<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
@@ -41,7 +40,7 @@ impl Inspector {
         };
         let task = context.clone().run(async move {
             let store = self.0().map_err(|error| Error::invalid(error.to_string()).caused_by(&error))?;
-            read(Storage::new(context, store)).await
+            read(Inspection::new(context, store)).await
         });
         task.holding(thread)
     }

@@ -84,15 +84,16 @@ impl Catalog {
         name: &str,
         change: impl Fn(Option<&Version>) -> Result<Option<GeneratorRecord>>,
     ) -> Result<(Option<Version>, GeneratorRecord)> {
-        self.revise(name, Mode::Write, |old, _| change(old)).await
+        self.revise(name, Mode::Write, false, |old, _| change(old)).await
     }
 
-    /// [`edit`](Self::edit), for a `change` that is also told the cluster's identity, and whether a deleted name
-    /// may have a mark.
+    /// [`edit`](Self::edit), for a `change` that is also told the cluster's identity, and whether the name may
+    /// have a mark. That is looked up only if it `may_begin_anew`.
     async fn revise(
         &self,
         name: &str,
         mode: Mode,
+        may_begin_anew: bool,
         change: impl Fn(Option<&Version>, (&Identity, bool)) -> Result<Option<GeneratorRecord>>,
     ) -> Result<(Option<Version>, GeneratorRecord)> {
         check_name(name)?;
@@ -101,8 +102,8 @@ impl Catalog {
         let (edit, _) = (storage.retry(|_| async {
             let snapshot = storage.snapshot(&keys).await?;
             let old = snapshot.records[1].as_ref().map(|stored| Version::parse(name, stored)).transpose()?;
-            let has_marks =
-                !old.as_ref().is_some_and(Version::is_deleted) || has_marks(storage, name).await?;
+            let is_candidate = may_begin_anew && old.as_ref().is_some_and(Version::is_deleted);
+            let has_marks = !is_candidate || has_marks(storage, name).await?;
             let Some(record) = change(old.as_ref(), (&snapshot.identity, has_marks))? else {
                 let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
                 return Ok(Attempt::Done((old, record), None));
@@ -149,7 +150,7 @@ impl Catalog {
 
     pub(crate) async fn define(&self, name: &str, definition: &Definition, mode: Mode) -> Result<Defined> {
         let bare = definition.compile()?;
-        let (old, record) = (self.revise(name, mode, |old, (identity, has_marks)| {
+        let (old, record) = (self.revise(name, mode, true, |old, (identity, has_marks)| {
             let Some(old) = old else { return self.create(&bare) };
             let spec = old.completed(definition)?;
             match redefine(old, &spec, identity) {
@@ -165,7 +166,7 @@ impl Catalog {
     }
 
     pub(crate) async fn patch(&self, name: &str, patch: &Patch) -> Result<Defined> {
-        let (old, record) = (self.revise(name, Mode::Write, |old, (identity, _)| {
+        let (old, record) = (self.revise(name, Mode::Write, false, |old, (identity, _)| {
             let old = old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?;
             redefine(old, &old.patched(patch)?, identity)
         }))
@@ -227,9 +228,9 @@ impl Catalog {
 
     /// When the last window ends on the worker numbers that `spec` no longer has.
     async fn end_of_freed_windows(&self, name: &str, spec: &SnowflakeSpec) -> Result<i64> {
-        let is_freed =
+        let is_candidated =
             |key: &[u8]| keys::worker_number(key).is_some_and(|number| !spec.workers.contains(number));
-        let height = |key: &[u8], worker: Worker| if is_freed(key) { worker.next() } else { 0 };
+        let height = |key: &[u8], worker: Worker| if is_candidated(key) { worker.next() } else { 0 };
         let end = self.highest_mark(&format!("{}{name}", keys::WORKERS), height).await?;
         Ok(Ticks::of(spec).start_ms(end).max(self.storage.context.now_ms()))
     }

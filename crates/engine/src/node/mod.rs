@@ -2,7 +2,7 @@
 //! up to date.
 
 mod catalog;
-pub(crate) mod inspect;
+mod inspect;
 mod join;
 mod membership;
 mod memory;
@@ -21,6 +21,7 @@ use std::time::Duration;
 use catalog::Catalog;
 pub(crate) use catalog::Mode;
 pub use catalog::{Defined, GeneratorInfo};
+pub(crate) use inspect::Inspection;
 pub(crate) use join::{Purpose, join};
 use membership::Membership;
 use memory::Memory;

@@ -51,7 +51,7 @@ async fn a_generator_that_cannot_be_read_is_refused_alone() {
             "does not understand its definition (unknown key \"colour\"",
         ),
         ("\"dense\"", "\"lunar\"", "does not understand its definition"),
-        ("1 {", "9 {", "has format 9, and this fahao reads up to 1; upgrade fahao"),
+        ("1 {", "9 {", "has format 9, and this fahao reads up to 2; upgrade fahao"),
         ("\"deleted\"", "\"deleted", "is damaged; restore the store from a backup, then run `fahao recover`"),
     ];
     for (text, replacement, reason) in cases {

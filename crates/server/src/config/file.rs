@@ -55,7 +55,12 @@ enum Anonymous {
 
 /// A list is not `true`, so whoever reads only that field lets nobody in.
 pub(super) fn is_for_all<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(matches!(Anonymous::deserialize(deserializer)?, Anonymous::All(true)))
+    match Anonymous::deserialize(deserializer)? {
+        Anonymous::Matching(patterns) if patterns.is_empty() => {
+            Err(serde::de::Error::custom("the list is empty: name a generator, or write false"))
+        }
+        anonymous => Ok(matches!(anonymous, Anonymous::All(true))),
+    }
 }
 
 pub(super) fn parse(text: &str, checks_tokens: bool) -> Result<Config> {

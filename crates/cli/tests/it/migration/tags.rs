@@ -134,5 +134,5 @@ fn a_table_too_narrow_to_fence_is_named_before_anything_changes() {
     db.execute("ALTER TABLE leaf_alloc MODIFY max_id BIGINT NOT NULL, MODIFY biz_tag VARCHAR(16) NOT NULL");
     node.cli(&["detach", "order"]).fails(1, "biz_tag is too narrow: widen it to VARCHAR(128)");
     db.execute("ALTER TABLE leaf_alloc MODIFY biz_tag VARCHAR(128) NOT NULL");
-    assert_has(&node.cli(&["detach", "order"]).ok(), "starts at 100");
+    assert_has(&node.cli(&["detach", "order"]).ok(), "detached order");
 }
