@@ -54,7 +54,8 @@ pub use words::{check_name, nearest};
 pub use workers::WorkerSet;
 
 /// How to replace a generator without repeating its IDs. Another name alone does not do that.
-pub const SUCCESSOR: &str = "move to a new generator whose IDs cannot equal this one's, such as one whose `format` begins with another letter";
+pub const SUCCESSOR: &str = "move to a new generator whose IDs cannot equal this one's, such as one whose \
+    `format` begins with another letter";
 
 /// The highest integer ID. Bit 63 stays clear, so IDs fit a signed 64-bit column.
 pub const MAX_ID: u64 = i64::MAX as u64;

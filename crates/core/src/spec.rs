@@ -192,7 +192,8 @@ fn check_source_edit(was: Option<&Source>, now: Option<&Source>) -> Result<()> {
             "`source` cannot be removed by an edit: run `fahao detach`, which fences the old counter"
         }
         (None, _) => {
-            "`source` cannot be added to a generator that counts by itself: remove it; `fahao import --take-over` raises a generator above such a counter"
+            "`source` cannot be added to a generator that counts by itself: remove it; `fahao import \
+             --take-over` raises a generator above such a counter"
         }
     };
     Err(Error::conflict(refusal))

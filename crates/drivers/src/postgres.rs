@@ -142,9 +142,9 @@ pub fn explain(error: Error) -> StoreError {
         SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
             StoreError::permanent(format!("{message}: check the user, tls=true and pg_hba.conf"))
         }
-        SqlState::INVALID_CATALOG_NAME => {
-            StoreError::permanent(format!("{message}: create it, or correct the URL"))
-        }
+        SqlState::INVALID_CATALOG_NAME => StoreError::permanent(format!(
+            "{message}: correct the URL, or create it if this cluster never issued an ID"
+        )),
         SqlState::INSUFFICIENT_PRIVILEGE | SqlState::INVALID_SCHEMA_NAME => failure::rights(&format!(
             "SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the schema until it exists ({message})"
         )),

@@ -55,7 +55,8 @@ impl Server {
         std::fs::create_dir_all(&config.data_dir).map_err(|error| {
             let folder = config.data_dir.display();
             Error::unavailable(format!(
-                "cannot create {folder}: {error}. Choose another folder with --data-dir"
+                "cannot create {folder}: {error}. Choose another folder with --data-dir, and keep the same \
+                 store if it has issued IDs"
             ))
         })?;
 

@@ -115,7 +115,8 @@ fn floor(text: &str) -> Result<u64> {
     match parse_id(text) {
         Ok(above @ ..=MAX_ID) if looks_rounded(above) => {
             bail!(
-                "{above} may have been rounded down by a spreadsheet: export the column as text, or if it is exact, use --above"
+                "{above} may have been rounded down by a spreadsheet: export the column as text, or if it is \
+                 exact, use --above"
             )
         }
         Ok(above @ ..=MAX_ID) => Ok(above),

@@ -138,7 +138,8 @@ fn the_examples_in_the_help_work() {
     node.write("ids.txt", "1724551114655502435\n");
     node.write("old-system.txt", "17\n");
     node.write("counters.csv", "acme,5000\n");
-    let commands = "serve next decode explain range compose verify create edit apply list show status upgrade advance completions delete";
+    let commands = "serve next decode explain range compose verify create edit apply list show status upgrade \
+        advance completions delete";
     for command in [""].into_iter().chain(commands.split(' ')) {
         let help = run(fahao(&["help"]).args(command.split_whitespace())).ok();
         for line in help.split_once("Examples:\n").unwrap().1.lines() {

@@ -100,7 +100,10 @@ pub fn explain(error: Error) -> StoreError {
                 StoreError::permanent(format!("{}, and whether it needs tls=true", failure::login()))
             }
             3159 => StoreError::permanent("the server takes only TLS: add tls=true to the URL"),
-            1049 => StoreError::permanent("the database does not exist: create it, or correct the URL"),
+            1049 => StoreError::permanent(
+                "the database does not exist: correct the URL, or create it if this \
+                cluster never issued an ID",
+            ),
             1044 | 1130 | 1142 | 1143 => failure::rights(&format!(
                 "SELECT, INSERT, UPDATE and DELETE on the table, and CREATE until it exists ({})",
                 refusal.message

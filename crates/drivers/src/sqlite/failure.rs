@@ -43,7 +43,9 @@ impl Failure {
             Self::NewerSchema(version) => {
                 permanent(&format!("has the newer schema {version}: upgrade fahao"))
             }
-            Self::NoWal => permanent("cannot keep a write-ahead log: put it on a local disk"),
+            Self::NoWal => {
+                permanent("cannot keep a write-ahead log: move it, with its data, to a local disk")
+            }
             Self::ReadOnly => permanent(&format!("is read-only: {RIGHTS}")),
             Self::Io(error) if error.kind() == io::ErrorKind::StorageFull => transient(FULL),
             Self::Io(error) => permanent(&format!("cannot be opened ({error}): {RIGHTS}")),

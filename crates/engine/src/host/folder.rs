@@ -32,7 +32,8 @@ impl DiskFolder {
         let unusable = |cause: &dyn std::fmt::Display| {
             let folder = data_dir.display();
             Error::invalid(format!(
-                "cannot use the data folder {folder}: {cause}; name another, or make it writable"
+                "cannot use the data folder {folder}: {cause}; make it writable, or name another and keep the \
+                 same store, since a new store issues the same IDs again"
             ))
         };
         for slot in 0..SLOTS {

@@ -178,7 +178,8 @@ impl Snowflake {
             let end = fahao_core::format_time(end_ms);
             tracing::warn!(
                 generator = self.name,
-                "its layout runs out of time at {end}; plan a successor whose IDs cannot equal its own, which another epoch alone does not give"
+                "its layout runs out of time at {end}; plan a successor whose IDs cannot equal its own, which \
+                 another epoch alone does not give"
             );
         }
         self.refill.run(&self.context, &self.name, || self.round()).await;

@@ -193,7 +193,9 @@ impl Catalog {
         };
         defined.warnings.extend(edited.iter().flat_map(|old| spec.warnings_after(&old.spec)));
         if old.is_some() && edited.is_none() {
-            defined.warnings.push("clients ask a node for each ID of a name that was defined anew; for them to issue in their own process, use a name that never existed".into());
+            defined.warnings.push(
+"clients ask a node for each ID of a name that was defined anew; for them to issue in their own process, use a \
+ name that never existed".into());
         }
         // Read after the edit, on which every later grant is conditional.
         match (edited.filter(|_| mode == Mode::Write).map(|old| &old.spec.kind), &spec.kind) {

@@ -175,7 +175,8 @@ async fn found_cluster(node: &Node, probe: &Probe, options: &Options) -> Result<
                 // Another node was doing the same, and may yet fail itself.
                 None if conflicts < 12 => Ok(Attempt::Conflict),
                 None => Err(Error::conflict(
-                    "the store holds fahao's records but no cluster identity; restore it whole, and empty it only if no ID was ever issued from it",
+                    "the store holds fahao's records but no cluster identity; restore it whole, and empty it \
+                     only if no ID was ever issued from it",
                 )),
             }
         }

@@ -87,7 +87,8 @@ impl Routes {
             None => Err(Error::new(
                 ErrorKind::NotFound,
                 format!(
-                    "\"{}\" is no generator's name and matches no `redis_keys` pattern; create a generator for it, above any number that the key has had elsewhere",
+                    "\"{}\" is no generator's name and matches no `redis_keys` pattern; create a generator for \
+                     it, above any number that the key has had elsewhere",
                     key[..key.len().min(128)].escape_ascii()
                 ),
             )),

@@ -244,7 +244,8 @@ pub(super) fn step(
         }
         (CounterAction::Set(value), Some(last)) if last > value => {
             return Err(Error::conflict(format!(
-                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or leave it as it is"
+                "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, \
+                 or leave it as it is"
             )));
         }
         (CounterAction::SetIfAbsent(_), Some(_)) => return Ok(Step::Changed(false)),

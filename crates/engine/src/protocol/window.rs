@@ -57,7 +57,8 @@ impl Ticks {
         }
         if tick > self.last {
             return Err(Error::exhausted(format!(
-                "the layout of \"{name}\" ran out of time at {}; {SUCCESSOR}. Another epoch, tick or layout alone would repeat them",
+                "the layout of \"{name}\" ran out of time at {}; {SUCCESSOR}. Another epoch, tick or layout \
+                 alone would repeat them",
                 format_time(self.start_ms(self.last + 1))
             )));
         }

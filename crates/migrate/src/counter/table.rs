@@ -338,7 +338,8 @@ impl Table {
             Some(live) if !live.fenced => live,
             Some(_) if record.is_none() => {
                 return refuse(format!(
-                    "{} is fenced, and the row {} that held its last value is gone: restore that row, with a value above every number issued",
+                    "{} is fenced, and the row {} that held its last value is gone: restore that row, with a \
+                     value above every number issued",
                     quoted(tag),
                     quoted(record_tag)
                 ));

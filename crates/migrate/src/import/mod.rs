@@ -214,7 +214,8 @@ impl<T> fmt::Display for Plan<'_, T> {
 fn with_margin(what: &str, last: u64, margin: u64, highest: u64) -> Result<u64> {
     last.checked_add(margin).filter(|&above| above < highest).ok_or_else(|| {
         Error::exhausted(format!(
-            "{what} is at {last}, and a margin of {margin} leaves nothing below {highest}: lower --margin, but not below what the old system may still issue"
+            "{what} is at {last}, and a margin of {margin} leaves nothing below {highest}: lower --margin, but \
+             not below what the old system may still issue"
         ))
     })
 }

@@ -209,6 +209,7 @@ fn wrong_arguments(name: &[u8], usage: &str) -> Error {
 fn lowers(name: &[u8]) -> Error {
     let name = String::from_utf8_lossy(name).to_uppercase();
     Error::conflict(format!(
-        "{name} is refused: lowering or dropping a counter would repeat IDs. Use a new key only if its numbers may equal this one's"
+        "{name} is refused: lowering or dropping a counter would repeat IDs. Use a new key only if its numbers \
+         may equal this one's"
     ))
 }
