@@ -1,5 +1,6 @@
 //! What callers and operators were told, and in what order.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -125,6 +126,8 @@ pub(crate) struct History {
     pub(crate) has_unseen_process: bool,
     /// The subjects with a counter that was raised by more than any margin, which is lower again if that is lost.
     pub(crate) leaping: Vec<usize>,
+    /// For each spare name, the definition that is known to be in use.
+    pub(crate) lives: BTreeMap<String, char>,
     pub(crate) violation: Option<Violation>,
     moment: Moment,
 }

@@ -51,6 +51,7 @@ pub(crate) enum Fault {
     Edit,
     Narrow,
     Delete,
+    Anew,
     Advance,
     SourceRestart,
     Loss,
@@ -254,6 +255,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Edit, 3),
         (Narrow, 5),
         (Delete, 8),
+        (Anew, 12),
         (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
         (SourceRestart, if subjects.iter().any(Subject::has_source) { 2 } else { 0 }),
         (Loss, 10),
@@ -267,6 +269,9 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     }
     if faults.contains(&Failover) {
         faults.retain(|fault| *fault != Loss);
+    }
+    if faults.contains(&Loss) {
+        faults.retain(|fault| *fault != Anew);
     }
     if faults.contains(&Loss) || faults.contains(&Failover) {
         faults.retain(|fault| *fault != ClockLeap);

@@ -136,7 +136,10 @@ pub fn explain(error: Error) -> StoreError {
             3159 => StoreError::permanent(
                 "the server takes only TLS: add tls=true to the URL, or sslmode=verify-ca&tls_ca=FILE with its own ca.pem",
             ),
-            1049 => StoreError::permanent("the database does not exist: create it, or correct the URL"),
+            1049 => StoreError::permanent(
+                "the database does not exist: correct the URL, or create it if this \
+                cluster never issued an ID",
+            ),
             1044 | 1130 | 1142 | 1143 => failure::rights(&format!(
                 "SELECT, INSERT, UPDATE and DELETE on the table, and CREATE until it exists ({})",
                 refusal.message

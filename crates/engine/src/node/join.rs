@@ -109,9 +109,12 @@ fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> 
     let storage = Arc::new(Storage::new(context, store, folder.clone()));
     let Options { worker: pinned_worker, offline_start, .. } = *options;
     let (sources, data_folder) = (options.sources.clone(), folder.clone());
-    let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None };
     let link =
         Arc::new(Link::new(options.advertise.clone(), options.dial.clone().unwrap_or(Arc::new(TcpDial))));
+    let membership = Membership::new(storage.clone(), link.clone());
+    let place = link.address().map(|address| format!(" at {address}")).unwrap_or_default();
+    let label = format!("node {}{place}", storage.node);
+    let origin = Origin { sources, pinned_worker, data_folder, offline_start, client: None, label };
     let registry = Arc::new(Registry::new(storage.clone(), link.clone(), origin));
     let routes = Arc::new(Routes::new(storage.clone(), registry.clone()));
     let recovery = Arc::new(Recovery::new(storage.clone(), routes.clone(), options));
@@ -119,7 +122,7 @@ fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> 
     Ok(Node {
         context: storage.context.clone(),
         catalog: Catalog::new(storage.clone(), registry.clone(), routes.clone()),
-        membership: Membership::new(storage.clone(), link.clone()),
+        membership,
         failover: Failover::new(storage.clone(), routes.clone(), seats.clone(), recovery.clone()),
         replicas: Arc::new(Replicas::new(storage.clone(), seats.clone())),
         recovery,
@@ -244,7 +247,8 @@ async fn found_cluster(node: &Node, probe: &Probe, options: &Options) -> Result<
                 // Another node was doing the same, and may yet fail itself.
                 None if conflicts < 12 => Ok(Attempt::Conflict),
                 None => Err(Error::conflict(
-                    "the store holds fahao's records but no cluster identity; restore it whole, or empty it",
+                    "the store holds fahao's records but no cluster identity; restore it whole, and empty it \
+                     only if no ID was ever issued from it",
                 )),
             }
         }

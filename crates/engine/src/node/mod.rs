@@ -4,6 +4,7 @@
 mod catalog;
 mod definitions;
 mod failover;
+mod inspect;
 mod join;
 mod membership;
 mod options;
@@ -22,8 +23,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use catalog::Catalog;
+pub(crate) use catalog::Mode;
 pub use catalog::{Defined, GeneratorInfo};
 use failover::Failover;
+pub(crate) use inspect::Inspection;
 pub(crate) use join::{Purpose, join};
 use membership::Membership;
 pub use options::Options;

@@ -1,6 +1,6 @@
 //! The moves of a sequence's counter: ranges for a trend sequence, and single steps for a dense one.
 
-use fahao_core::{Error, Order, Result, SequenceSpec};
+use fahao_core::{Error, Order, Result, SUCCESSOR, SequenceSpec};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +88,7 @@ pub(crate) fn bounded_share(left: u64) -> u64 {
 pub(crate) fn exhausted(name: &str, spec: &SequenceSpec) -> Error {
     let cure = if spec.calendar.resets() { "wait for the next period, or " } else { "" };
     Error::exhausted(format!(
-        "\"{name}\" has too few numbers left below its limit of {}; {cure}create a generator with more room",
+        "\"{name}\" has too few numbers left below its limit of {}; {cure}{SUCCESSOR}",
         spec.last
     ))
 }
@@ -220,7 +220,8 @@ pub(super) fn step(
     // A `Set` that is refused may still be one that the store lost, so its margin has been skipped first.
     match (action, last) {
         (CounterAction::Set(_), Some(last)) if last > value => Err(Error::conflict(format!(
-            "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, or use a new key"
+            "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, \
+             or leave it as it is"
         ))),
         _ => Ok(Step::Changed(raises)),
     }

@@ -3,6 +3,7 @@
 mod cold;
 mod definitions;
 mod dense;
+mod edits;
 mod failover;
 mod fixtures;
 mod interleavings;

@@ -72,7 +72,7 @@ impl Director {
             Fault::CutFromPeers => machine.state().cut_from_peers_until = now + millis,
             Fault::ClockStep => step_wall(dice.spread(20, 4000)),
             Fault::ClockLeap => step_wall(dice.spread(11_000, 2 * DAY_MS)),
-            Fault::Upgrade | Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Advance => {
+            Fault::Upgrade | Fault::Edit | Fault::Narrow | Fault::Delete | Fault::Anew | Fault::Advance => {
                 self.administer(fault)
             }
             Fault::SourceRestart => {
