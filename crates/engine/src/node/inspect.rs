@@ -16,7 +16,7 @@ pub(crate) struct Inspection(Storage);
 
 impl Inspection {
     pub(crate) fn new(context: Arc<Context>, store: Arc<dyn Store>) -> Self {
-        Self(Storage::new(context, store))
+        Self(Storage::new(context, store, None))
     }
 
     /// Fails if a node that declares these generators would not start. Otherwise says how the store differs.
