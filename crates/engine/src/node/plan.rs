@@ -90,6 +90,7 @@ pub(crate) async fn plan(node: &Node, options: &RecoveryOptions) -> Result<Recov
         rate: options.rate.unwrap_or(0),
         processes: PROCESSES_A_NODE * reports.len() as u64,
     };
+    let can_name = takes_named_margins(&node.storage, stored.as_ref()).await?;
     let identity = stored.unwrap_or_else(|| Identity::found(String::new(), &Default::default()));
     let planner = Planner { node, identity, now_ms: node.context.now_ms(), loss };
 
@@ -115,7 +116,6 @@ pub(crate) async fn plan(node: &Node, options: &RecoveryOptions) -> Result<Recov
 
     // The shortest counters are named, and the rest share the margin that suits the busiest of them.
     sequences.sort();
-    let can_name = takes_named_margins(&planner.identity);
     let shared = sequences.iter().skip(if can_name { MAX_NAMED } else { 0 }).map(|(.., margin)| *margin);
     let margin = shared.fold(planner.margin_of_unknown()?, u64::max);
     let margins = (sequences.into_iter().take(MAX_NAMED))

@@ -47,9 +47,12 @@ impl From<Option<u64>> for RecoveryOptions {
     }
 }
 
-/// Whether the cluster has the format for margins by name, or will have if no older node turns up.
-pub(super) fn takes_named_margins(identity: &Identity) -> bool {
-    identity.format() == FORMAT || identity.upgrades_itself()
+/// Whether the cluster has the format for margins by name, or is so new that the recovery will upgrade it.
+pub(super) async fn takes_named_margins(storage: &Storage, identity: Option<&Identity>) -> Result<bool> {
+    Ok(match identity {
+        Some(identity) if !identity.upgrades_itself() => identity.format() == FORMAT,
+        _ => !upgrade::has_older_nodes(storage).await?,
+    })
 }
 
 impl RecoveryOptions {
@@ -143,8 +146,8 @@ impl Recovery {
     pub(crate) async fn recover(&self, options: impl Into<RecoveryOptions>) -> Result<()> {
         let (storage, options) = (&self.storage, options.into());
         // Checked before the stop too, so that a refusal leaves a sound cluster running.
-        let can_name =
-            storage.peek_identity().await?.is_none_or(|(_, identity)| takes_named_margins(&identity));
+        let identity = storage.peek_identity().await?.map(|(_, identity)| identity);
+        let can_name = takes_named_margins(storage, identity.as_ref()).await?;
         let margin = options.check(&all_generators(storage).await?, can_name, 0)?.margin;
         let earlier = storage.stop_cluster(Some("a recovery was begun")).await?.1.recoveries().len();
         storage.context.sleep(QUIET).await;
@@ -163,7 +166,7 @@ impl Recovery {
             }
             let generators = all_generators(storage).await?;
             let recovery =
-                options.check(&generators, takes_named_margins(&identity), storage.context.now_ms())?;
+                options.check(&generators, identity.format() == FORMAT, storage.context.now_ms())?;
             if identity.recoveries().iter().skip(earlier).any(|other| other.covers(&recovery)) {
                 return Ok(Attempt::Done((), None));
             }
