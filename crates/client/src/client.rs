@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fahao_core::{Error, Order, Result, Spec, check_name};
-use fahao_engine::{Borrower, Task};
+use fahao_engine::{ClientEngine, Task};
 use fahao_wire::Terms;
 use fahao_wire::client::{Call, generator_path};
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::Generator;
 use crate::cluster::{Cluster, Patience};
 use crate::generator::Supply;
-use crate::lender::Lender;
+use crate::grants::RemoteGrants;
 use crate::reply;
 
 /// The settings of a [`Client`].
@@ -60,13 +60,8 @@ impl Builder {
     /// Checks the settings and starts the client's thread. No node is called yet.
     pub fn build(self) -> Result<Client> {
         let cluster = Arc::new(Cluster::new(&self)?);
-        let borrower = Arc::new(Borrower::new(None)?);
-        Ok(Client(Arc::new(Shared {
-            borrower,
-            cluster,
-            supplies: Mutex::default(),
-            is_closed: false.into(),
-        })))
+        let engine = Arc::new(ClientEngine::new(None)?);
+        Ok(Client(Arc::new(Shared { engine, cluster, supplies: Mutex::default(), is_closed: false.into() })))
     }
 }
 
@@ -83,7 +78,7 @@ impl fmt::Debug for Builder {
 pub struct Client(Arc<Shared>);
 
 struct Shared {
-    borrower: Arc<Borrower>,
+    engine: Arc<ClientEngine>,
     cluster: Arc<Cluster>,
     /// One for each name, so that a process holds one worker number and its IDs rise.
     supplies: Mutex<HashMap<String, Arc<Supply>>>,
@@ -112,7 +107,7 @@ impl Client {
     /// name fails at once.
     pub fn generator(&self, name: &str) -> Task<Generator> {
         let (client, name) = (self.clone(), name.to_owned());
-        self.0.borrower.run(async move {
+        self.0.engine.run(async move {
             client.check_open()?;
             let known = client.0.supplies.lock().get(&name).cloned();
             let supply = match known {
@@ -125,7 +120,7 @@ impl Client {
 
     async fn look_up(&self, name: String) -> Result<Arc<Supply>> {
         check_name(&name)?;
-        let Shared { borrower, cluster, supplies, .. } = &*self.0;
+        let Shared { engine, cluster, supplies, .. } = &*self.0;
         let call = Call::get(generator_path(&name) + "/reserve");
         let read = |reply: &[u8]| {
             reply::read::<Terms>(reply).and_then(|terms| reply::check_time(terms.now_ms).map(|()| terms))
@@ -136,11 +131,11 @@ impl Client {
         if let Some(supply) = supplies.get(&name) {
             return Ok(supply.clone());
         }
-        borrower.hear(terms.now_ms);
+        engine.hear(terms.now_ms);
         let mut own = None;
         if let Some(spec) = local_spec(&name, &terms) {
-            let lender = Lender::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(borrower));
-            own = Some(borrower.generator(&name, spec, Arc::new(lender))?);
+            let grants = RemoteGrants::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(engine));
+            own = Some(engine.generator(&name, spec, Arc::new(grants))?);
         }
         let is_dense = terms.order.is_some_and(|order| order.parse() == Ok(Order::Dense));
         let supply = Supply { name: name.clone(), own, is_integer: terms.integer, is_dense };
@@ -151,9 +146,9 @@ impl Client {
     pub fn close(&self) -> Task<()> {
         let client = self.clone();
         // On the client's thread, so that no look-up is half done.
-        self.0.borrower.run(async move {
+        self.0.engine.run(async move {
             client.0.is_closed.store(true, Ordering::Relaxed);
-            client.0.borrower.close().await
+            client.0.engine.close().await
         })
     }
 
@@ -178,7 +173,7 @@ impl Client {
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Task<T> {
-        self.0.borrower.run(work)
+        self.0.engine.run(work)
     }
 }
 

@@ -15,7 +15,7 @@
 mod client;
 mod cluster;
 mod generator;
-mod lender;
+mod grants;
 mod nodes;
 mod reply;
 mod request;

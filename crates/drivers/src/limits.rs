@@ -7,7 +7,7 @@ use fahao_store::{
     StoreError, async_trait,
 };
 
-const MAX_FOLDER_BYTES: usize = 160;
+const MAX_NAMESPACE_BYTES: usize = 160;
 
 pub fn limited(store: impl Store) -> Arc<dyn Store> {
     Arc::new(Limited(store))
@@ -22,16 +22,16 @@ fn at_most(limit: usize, found: usize, what: &str) -> Result<(), StoreError> {
     Err(StoreError::permanent(format!("the store takes at most {limit} {what}, not {found}")))
 }
 
-fn check_folder(folder: &str) -> Result<(), StoreError> {
+fn check_namespace(namespace: &str) -> Result<(), StoreError> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:/".contains(&byte);
-    if folder.is_empty() || !folder.bytes().all(allowed) {
-        return Err(StoreError::permanent("a folder's name takes only letters, digits and _ - . : /"));
+    if namespace.is_empty() || !namespace.bytes().all(allowed) {
+        return Err(StoreError::permanent("a namespace's name takes only letters, digits and _ - . : /"));
     }
-    at_most(MAX_FOLDER_BYTES, folder.len(), "bytes in a folder's name")
+    at_most(MAX_NAMESPACE_BYTES, namespace.len(), "bytes in a namespace's name")
 }
 
 fn check_key(key: &Key) -> Result<(), StoreError> {
-    check_folder(&key.folder)?;
+    check_namespace(&key.namespace)?;
     at_most(MAX_NAME_BYTES, key.name.len(), "bytes in a name")
 }
 
@@ -46,9 +46,9 @@ impl<S: Store> Store for Limited<S> {
         self.0.read(keys).await
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        check_folder(folder)?;
-        self.0.scan(folder, cursor).await
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        check_namespace(namespace)?;
+        self.0.scan(namespace, cursor).await
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {

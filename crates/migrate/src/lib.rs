@@ -10,10 +10,10 @@
     allow(unused, reason = "the databases share code, and a build without one leaves some of that unused")
 )]
 
+#[cfg(feature = "__link")]
+mod connector;
 mod counter;
 pub mod import;
-#[cfg(feature = "__link")]
-mod link;
 mod names;
 
 pub use counter::{Counter, Counters, ForeignCounters};

@@ -1,6 +1,6 @@
 //! The tests that every [`Store`] must pass. Each panics on the first broken promise.
 //!
-//! They take several handles on one store, as several nodes would hold, and work in folders of their own.
+//! They take several handles on one store, as several nodes would hold, and work in namespaces of their own.
 
 use std::collections::BTreeSet;
 use std::future::poll_fn;
@@ -51,14 +51,14 @@ async fn commits(store: &dyn Store, ops: &[Op]) -> bool {
     store.commit(ops).await.expect("commit") == Outcome::Committed
 }
 
-fn fresh_folder() -> String {
+fn fresh_namespace() -> String {
     format!("test/{:x}", record([]).token.0)
 }
 
-async fn scan_all(store: &dyn Store, folder: &str) -> Vec<(Vec<u8>, Record)> {
+async fn scan_all(store: &dyn Store, namespace: &str) -> Vec<(Vec<u8>, Record)> {
     let (mut records, mut cursor) = (Vec::new(), None);
     loop {
-        let page = store.scan(folder, cursor.as_deref()).await.expect("scan");
+        let page = store.scan(namespace, cursor.as_deref()).await.expect("scan");
         records.extend(page.records);
         cursor = page.next;
         if cursor.is_none() {
@@ -71,7 +71,7 @@ async fn scan_all(store: &dyn Store, folder: &str) -> Vec<(Vec<u8>, Record)> {
 
 /// Each kind of operation holds with the right token and with no other.
 pub async fn conditions(a: &dyn Store, b: &dyn Store) {
-    let key = Key::new(fresh_folder(), "k");
+    let key = Key::new(fresh_namespace(), "k");
     let needing = |token| {
         let key = || key.clone();
         [Op::Replace(key(), token, record("x")), Op::Delete(key(), token), Op::Check(key(), token)]
@@ -108,8 +108,8 @@ pub async fn conditions(a: &dyn Store, b: &dyn Store) {
 
 /// One failed condition, of any kind and in any position, undoes the whole commit.
 pub async fn atomicity(store: &dyn Store) {
-    let folder = fresh_folder();
-    let keys = ["a", "b", "c", "d"].map(|name| Key::new(&folder, name));
+    let namespace = fresh_namespace();
+    let keys = ["a", "b", "c", "d"].map(|name| Key::new(&namespace, name));
     let mut before = vec![None];
     for key in &keys[1..] {
         before.push(Some(create(store, key, "old").await));
@@ -123,7 +123,7 @@ pub async fn atomicity(store: &dyn Store) {
         Op::Check(keys[3].clone(), token(3)),
     ];
     for name in ["0", "bb", "z"] {
-        let spoiler = Key::new(&folder, name);
+        let spoiler = Key::new(&namespace, name);
         create(store, &spoiler, "").await;
         for bad in [
             Op::Create(spoiler.clone(), record("")),
@@ -143,9 +143,9 @@ pub async fn atomicity(store: &dyn Store) {
     assert_eq!(store.read(&keys).await.expect("read"), [Some(made), Some(changed), None, before[3].clone()]);
 }
 
-/// Keys that differ in any byte are different keys, and folders are flat.
+/// Keys that differ in any byte are different keys, and namespaces are flat.
 pub async fn exact_keys(store: &dyn Store) {
-    let base = fresh_folder();
+    let base = fresh_namespace();
     let mut names: Vec<Vec<u8>> = [
         "", " ", "a", "A", "a ", "a\0", "\0", ".", "..", "/", "a/b", "b", "%61", "*", "'\\", "é", "e\u{301}",
     ]
@@ -153,19 +153,20 @@ pub async fn exact_keys(store: &dyn Store) {
     .into();
     names.extend([vec![0xff], vec![0xfe], (0..=255).collect()]);
     names.sort();
-    let folders = ["", "/", "/a", "/A", "/a/b", "/a:b", "/a_b", "/..", "0"].map(|end| format!("{base}{end}"));
+    let namespaces =
+        ["", "/", "/a", "/A", "/a/b", "/a:b", "/a_b", "/..", "0"].map(|end| format!("{base}{end}"));
     let mut expected = Vec::new();
-    for folder in &folders {
+    for namespace in &namespaces {
         let records: Vec<_> = names.iter().map(|name| (name.clone(), record(name.clone()))).collect();
         let ops: Vec<_> =
-            records.iter().map(|(name, new)| Op::Create(Key::new(folder, &**name), new.clone())).collect();
-        assert!(commits(store, &ops).await, "keys in {folder} were taken for others");
+            records.iter().map(|(name, new)| Op::Create(Key::new(namespace, &**name), new.clone())).collect();
+        assert!(commits(store, &ops).await, "keys in {namespace} were taken for others");
         expected.push(records);
     }
-    for (folder, records) in folders.iter().zip(expected) {
-        assert_eq!(scan_all(store, folder).await, records, "{folder}");
+    for (namespace, records) in namespaces.iter().zip(expected) {
+        assert_eq!(scan_all(store, namespace).await, records, "{namespace}");
         let backwards = || records.iter().rev().chain(&records[..1]);
-        let keys: Vec<_> = backwards().map(|(name, _)| Key::new(folder, &**name)).collect();
+        let keys: Vec<_> = backwards().map(|(name, _)| Key::new(namespace, &**name)).collect();
         let wanted: Vec<_> = backwards().map(|(_, record)| Some(record.clone())).collect();
         assert_eq!(store.read(&keys).await.expect("read"), wanted);
     }
@@ -176,9 +177,9 @@ pub async fn exact_keys(store: &dyn Store) {
 pub async fn size_limits(store: &dyn Store) {
     let count = store.max_ops();
     assert!(count >= 64);
-    let folder = format!("{:/<160}", fresh_folder());
+    let namespace = format!("{:/<160}", fresh_namespace());
     let name = |i: usize| [&[0xff; MAX_NAME_BYTES - 8][..], &(i as u64).to_be_bytes()].concat();
-    let keys: Vec<_> = (0..count).map(|i| Key::new(&folder, name(i))).collect();
+    let keys: Vec<_> = (0..count).map(|i| Key::new(&namespace, name(i))).collect();
     let fill = || keys.iter().map(|_| record(vec![0; MAX_COMMIT_BYTES / count])).collect::<Vec<_>>();
     let (old, new) = (fill(), fill());
     let ops: Vec<_> = (0..count).map(|i| Op::Create(keys[i].clone(), old[i].clone())).collect();
@@ -187,10 +188,10 @@ pub async fn size_limits(store: &dyn Store) {
         (0..count).map(|i| Op::Replace(keys[i].clone(), old[i].token, new[i].clone())).collect();
     assert!(commits(store, &ops).await);
     assert!(store.read(&keys).await.expect("read").into_iter().eq(new.iter().cloned().map(Some)));
-    assert_eq!(scan_all(store, &folder).await.len(), count);
+    assert_eq!(scan_all(store, &namespace).await.len(), count);
     let ops: Vec<_> = (0..count).map(|i| Op::Delete(keys[i].clone(), new[i].token)).collect();
     assert!(commits(store, &ops).await);
-    assert_eq!(scan_all(store, &folder).await, []);
+    assert_eq!(scan_all(store, &namespace).await, []);
 
     // Together these pass the reply limits of gRPC and ZooKeeper.
     let keys = &keys[..20];
@@ -200,25 +201,25 @@ pub async fn size_limits(store: &dyn Store) {
         assert!(commits(store, &[Op::Create(key.clone(), large.clone())]).await);
     }
     assert!(store.read(keys).await.expect("read").iter().all(|found| found.as_ref() == Some(&large)));
-    assert_eq!(scan_all(store, &folder).await.len(), keys.len());
+    assert_eq!(scan_all(store, &namespace).await.len(), keys.len());
 }
 
 /// A scan that deletes as it goes, as a purge does, still meets every record.
 pub async fn paged_scans(store: &dyn Store) {
-    let folder = fresh_folder();
+    let namespace = fresh_namespace();
     let names: BTreeSet<_> = (0..1500).map(|i| i.to_string().into_bytes()).collect();
     let ops: Vec<_> =
-        names.iter().map(|name| Op::Create(Key::new(&folder, &**name), record([7; 40]))).collect();
+        names.iter().map(|name| Op::Create(Key::new(&namespace, &**name), record([7; 40]))).collect();
     for batch in ops.chunks(store.max_ops()) {
         assert!(commits(store, batch).await);
     }
     let doomed = |name: &[u8]| !name.ends_with(b"0");
     let (mut seen, mut cursor) = (BTreeSet::new(), None);
     loop {
-        let page = store.scan(&folder, cursor.as_deref()).await.expect("scan");
+        let page = store.scan(&namespace, cursor.as_deref()).await.expect("scan");
         let deletes: Vec<_> = (page.records.into_iter())
             .filter(|(name, _)| seen.insert(name.clone()) && doomed(name))
-            .map(|(name, record)| Op::Delete(Key::new(&folder, name), record.token))
+            .map(|(name, record)| Op::Delete(Key::new(&namespace, name), record.token))
             .collect();
         for batch in deletes.chunks(store.max_ops()) {
             assert!(commits(store, batch).await);
@@ -229,14 +230,14 @@ pub async fn paged_scans(store: &dyn Store) {
         }
     }
     assert_eq!(seen, names);
-    let left = scan_all(store, &folder).await.into_iter().map(|(name, _)| name);
+    let left = scan_all(store, &namespace).await.into_iter().map(|(name, _)| name);
     assert!(left.eq(names.into_iter().filter(|name| !doomed(name))));
 }
 
 /// Of nodes that race to create a key, one is told so, and its record is the one stored.
 pub async fn one_creator_wins(nodes: &[Arc<dyn Store>]) {
     for _ in 0..20 {
-        let key = Key::new(fresh_folder(), "k");
+        let key = Key::new(fresh_namespace(), "k");
         let results = join_all(nodes.iter().map(async |node| {
             let mine = record("");
             commits(&**node, &[Op::Create(key.clone(), mine.clone())]).await.then_some(mine)
@@ -249,8 +250,8 @@ pub async fn one_creator_wins(nodes: &[Arc<dyn Store>]) {
 /// Racing increments of two counters, named in either order, hand out each number once.
 pub async fn exact_totals(nodes: &[Arc<dyn Store>]) {
     const EACH: u64 = 20;
-    let folder = fresh_folder();
-    let keys = [Key::new(&folder, "x"), Key::new(&folder, "y")];
+    let namespace = fresh_namespace();
+    let keys = [Key::new(&namespace, "x"), Key::new(&namespace, "y")];
     for key in &keys {
         create(&*nodes[0], key, "").await;
     }
@@ -277,8 +278,8 @@ pub async fn exact_totals(nodes: &[Arc<dyn Store>]) {
 
 /// Two commits that each check what the other writes cannot both hold.
 pub async fn no_write_skew(a: &dyn Store, b: &dyn Store) {
-    let folder = fresh_folder();
-    let keys = [Key::new(&folder, "x"), Key::new(&folder, "y")];
+    let namespace = fresh_namespace();
+    let keys = [Key::new(&namespace, "x"), Key::new(&namespace, "y")];
     let mut now = [create(a, &keys[0], "").await, create(a, &keys[1], "").await];
     for _ in 0..60 {
         let new = [record(""), record("")];
@@ -301,8 +302,8 @@ pub async fn no_write_skew(a: &dyn Store, b: &dyn Store) {
 /// A record that every commit checks can still be changed, and no commit holds on its old token after that.
 pub async fn checks_do_not_starve_a_write(nodes: &[Arc<dyn Store>]) {
     const EACH: usize = 200;
-    let folder = fresh_folder();
-    let hot = Key::new(&folder, "hot");
+    let namespace = fresh_namespace();
+    let hot = Key::new(&namespace, "hot");
     let token = create(&*nodes[0], &hot, "").await.token;
     let replaced = AtomicBool::new(false);
     let checkers = nodes.iter().cycle().take(4 * nodes.len()).enumerate().map(async |(checker, node)| {
@@ -312,7 +313,7 @@ pub async fn checks_do_not_starve_a_write(nodes: &[Arc<dyn Store>]) {
                 return replaced.store(true, Ordering::SeqCst);
             }
             let too_late = replaced.load(Ordering::SeqCst);
-            let own = Op::Create(Key::new(&folder, format!("{checker}-{round}")), record(""));
+            let own = Op::Create(Key::new(&namespace, format!("{checker}-{round}")), record(""));
             if !commits(&**node, &[Op::Check(hot.clone(), token), own]).await {
                 return;
             }
@@ -336,14 +337,14 @@ async fn abandon<T>(call: impl Future<Output = T>, mut polls: usize) {
 /// After a call is dropped at any point, replies still match their calls and commits are still committed.
 pub async fn dropped_calls(a: &dyn Store, b: &dyn Store) {
     for polls in (1..=6).cycle().take(18) {
-        let folder = fresh_folder();
-        let pair = [Key::new(&folder, "x"), Key::new(&folder, "y")];
+        let namespace = fresh_namespace();
+        let pair = [Key::new(&namespace, "x"), Key::new(&namespace, "y")];
         let ops = pair.clone().map(|key| Op::Create(key, record("dropped")));
         abandon(a.commit(&ops), polls).await;
         abandon(a.read(&pair), polls).await;
-        abandon(a.scan(&folder, None), polls).await;
+        abandon(a.scan(&namespace, None), polls).await;
 
-        let key = Key::new(&folder, "after");
+        let key = Key::new(&namespace, "after");
         let after = create(a, &key, "after").await;
         assert_eq!(get(b, &key).await.as_ref(), Some(&after), "an acknowledged commit is not visible");
         assert_eq!(get(a, &key).await, Some(after));
@@ -360,7 +361,7 @@ pub async fn dropped_calls(a: &dyn Store, b: &dyn Store) {
 /// A store that has not changed says the same of itself.
 pub async fn steady_probe(store: &dyn Store) {
     let before = store.probe().await.expect("probe");
-    create(store, &Key::new(fresh_folder(), ""), "").await;
+    create(store, &Key::new(fresh_namespace(), ""), "").await;
     let after = store.probe().await.expect("probe");
     assert_eq!((before.server, before.place), (after.server, after.place));
 }

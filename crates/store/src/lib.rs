@@ -25,15 +25,15 @@ pub const MAX_COMMIT_BYTES: usize = 256 * 1024;
 pub struct Key {
     /// The unit of scanning: 1 to 160 of ASCII letters, digits and `_ - . : /`. Case-sensitive, and flat:
     /// `a` does not contain `a/b`.
-    pub folder: String,
+    pub namespace: String,
     /// Any bytes, from none to [`MAX_NAME_BYTES`], compared exactly.
     pub name: Vec<u8>,
 }
 
 impl Key {
-    /// The key of `name` in `folder`.
-    pub fn new(folder: impl Into<String>, name: impl Into<Vec<u8>>) -> Self {
-        Self { folder: folder.into(), name: name.into() }
+    /// The key of `name` in `namespace`.
+    pub fn new(namespace: impl Into<String>, name: impl Into<Vec<u8>>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
     }
 }
 
@@ -100,7 +100,7 @@ pub enum Outcome {
     Conflict,
 }
 
-/// Part of a folder.
+/// Part of a namespace.
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     /// Names and their records, in any order. May be empty though more follow.
@@ -168,10 +168,10 @@ pub trait Store: Send + Sync + 'static {
     /// be one snapshot.
     async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError>;
 
-    /// A page of `folder`, from the start or from an earlier page's cursor.
+    /// A page of `namespace`, from the start or from an earlier page's cursor.
     ///
     /// A record that stays for the whole scan appears at least once.
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
 
     /// Applies all of `ops` or none, as if no other commit ran at the same time.
     ///

@@ -61,13 +61,13 @@ impl Store for MemoryStore {
         Ok(keys.iter().map(|key| records.get(key).cloned()).collect())
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         let from = match cursor {
-            Some(name) => Bound::Excluded(Key::new(folder, name)),
-            None => Bound::Included(Key::new(folder, [])),
+            Some(name) => Bound::Excluded(Key::new(namespace, name)),
+            None => Bound::Included(Key::new(namespace, [])),
         };
         let records: Vec<_> = (self.records.lock().range((from, Bound::Unbounded)))
-            .take_while(|(key, _)| key.folder == folder)
+            .take_while(|(key, _)| key.namespace == namespace)
             .take(PAGE_RECORDS)
             .map(|(key, record)| (key.name.clone(), record.clone()))
             .collect();

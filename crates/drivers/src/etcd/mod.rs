@@ -1,4 +1,4 @@
-//! etcd. A record's key is `PREFIX/FOLDER#NAME`, and a commit is one transaction.
+//! etcd. A record's key is `PREFIX/NAMESPACE#NAME`, and a commit is one transaction.
 
 mod client;
 mod wire;
@@ -21,7 +21,7 @@ pub struct Etcd {
 
 impl Etcd {
     fn key(&self, key: &Key) -> Vec<u8> {
-        [self.prefix.as_bytes(), b"/", key.folder.as_bytes(), b"#", &key.name].concat()
+        [self.prefix.as_bytes(), b"/", key.namespace.as_bytes(), b"#", &key.name].concat()
     }
 
     fn only(&self, key: &Key) -> Range {
@@ -61,11 +61,11 @@ impl Connection for Etcd {
         found.map(|entry| entry.map(|entry| unpack(&entry.value)).transpose()).collect()
     }
 
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         // `$` follows `#`.
-        let range_end = format!("{}/{folder}$", self.prefix).into_bytes();
+        let range_end = format!("{}/{namespace}$", self.prefix).into_bytes();
         let name_at = range_end.len();
-        let key = self.key(&Key::new(folder, cursor.unwrap_or_default()));
+        let key = self.key(&Key::new(namespace, cursor.unwrap_or_default()));
         let reply: RangeResponse =
             self.client.call(RANGE, Range { key, range_end, limit: PAGE_RECORDS }).await?;
         let records = reply.kvs.iter().map(|entry| {

@@ -39,8 +39,8 @@ fn code(error: &Error) -> Option<u16> {
 }
 
 fn entry(row: Row) -> Result<(Key, Record), StoreError> {
-    let (folder, name, token, writes, value): (String, Vec<u8>, [u8; 16], _, _) = convert(Some(row))?;
-    Ok((Key::new(folder, name), Record { token: Token(u128::from_be_bytes(token)), writes, value }))
+    let (namespace, name, token, writes, value): (String, Vec<u8>, [u8; 16], _, _) = convert(Some(row))?;
+    Ok((Key::new(namespace, name), Record { token: Token(u128::from_be_bytes(token)), writes, value }))
 }
 
 impl MySql {
@@ -77,8 +77,8 @@ impl Connection for MySql {
         Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
     }
 
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        let from = Key::new(folder, cursor.unwrap_or_default());
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        let from = Key::new(namespace, cursor.unwrap_or_default());
         let rows = self.query(&statements::scan(&self.table, &from, PAGE_RECORDS + 1)).await?;
         let records = rows.into_iter().map(|row| entry(row).map(|(key, record)| (key.name, record)));
         let mut records: Vec<_> = records.collect::<Result<_, _>>()?;

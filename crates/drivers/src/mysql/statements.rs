@@ -29,11 +29,11 @@ fn hex(bytes: impl AsRef<[u8]>) -> String {
 }
 
 fn is_key(key: &Key) -> String {
-    format!("folder = {} AND name = {}", hex(&key.folder), hex(&key.name))
+    format!("folder = {} AND name = {}", hex(&key.namespace), hex(&key.name))
 }
 
 fn row(key: &Key, Record { token, writes, value }: &Record) -> String {
-    format!("({}, {}, x'{:032x}', {writes}, {})", hex(&key.folder), hex(&key.name), token.0, hex(value))
+    format!("({}, {}, x'{:032x}', {writes}, {})", hex(&key.namespace), hex(&key.name), token.0, hex(value))
 }
 
 /// Without the hint, a small table is scanned, and a locking scan locks every row.
@@ -46,11 +46,11 @@ pub fn read(table: &str, keys: &[Key]) -> String {
 }
 
 pub fn scan(table: &str, from: &Key, limit: usize) -> String {
-    let range = format!("folder = {} AND name >= {}", hex(&from.folder), hex(&from.name));
+    let range = format!("folder = {} AND name >= {}", hex(&from.namespace), hex(&from.name));
     format!("SELECT {COLUMNS} {} ORDER BY name LIMIT {limit}", matching(table, &[range]))
 }
 
-/// A write that leaves nothing. No record has an empty folder, and no other session this name.
+/// A write that leaves nothing. No record has an empty namespace, and no other session this name.
 pub fn flush(table: &str, session: u32) -> String {
     let key = Key::new("", session.to_be_bytes());
     let row = row(&key, &Record { token: Token(0), writes: 0, value: Vec::new() });

@@ -72,7 +72,7 @@ const IDENTITY: &str =
 const PROBE: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint, {identity},
     current_setting('transaction_read_only') = 'on'";
 
-/// A write that leaves nothing. No record has an empty folder, and no other session this name.
+/// A write that leaves nothing. No record has an empty namespace, and no other session this name.
 const FLUSH: &str = "INSERT INTO {table} (folder, name, token, writes, value)
         VALUES ('', int4send(pg_backend_pid()), '', 0, '');
     DELETE FROM {table} WHERE folder = '' AND name = int4send(pg_backend_pid())";
@@ -169,20 +169,21 @@ impl Connection for Postgres {
     }
 
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
-        let (folders, names): (Vec<_>, Vec<_>) = keys.iter().map(|key| (&key.folder, &key.name)).unzip();
+        let (namespaces, names): (Vec<_>, Vec<_>) =
+            keys.iter().map(|key| (&key.namespace, &key.name)).unzip();
         let rows = self
             .session
-            .query(&self.read, &[(&folders, Type::TEXT_ARRAY), (&names, Type::BYTEA_ARRAY)])
+            .query(&self.read, &[(&namespaces, Type::TEXT_ARRAY), (&names, Type::BYTEA_ARRAY)])
             .await
             .map_err(explain)?;
         rows.iter().map(|row| column::<Option<&[u8]>>(row, 0)?.map(|_| record(row)).transpose()).collect()
     }
 
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         let (from, limit) = (cursor.unwrap_or_default(), PAGE_RECORDS as i64 + 1);
         let rows = self
             .session
-            .query(&self.scan, &[(&folder, Type::TEXT), (&from, Type::BYTEA), (&limit, Type::INT8)])
+            .query(&self.scan, &[(&namespace, Type::TEXT), (&from, Type::BYTEA), (&limit, Type::INT8)])
             .await
             .map_err(explain)?;
         let records = rows.iter().take(PAGE_RECORDS).map(|row| Ok((column(row, 3)?, record(row)?)));
@@ -206,17 +207,25 @@ impl Connection for Postgres {
                 let (key, new) = (op.key(), op.record());
                 let (expected, token) = (op.expected().map(bytes), new.map(|new| bytes(new.token)));
                 let (writes, value) = new.map(|new| (new.writes as i64, &new.value)).unzip();
-                (kind, &key.folder, &key.name, expected.map(Vec::from), token.map(Vec::from), writes, value)
+                (
+                    kind,
+                    &key.namespace,
+                    &key.name,
+                    expected.map(Vec::from),
+                    token.map(Vec::from),
+                    writes,
+                    value,
+                )
             })
             .collect();
-        let (kinds, folders, names, expected, tokens, writes, values) = &columns;
+        let (kinds, namespaces, names, expected, tokens, writes, values) = &columns;
         let lost_race = |code: &SqlState| {
             [SqlState::UNIQUE_VIOLATION, SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE]
                 .contains(code)
         };
         let parameters = [
             (kinds as _, Type::TEXT_ARRAY),
-            (folders as _, Type::TEXT_ARRAY),
+            (namespaces as _, Type::TEXT_ARRAY),
             (names as _, Type::BYTEA_ARRAY),
             (expected as _, Type::BYTEA_ARRAY),
             (tokens as _, Type::BYTEA_ARRAY),

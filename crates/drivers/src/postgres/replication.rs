@@ -100,7 +100,7 @@ impl Visitor for PostgresVisitor {
 
     async fn read(&mut self, key: &Key) -> Result<Option<Record>, StoreError> {
         let sql = format!("SELECT token, writes, value FROM {} WHERE folder = $1 AND name = $2", self.table);
-        match self.session.query(&sql, &[(&key.folder, Type::TEXT), (&key.name, Type::BYTEA)]).await {
+        match self.session.query(&sql, &[(&key.namespace, Type::TEXT), (&key.name, Type::BYTEA)]).await {
             Ok(rows) => rows.first().map(record).transpose(),
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
             Err(error) => Err(explain(error)),

@@ -1,4 +1,4 @@
-//! Redis. A folder is one hash, so scanning it never walks other keys; a commit is one script.
+//! Redis. A namespace is one hash, so scanning it never walks other keys; a commit is one script.
 
 mod replication;
 mod sentinel;
@@ -10,7 +10,7 @@ use fahao_store::{Key, Op, Page, Probe, Record, StoreError, async_trait};
 use redis::{FromRedisValue, Pipeline, Value, cmd, pipe};
 use replication::Info;
 use sentinel::Sentinels;
-pub use session::{Link, Refusal, Session, connect, explain, field, parse, require_primary};
+pub use session::{RedisConnection, Refusal, Session, connect, explain, field, parse, require_primary};
 
 use crate::remote::directory::{Directory, Listed};
 use crate::remote::packed::{pack, unpack};
@@ -23,7 +23,7 @@ const FULL: &str = "Redis has reached maxmemory, and takes no new idempotency ke
 const PAGE_RECORDS: usize = 512;
 
 pub(crate) struct Redis {
-    link: Link,
+    link: RedisConnection,
     prefix: String,
 }
 
@@ -35,12 +35,12 @@ fn prefix(address: &Address) -> String {
     address.option("prefix").unwrap_or("fahao").into()
 }
 
-fn hash(prefix: &str, folder: &str) -> String {
-    format!("{prefix}:{folder}")
+fn hash(prefix: &str, namespace: &str) -> String {
+    format!("{prefix}:{namespace}")
 }
 
 /// The settings that may lose an acknowledged write, and those of `more` that differ from the value given.
-async fn risks(link: &mut Link, more: &[(&str, &str)]) -> Result<Vec<String>, StoreError> {
+async fn risks(link: &mut RedisConnection, more: &[(&str, &str)]) -> Result<Vec<String>, StoreError> {
     let mut commands = pipe();
     for pattern in ["*append*", "maxmemory*"].into_iter().chain(more.iter().map(|(name, _)| *name)) {
         commands.cmd("CONFIG").arg("GET").arg(pattern);
@@ -70,7 +70,7 @@ async fn risks(link: &mut Link, more: &[(&str, &str)]) -> Result<Vec<String>, St
 /// Callers can add idempotency keys and dense keys without end. All else is let into a full Redis, or no node could
 /// report, start, or sweep the keys that have expired.
 fn grows_without_bound(op: &Op) -> bool {
-    matches!(op, Op::Create(key, _) if ["replies/", "dense/"].iter().any(|family| key.folder.starts_with(family)))
+    matches!(op, Op::Create(key, _) if ["replies/", "dense/"].iter().any(|family| key.namespace.starts_with(family)))
 }
 
 /// Whether the server refused only because it is loading its data or running a long script.
@@ -80,8 +80,8 @@ fn is_busy(error: &redis::RedisError) -> bool {
 }
 
 impl Redis {
-    fn hash(&self, folder: &str) -> String {
-        hash(&self.prefix, folder)
+    fn hash(&self, namespace: &str) -> String {
+        hash(&self.prefix, namespace)
     }
 
     /// A primary can be demoted under a live connection, so every query also asks whether it has been.
@@ -115,17 +115,17 @@ impl Connection for Redis {
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
         let mut commands = pipe();
         for key in keys {
-            commands.cmd("HGET").arg(self.hash(&key.folder)).arg(&key.name);
+            commands.cmd("HGET").arg(self.hash(&key.namespace)).arg(&key.name);
         }
         let replies = self.query(&mut commands).await?.into_iter();
         replies.map(|reply| convert::<Option<Vec<u8>>>(reply)?.as_deref().map(unpack).transpose()).collect()
     }
 
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         let mut command = pipe();
         command
             .cmd("HSCAN")
-            .arg(self.hash(folder))
+            .arg(self.hash(namespace))
             .arg(cursor.unwrap_or(b"0"))
             .arg("COUNT")
             .arg(PAGE_RECORDS);
@@ -142,7 +142,7 @@ impl Connection for Redis {
         let mut script = cmd("EVAL");
         script.arg(COMMIT).arg(ops.len());
         for op in ops {
-            script.arg(self.hash(&op.key().folder));
+            script.arg(self.hash(&op.key().namespace));
         }
         for op in ops {
             let expected = op.expected().map(|token| token.0.to_be_bytes().to_vec()).unwrap_or_default();

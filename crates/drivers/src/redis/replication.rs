@@ -9,7 +9,7 @@ use fahao_store::{Key, Record, Replication, Sighting, StoreError, async_trait};
 use parking_lot::Mutex;
 use redis::cmd;
 
-use super::session::{self, Link, require_primary};
+use super::session::{self, RedisConnection, require_primary};
 use super::{Redis, hash, prefix, risks};
 use crate::remote::packed::unpack;
 use crate::remote::replicas::{History, Look, Mark, Replicated, Standing, Visitor};
@@ -101,7 +101,7 @@ pub(crate) struct Whole {
 }
 
 pub(crate) struct RedisVisitor {
-    link: Link,
+    link: RedisConnection,
     prefix: String,
     whole: Arc<Mutex<Option<Whole>>>,
 }
@@ -139,7 +139,7 @@ impl Visitor for RedisVisitor {
 
     async fn read(&mut self, key: &Key) -> Result<Option<Record>, StoreError> {
         let packed: Option<Vec<u8>> =
-            self.link.run(cmd("HGET").arg(hash(&self.prefix, &key.folder)).arg(&key.name)).await?;
+            self.link.run(cmd("HGET").arg(hash(&self.prefix, &key.namespace)).arg(&key.name)).await?;
         packed.as_deref().map(unpack).transpose()
     }
 

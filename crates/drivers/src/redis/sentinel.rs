@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use redis::{FromRedisValue, cmd};
 use tokio::time::timeout;
 
-use super::session::{Link, explain};
+use super::session::{RedisConnection, explain};
 use crate::remote::directory::{Directory, Member};
 use crate::remote::{self, Address, Endpoint, all_failed, failure};
 
@@ -20,7 +20,7 @@ pub struct Sentinels {
     address: Address,
     name: String,
     /// An idle link to each, in the URL's order.
-    links: Vec<Mutex<Option<Link>>>,
+    links: Vec<Mutex<Option<RedisConnection>>>,
     members: Mutex<Vec<Member>>,
 }
 
@@ -48,7 +48,11 @@ impl Sentinels {
         })
     }
 
-    async fn ask(&self, endpoint: &Endpoint, idle: &Mutex<Option<Link>>) -> Result<View, StoreError> {
+    async fn ask(
+        &self,
+        endpoint: &Endpoint,
+        idle: &Mutex<Option<RedisConnection>>,
+    ) -> Result<View, StoreError> {
         let known = idle.lock().take();
         if let Some(mut link) = known
             && let Ok(view) = self.view(&mut link).await
@@ -57,13 +61,13 @@ impl Sentinels {
             return Ok(view);
         }
         let login = [self.address.option("sentinel_user"), self.address.option("sentinel_password")];
-        let mut link = Link::open(&self.address, endpoint, login).await?;
+        let mut link = RedisConnection::open(&self.address, endpoint, login).await?;
         let view = self.view(&mut link).await?;
         *idle.lock() = Some(link);
         Ok(view)
     }
 
-    async fn view(&self, link: &mut Link) -> Result<View, StoreError> {
+    async fn view(&self, link: &mut RedisConnection) -> Result<View, StoreError> {
         // The epoch is read first, so that an old primary is never paired with a newer one.
         let watched: HashMap<String, String> = self.details(link, "MASTER").await?;
         let found: Option<_> =
@@ -85,7 +89,7 @@ impl Sentinels {
     /// Only `replicas=all` needs the right to these subcommands.
     async fn details<T: FromRedisValue + Default>(
         &self,
-        link: &mut Link,
+        link: &mut RedisConnection,
         what: &str,
     ) -> Result<T, StoreError> {
         match cmd("SENTINEL").arg(what).arg(&self.name).query_async(&mut link.connection).await {

@@ -32,13 +32,13 @@ pub(super) fn parse_with(url: &str, options: &'static [&'static str]) -> Result<
 }
 
 /// A connection to one Redis or Sentinel. It never reconnects and never resends.
-pub struct Link {
+pub struct RedisConnection {
     /// The connection.
     pub connection: MultiplexedConnection,
     _pump: Pump,
 }
 
-impl Link {
+impl RedisConnection {
     pub(super) async fn open(
         address: &Address,
         endpoint: &Endpoint,
@@ -67,7 +67,7 @@ impl Link {
 /// A session on the primary.
 pub struct Session {
     /// The link to it.
-    pub link: Link,
+    pub link: RedisConnection,
     /// The Sentinels, and the server that they named.
     named_by: Option<(Sentinels, Member)>,
 }
@@ -82,15 +82,22 @@ pub async fn connect(address: &Address) -> Result<Session, StoreError> {
     Ok(Session { link: connect_to(address, &primary.endpoint).await?, named_by: Some((sentinels, primary)) })
 }
 
-pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Link, StoreError> {
+pub(super) async fn connect_to(
+    address: &Address,
+    endpoint: &Endpoint,
+) -> Result<RedisConnection, StoreError> {
     let (link, info) = open(address, endpoint).await?;
     require_primary(&info).map(|()| link)
 }
 
 /// Opens a link to a server in any role, and returns its answer to `INFO`.
-pub(super) async fn open(address: &Address, endpoint: &Endpoint) -> Result<(Link, String), StoreError> {
+pub(super) async fn open(
+    address: &Address,
+    endpoint: &Endpoint,
+) -> Result<(RedisConnection, String), StoreError> {
     let mut link =
-        Link::open(address, endpoint, [address.user.as_deref(), address.password.as_deref()]).await?;
+        RedisConnection::open(address, endpoint, [address.user.as_deref(), address.password.as_deref()])
+            .await?;
     let info: String = link.run(&cmd("INFO")).await?;
     match field(&info, "redis_mode").or(field(&info, "server_mode")) {
         Some("sentinel") => {

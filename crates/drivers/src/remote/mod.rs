@@ -49,7 +49,7 @@ pub(crate) trait Connection: Sized + Send + 'static {
     /// Fails unless the server takes writes, and makes sure of the schema.
     async fn connect(address: &Address, endpoint: &Endpoint) -> Result<Self, StoreError>;
     async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError>;
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError>;
     async fn commit(&mut self, ops: &[Op]) -> Result<Verdict, StoreError>;
     async fn probe(&mut self) -> Result<Probe, StoreError>;
     async fn risks(&mut self) -> Result<Vec<String>, StoreError>;

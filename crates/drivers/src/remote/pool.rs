@@ -307,8 +307,8 @@ impl<C: Connection> Store for Pool<C> {
         call!(self, |held| self.read_durable(&mut held.connection, keys).await?).await
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        call!(self, |held| held.connection.scan(folder, cursor).await?).await
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        call!(self, |held| held.connection.scan(namespace, cursor).await?).await
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {

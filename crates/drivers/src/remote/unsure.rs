@@ -9,7 +9,7 @@ const MAX_COMMITS: usize = 64;
 
 /// Whether a read found the IDs of an idempotency key. Another node may still be waiting for that commit.
 pub fn has_reply(keys: &[Key], records: &[Option<Record>]) -> bool {
-    keys.iter().zip(records).any(|(key, record)| record.is_some() && key.folder.starts_with("replies/"))
+    keys.iter().zip(records).any(|(key, record)| record.is_some() && key.namespace.starts_with("replies/"))
 }
 
 /// The tokens of this node's commits that were sent and not acknowledged.

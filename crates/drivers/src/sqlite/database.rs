@@ -119,7 +119,7 @@ impl Database {
             "SELECT token, writes, value FROM fahao_records WHERE folder = ?1 AND name = ?2",
         )?;
         let records =
-            keys.iter().map(|key| select.query_row(params![key.folder, key.name], record).optional());
+            keys.iter().map(|key| select.query_row(params![key.namespace, key.name], record).optional());
         let records = records.collect::<Result<_, _>>()?;
         self.execute("COMMIT", [])?;
         Ok(records)
@@ -130,7 +130,7 @@ impl Database {
             "SELECT token, writes, value, name FROM fahao_records WHERE folder = ?1 AND name >= ?2 ORDER BY name",
         )?;
         let rows =
-            select.query_map(params![from.folder, from.name], |row| Ok((row.get(3)?, record(row)?)))?;
+            select.query_map(params![from.namespace, from.name], |row| Ok((row.get(3)?, record(row)?)))?;
         let mut records: Vec<_> = rows.take(PAGE_RECORDS + 1).collect::<Result<_, _>>()?;
         let next = if records.len() > PAGE_RECORDS { records.pop().map(|(name, _)| name) } else { None };
         Ok(Page { records, next })
@@ -150,25 +150,25 @@ impl Database {
 
     /// Whether the condition held.
     fn apply(&self, op: &Op) -> rusqlite::Result<bool> {
-        let Key { folder, name } = op.key();
+        let Key { namespace, name } = op.key();
         let bytes = |token: &Token| token.0.to_be_bytes();
         let changed = match op {
             Op::Create(_, new) => self.execute(
                 "INSERT INTO fahao_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
-                params![folder, name, bytes(&new.token), new.writes as i64, new.value],
+                params![namespace, name, bytes(&new.token), new.writes as i64, new.value],
             )?,
             Op::Replace(_, old, new) => self.execute(
                 "UPDATE fahao_records SET token = ?4, writes = ?5, value = ?6
                  WHERE folder = ?1 AND name = ?2 AND token = ?3",
-                params![folder, name, bytes(old), bytes(&new.token), new.writes as i64, new.value],
+                params![namespace, name, bytes(old), bytes(&new.token), new.writes as i64, new.value],
             )?,
             Op::Delete(_, old) => self.execute(
                 "DELETE FROM fahao_records WHERE folder = ?1 AND name = ?2 AND token = ?3",
-                params![folder, name, bytes(old)],
+                params![namespace, name, bytes(old)],
             )?,
             Op::Check(_, old) => {
                 let sql = "SELECT 1 FROM fahao_records WHERE folder = ?1 AND name = ?2 AND token = ?3";
-                return self.connection.prepare_cached(sql)?.exists(params![folder, name, bytes(old)]);
+                return self.connection.prepare_cached(sql)?.exists(params![namespace, name, bytes(old)]);
             }
         };
         Ok(changed == 1)

@@ -95,8 +95,8 @@ impl Store for Sqlite {
         self.call(move |database| database.read(&keys)).await
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        let from = Key::new(folder, cursor.unwrap_or_default());
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        let from = Key::new(namespace, cursor.unwrap_or_default());
         self.call(move |database| database.scan(&from)).await
     }
 

@@ -69,13 +69,14 @@ impl ZooKeeper {
         Ok(unless_missing(self.client.list_children(&path).await)?.unwrap_or_default())
     }
 
-    /// Creates the folders and buckets that new records need. The server removes a bucket once it is empty.
+    /// Creates the namespaces and buckets that new records need. The server removes a bucket once it is empty.
     async fn make_room(&self, ops: &[Op]) -> Result<(), StoreError> {
         let new_keys = || ops.iter().filter(|op| matches!(op, Op::Create(..))).map(Op::key);
-        let folders: BTreeSet<_> = new_keys().map(|key| paths::folder(&self.root, &key.folder)).collect();
+        let namespaces: BTreeSet<_> =
+            new_keys().map(|key| paths::namespace(&self.root, &key.namespace)).collect();
         let buckets: BTreeSet<_> = new_keys().map(|key| paths::bucket(&self.root, key)).collect();
         let (persistent, container) = (self.persistent(), CreateMode::Container.with_acls(self.acls));
-        let levels = (folders.iter().map(|path| (path, &persistent)))
+        let levels = (namespaces.iter().map(|path| (path, &persistent)))
             .chain(buckets.iter().map(|path| (path, &container)));
         let sent: Vec<_> = levels.map(|(path, options)| self.client.create(path, &[], options)).collect();
         join_all(sent).await.into_iter().try_for_each(|reply| match reply {
@@ -135,8 +136,8 @@ impl Connection for ZooKeeper {
         Ok(tokio::try_join!(self.catch_up(), self.fetch(keys))?.1)
     }
 
-    async fn scan(&mut self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        let parent = paths::folder(&self.root, folder);
+    async fn scan(&mut self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        let parent = paths::namespace(&self.root, namespace);
         let ((), mut buckets) = tokio::try_join!(self.catch_up(), self.children(parent.clone()))?;
         buckets.retain(|bucket| bucket.as_bytes() >= cursor.unwrap_or_default());
         buckets.sort_unstable();
@@ -150,7 +151,7 @@ impl Connection for ZooKeeper {
                 join_all(round.iter().map(|bucket| self.children(format!("{parent}/{bucket}")))).await
             {
                 for child in children? {
-                    keys.push(Key::new(folder, paths::name(&child).ok_or_else(failure::foreign)?));
+                    keys.push(Key::new(namespace, paths::name(&child).ok_or_else(failure::foreign)?));
                 }
             }
         }

@@ -1,6 +1,6 @@
-//! Where records live: `ROOT/FOLDER/BUCKET/NAME/TOKEN`.
+//! Where records live: `ROOT/NAMESPACE/BUCKET/NAME/TOKEN`.
 //!
-//! ZooKeeper lists a znode's children all at once, so a folder is spread over buckets. Its conditions compare
+//! ZooKeeper lists a znode's children all at once, so a namespace is spread over buckets. Its conditions compare
 //! versions, which recur when a znode is deleted and made again; so a record has one child, named for its token,
 //! and a condition is that this child exists.
 
@@ -11,9 +11,9 @@ use fahao_store::{Key, Token};
 /// Part of the stored format, as is the hash.
 const BUCKETS: u32 = 1024;
 
-pub fn folder(root: &str, folder: &str) -> String {
-    // The mark keeps a folder named `..` a legal znode.
-    format!("{root}/_{}", folder.replace('/', "~"))
+pub fn namespace(root: &str, namespace: &str) -> String {
+    // The mark keeps a namespace named `..` a legal znode.
+    format!("{root}/_{}", namespace.replace('/', "~"))
 }
 
 pub fn bucket(root: &str, key: &Key) -> String {
@@ -21,7 +21,7 @@ pub fn bucket(root: &str, key: &Key) -> String {
         .name
         .iter()
         .fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}/{:03x}", folder(root, &key.folder), (fnv ^ fnv >> 16) % BUCKETS)
+    format!("{}/{:03x}", namespace(root, &key.namespace), (fnv ^ fnv >> 16) % BUCKETS)
 }
 
 pub fn record(root: &str, key: &Key) -> String {

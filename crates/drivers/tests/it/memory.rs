@@ -13,7 +13,7 @@ async fn conforms() {
 #[tokio::test]
 async fn calls_past_a_limit_are_refused() {
     let store = open("memory://").unwrap();
-    let create = |folder: &str, name: &[u8]| Op::Create(Key::new(folder, name), record(""));
+    let create = |namespace: &str, name: &[u8]| Op::Create(Key::new(namespace, name), record(""));
     for (ops, cause) in [
         (vec![create("f", &[0; 513])], "512 bytes"),
         (vec![create(&"f".repeat(161), b"")], "160 bytes"),

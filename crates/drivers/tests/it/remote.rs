@@ -31,7 +31,7 @@ pub fn open(url: &str) -> Arc<dyn Store> {
     fahao_drivers::open(url).unwrap()
 }
 
-/// A key in the tests' folder.
+/// A key in the tests' namespace.
 pub fn key(name: &str) -> Key {
     Key::new("f", name)
 }

@@ -11,14 +11,14 @@ use crate::node::{closed, finish};
 
 /// The engine without a store: runs the same generators over grants from a server. For clients.
 #[derive(Clone)]
-pub struct Borrower {
+pub struct ClientEngine {
     context: Arc<Context>,
     issuers: Arc<Mutex<Vec<Arc<Issuer>>>>,
     thread: Option<Arc<EngineThread>>,
 }
 
-impl Borrower {
-    /// A borrower on this machine, or on a simulated one.
+impl ClientEngine {
+    /// An engine on this machine, or on a simulated one.
     pub fn new(host: Option<Host>) -> Result<Self> {
         let (context, thread) = Context::new(host)?;
         let issuers = Arc::new(Mutex::new(Vec::new()));
@@ -48,7 +48,7 @@ impl Borrower {
         }
     }
 
-    /// Runs `work` on the borrower's tokio runtime.
+    /// Runs `work` on the engine's tokio runtime.
     pub fn run<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
         self.context.run(work).holding(self.thread.clone())
     }

@@ -8,7 +8,7 @@ mod ids;
 mod inspector;
 mod local;
 
-pub use client_engine::Borrower;
+pub use client_engine::ClientEngine;
 pub use engine::{Engine, Route, serve};
 pub use generator::{CounterReply, Generator};
 pub use ids::Ids;

@@ -29,7 +29,7 @@ impl Stored for Mark {
 /// The number of the invariant that `write` would break, if any. A repair may also put back the original of a
 /// generator that was made anew in an emptied store.
 pub(crate) fn broken(key: &Key, old: Option<&Record>, write: &Write, is_repair: bool) -> Result<Option<u8>> {
-    let (is_generator, is_identity) = (key.folder == keys::GENERATORS, *key == keys::identity());
+    let (is_generator, is_identity) = (key.namespace == keys::GENERATORS, *key == keys::identity());
     let value = match &write.change {
         Change::Put(value) => value,
         Change::Delete if keys::is_mark(key) => return Ok(Some(3)),

@@ -44,11 +44,11 @@ pub(crate) fn worker_number(name: &[u8]) -> Option<u64> {
 
 /// Whether the record under `key` holds a high-water mark.
 pub(crate) fn is_mark(key: &Key) -> bool {
-    [COUNTERS, DENSE, WORKERS].iter().any(|family| key.folder.starts_with(family))
+    [COUNTERS, DENSE, WORKERS].iter().any(|family| key.namespace.starts_with(family))
 }
 
 pub(crate) fn is_reply(key: &Key) -> bool {
-    key.folder.starts_with(REPLIES)
+    key.namespace.starts_with(REPLIES)
 }
 
 pub(crate) fn seat(node: &str) -> Key {

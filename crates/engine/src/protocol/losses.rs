@@ -60,7 +60,7 @@ pub(crate) fn repair(
     let mut made = Move::granting(());
     for (slot, ((key, seen), stored)) in seen.iter().zip(stored).enumerate() {
         let value = match stored.as_ref().filter(|stored| stored.token != seen.token) {
-            _ if key.folder == GENERATORS => {
+            _ if key.namespace == GENERATORS => {
                 let name = String::from_utf8_lossy(&key.name);
                 merge_generators(&name, seen, stored.as_ref().unwrap_or(seen), forgotten)
             }
@@ -71,7 +71,7 @@ pub(crate) fn repair(
                 if is_later { seen } else { stored }.value.clone()
             }
             None => seen.value.clone(),
-            Some(stored) if key.folder.starts_with(WORKERS) => {
+            Some(stored) if key.namespace.starts_with(WORKERS) => {
                 encode(&merge_workers(decode(&seen.value)?, decode(&stored.value)?))
             }
             Some(stored) => encode(&merge_counters(decode(&seen.value)?, decode(&stored.value)?)),

@@ -41,7 +41,7 @@ impl Default for Seen {
 impl Seen {
     /// Never a reply, which may have expired and been removed.
     pub(super) fn get(&self, key: &Key) -> Option<&Record> {
-        match key.folder.starts_with(DENSE) {
+        match key.namespace.starts_with(DENSE) {
             true => self.young.get(key).or_else(|| self.old.get(key)),
             false => self.lasting.get(key),
         }
@@ -50,7 +50,7 @@ impl Seen {
 
     /// Remembers `record`, unless a later one is known or its kind may be deleted.
     pub(super) fn note(&mut self, key: &Key, record: &Record) {
-        let is_kept = keys::is_mark(key) || [GENERATORS, CLUSTER, TURNS].contains(&key.folder.as_str());
+        let is_kept = keys::is_mark(key) || [GENERATORS, CLUSTER, TURNS].contains(&key.namespace.as_str());
         if is_kept && self.get(key).is_none_or(|known| known.writes < record.writes) {
             self.replace(key, record);
         }
@@ -58,14 +58,14 @@ impl Seen {
 
     /// Remembers a reply that a caller may be given. Its counter must have been noted since it was written.
     pub(super) fn note_reply(&mut self, key: &Key, record: &Record) {
-        if self.keeps_replies && key.folder.starts_with(REPLIES) {
+        if self.keeps_replies && key.namespace.starts_with(REPLIES) {
             self.replace(key, record);
         }
     }
 
     pub(super) fn replace(&mut self, key: &Key, record: &Record) {
         let entry = (record.clone(), self.serial);
-        if !key.folder.starts_with(DENSE) && !key.folder.starts_with(REPLIES) {
+        if !key.namespace.starts_with(DENSE) && !key.namespace.starts_with(REPLIES) {
             self.lasting.insert(key.clone(), entry);
             return;
         }
@@ -74,7 +74,7 @@ impl Seen {
         if self.young.len() >= if self.keeps_replies { GENERATION.1 } else { GENERATION.0 } {
             self.forgotten_by = self.forgotten_by.max(std::mem::replace(&mut self.old_by, self.serial));
             for (key, (record, _)) in std::mem::replace(&mut self.old, std::mem::take(&mut self.young)) {
-                if let Some(name) = key.folder.strip_prefix(DENSE)
+                if let Some(name) = key.namespace.strip_prefix(DENSE)
                     && let Ok(counter) = format::decode::<Counter>(&record.value)
                 {
                     self.forgotten.entry(name.into()).or_default().raise(counter.period, counter.next);

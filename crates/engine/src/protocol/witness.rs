@@ -186,7 +186,7 @@ impl Witness {
     fn note_all<'a>(&mut self, records: impl Iterator<Item = (&'a Key, &'a Record)>) -> Result<Verdict> {
         for (key, record) in records {
             self.check_running()?;
-            if key.folder != keys::CLUSTER || *key != keys::identity() {
+            if key.namespace != keys::CLUSTER || *key != keys::identity() {
                 self.seen.note(key, record);
                 continue;
             }
@@ -317,10 +317,10 @@ impl Witness {
 }
 
 pub(super) fn is_repaired(key: &Key) -> bool {
-    key.folder == GENERATORS || keys::is_mark(key)
+    key.namespace == GENERATORS || keys::is_mark(key)
 }
 
 /// A record, as the reason for a stop names it.
 pub(crate) fn describe(key: &Key) -> String {
-    format!("to {} \"{}\"", key.folder, key.name.escape_ascii())
+    format!("to {} \"{}\"", key.namespace, key.name.escape_ascii())
 }

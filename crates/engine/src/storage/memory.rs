@@ -55,7 +55,7 @@ struct Row {
 impl Row {
     fn new((key, Record { token, writes, value }): (Key, Record)) -> Self {
         let value = String::from_utf8_lossy(&value).into();
-        Self { namespace: key.folder, name: key.name, token: token.0, writes, value }
+        Self { namespace: key.namespace, name: key.name, token: token.0, writes, value }
     }
 
     fn split(self) -> (Key, Record) {

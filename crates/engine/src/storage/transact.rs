@@ -105,7 +105,7 @@ impl Storage {
         let mut present = snapshot.keys.iter().zip(&snapshot.records).filter(|(_, record)| record.is_some());
         let is_told = |key: &Key| match keys::is_reply(key) {
             true => is_awaited || term.keeps_roster(),
-            false => is_awaited && key.folder.starts_with(keys::DENSE),
+            false => is_awaited && key.namespace.starts_with(keys::DENSE),
         };
         rule!("confirm-reads", present.any(|(key, _)| is_told(key)))
     }
@@ -214,7 +214,7 @@ impl Storage {
             if let Some(number) = rule!("assertions", invariants::broken(&key, old, &write, is_repair)?) {
                 self.broken_invariants.fetch_add(1, Relaxed);
                 let detail =
-                    format!("a write to {} would break invariant {number}, and was not made", key.folder);
+                    format!("a write to {} would break invariant {number}, and was not made", key.namespace);
                 tracing::error!("{detail}");
                 return Err(Error::unavailable(format!(
                     "{detail}; this is a bug in fahao, so please report it"

@@ -95,7 +95,7 @@ async fn an_idempotency_key_gets_the_same_ids_on_any_node_until_it_is_swept() {
         let changed = issue(&second, Request::new(4).idempotency_key(b"payment 1")).await;
         assert_eq!(changed.unwrap_err().kind(), ErrorKind::IdempotencyMismatch);
         sleep(seconds(80)).await;
-        assert!(!world.records.backup().keys().any(|key| key.folder.starts_with("replies/")));
+        assert!(!world.records.backup().keys().any(|key| key.namespace.starts_with("replies/")));
         assert_ne!(issue(&first, request).await.unwrap().strings(), ids);
     }
 }

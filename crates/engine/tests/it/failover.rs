@@ -142,7 +142,7 @@ async fn a_node_that_was_away_while_its_seat_and_receipts_were_removed_carries_o
     next(&first).await;
     let (mut records, node) = (world.records.backup(), engine.status().node);
     let receipt =
-        records.iter().rfind(|(key, _)| key.folder == "receipts" && key.name.starts_with(node.as_bytes()));
+        records.iter().rfind(|(key, _)| key.namespace == "receipts" && key.name.starts_with(node.as_bytes()));
     let swept = receipt.unwrap().1.clone();
     records.retain(|key, _| !key.name.starts_with(node.as_bytes()));
     records.insert(fahao_store::Key::new("cluster", "swept"), swept);
@@ -169,7 +169,12 @@ async fn receipts_of_processes_that_have_ended_are_removed_after_a_day() {
     let (world, [(_, first, generator), (_, second, _)]) = cluster(&dense()).await;
     next(&generator).await;
     let left = |world: &World| {
-        world.records.backup().keys().filter(|it| ["receipts", "departures"].contains(&&*it.folder)).count()
+        world
+            .records
+            .backup()
+            .keys()
+            .filter(|it| ["receipts", "departures"].contains(&&*it.namespace))
+            .count()
     };
     first.close().await.unwrap();
     second.close().await.unwrap();

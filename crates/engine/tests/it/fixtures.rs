@@ -65,7 +65,7 @@ async fn write(format: &str) {
     sleep(seconds(2)).await;
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
     let row = |(key, record): (Key, Record)| {
-        (key.folder, text(key.name), format!("{:032x}", record.token.0), record.writes, text(record.value))
+        (key.namespace, text(key.name), format!("{:032x}", record.token.0), record.writes, text(record.value))
     };
     let files =
         machine.list().into_iter().map(|name| (name.clone(), text(machine.read(&name).unwrap()))).collect();

@@ -146,7 +146,7 @@ async fn a_report_that_was_swept_away_during_an_outage_is_no_loss() {
     world.is_down.store(true, Relaxed);
     sleep(seconds(460)).await;
     let mut records = world.records.backup();
-    records.retain(|key, _| key.folder != "nodes");
+    records.retain(|key, _| key.namespace != "nodes");
     world.records.restore(records);
     world.is_down.store(false, Relaxed);
     // The first write finds the report gone, and the second makes it anew.

@@ -86,7 +86,7 @@ async fn a_stop_gives_back_for_as_long_as_the_store_answers() {
     world.delay_ms.store(400, Relaxed);
     engine.close().await.unwrap();
     let held = world.records.backup().into_iter().filter(|(key, record)| {
-        key.folder.starts_with("workers/") && String::from_utf8_lossy(&record.value).contains("holder")
+        key.namespace.starts_with("workers/") && String::from_utf8_lossy(&record.value).contains("holder")
     });
     assert_eq!(held.count(), 0);
 }

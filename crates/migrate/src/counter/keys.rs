@@ -10,8 +10,8 @@ use fahao_engine::grants::Fence;
 use redis::{Cmd, FromRedisValue, cmd};
 
 use super::{Counter, FENCE, fenced_error, no_room_error};
-use crate::link::Link;
-use crate::link::redis::redis_error;
+use crate::connector::Connector;
+use crate::connector::redis::redis_error;
 use crate::quoted;
 
 const MAX_KEYS: usize = 5_000_000;
@@ -69,13 +69,13 @@ impl Value {
 
 #[derive(Clone)]
 pub(crate) struct Keys {
-    pub link: Arc<Link<Session>>,
+    pub connector: Arc<Connector<Session>>,
     system: System,
 }
 
 impl Keys {
-    pub fn new(link: Arc<Link<Session>>, system: System) -> Self {
-        Self { link, system }
+    pub fn new(connector: Arc<Connector<Session>>, system: System) -> Self {
+        Self { connector, system }
     }
 
     pub fn key_of(&self, tag: &str) -> Vec<u8> {
@@ -93,7 +93,7 @@ impl Keys {
             session.check_not_deposed().await?;
             Ok((session, reply))
         };
-        self.link.call_on(kept, work).await
+        self.connector.call_on(kept, work).await
     }
 
     pub async fn check_rights(&self) -> Result<()> {
@@ -104,7 +104,7 @@ impl Keys {
         Error::conflict(format!(
             "{}: the key {} is missing or holds no counter: correct the source's `key`, \
              or set the key above every number issued",
-            self.link.address,
+            self.connector.address,
             quoted(key)
         ))
     }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use table::Table;
 
 #[cfg(feature = "__link")]
-use crate::link::{Connection, Link};
+use crate::connector::{Connection, Connector};
 use crate::{quoted, scheme};
 
 /// Begins the tag of a fenced row's record, and the value of a fenced key.
@@ -191,15 +191,15 @@ impl std::fmt::Display for Counters {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.place {
             #[cfg(feature = "mysql")]
-            Place::Table(ref table) => write!(f, "{} at {}", table.name, table.link.address),
+            Place::Table(ref table) => write!(f, "{} at {}", table.name, table.connector.address),
             #[cfg(feature = "redis")]
-            Place::Keys(ref keys) => keys.link.address.fmt(f),
+            Place::Keys(ref keys) => keys.connector.address.fmt(f),
         }
     }
 }
 
 #[cfg(feature = "__link")]
-type Links<C> = Mutex<HashMap<String, Weak<Link<C>>>>;
+type Links<C> = Mutex<HashMap<String, Weak<Connector<C>>>>;
 
 /// The engine's way to the counters that definitions name in `source`.
 #[derive(Default)]
@@ -210,17 +210,17 @@ pub struct ForeignCounters {
     redis: Links<fahao_drivers::redis::Session>,
 }
 
-/// One link for each URL, so that its limit on calls covers all the counters there.
+/// One connector for each URL, so that its limit on calls covers all the counters there.
 #[cfg(feature = "__link")]
-fn shared_link<C: Connection>(links: &Links<C>, url: &str) -> Result<Arc<Link<C>>> {
-    let mut links = links.lock();
-    if let Some(link) = links.get(url).and_then(Weak::upgrade) {
-        return Ok(link);
+fn shared_link<C: Connection>(connectors: &Links<C>, url: &str) -> Result<Arc<Connector<C>>> {
+    let mut connectors = connectors.lock();
+    if let Some(connector) = connectors.get(url).and_then(Weak::upgrade) {
+        return Ok(connector);
     }
-    links.retain(|_, link| link.strong_count() > 0);
-    let link = Arc::new(Link::new(url)?);
-    links.insert(url.into(), Arc::downgrade(&link));
-    Ok(link)
+    connectors.retain(|_, connector| connector.strong_count() > 0);
+    let connector = Arc::new(Connector::new(url)?);
+    connectors.insert(url.into(), Arc::downgrade(&connector));
+    Ok(connector)
 }
 
 impl ForeignCounters {

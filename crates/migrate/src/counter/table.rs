@@ -13,8 +13,8 @@ use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Row};
 
 use super::{Counter, FENCE, Stride, fenced_error, no_room_error};
-use crate::link::mysql::{TableName, sql_error};
-use crate::link::{Attempt, Link, refuse};
+use crate::connector::mysql::{TableName, sql_error};
+use crate::connector::{Attempt, Connector, refuse};
 use crate::names::shortened;
 use crate::quoted;
 
@@ -118,7 +118,7 @@ const COSID: Convention = Convention {
 
 #[derive(Clone)]
 pub(super) struct Table {
-    pub link: Arc<Link<Conn>>,
+    pub connector: Arc<Connector<Conn>>,
     pub name: TableName,
     system: System,
     convention: &'static Convention,
@@ -126,7 +126,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(link: Arc<Link<Conn>>, system: System, name: Option<&str>) -> Result<Self> {
+    pub fn new(connector: Arc<Connector<Conn>>, system: System, name: Option<&str>) -> Result<Self> {
         let convention = match system {
             System::Leaf => &LEAF,
             System::Tinyid => &TINYID,
@@ -135,7 +135,7 @@ impl Table {
             _ => return Err(Error::invalid(format!("a {system} source has no table"))),
         };
         let name = TableName::parse(name.unwrap_or(convention.table))?;
-        Ok(Self { link, name, system, convention, is_checked: Arc::default() })
+        Ok(Self { connector, name, system, convention, is_checked: Arc::default() })
     }
 
     /// The tag under which a fenced row's last value is kept.
@@ -238,7 +238,7 @@ impl Table {
             // Outside strict mode a narrower integer is clamped where it should overflow, and its owner goes on.
             let is_small = ["tinyint", "smallint", "mediumint", "int"].contains(&kind.to_lowercase().as_str());
             let wider = match column.to_lowercase() {
-                name if name == *value && is_small && matches!(fence, Fencing::Fill(_)) => "BIGINT".into(),
+                name if name == *value && is_small && matches!(fence, Fencing::Fill) => "BIGINT".into(),
                 name if name == *tag && chars.is_some_and(|chars| chars < needed) => {
                     format!("VARCHAR({})", self.convention.tag_chars)
                 }
@@ -253,13 +253,13 @@ impl Table {
             let obstacle = self.narrow_column(&mut conn, tags).await?;
             Ok((conn, obstacle))
         };
-        self.link.call(work).await
+        self.connector.call(work).await
     }
 
     fn missing(&self, tag: &str) -> Error {
         Error::conflict(format!(
             "{}: {} has no row for {}: correct the source's `key`, or restore the row above every number issued",
-            self.link.address,
+            self.connector.address,
             self.name,
             quoted(tag)
         ))
@@ -274,7 +274,7 @@ impl Table {
             }
             Ok((conn, ()))
         };
-        self.link.call(work).await
+        self.connector.call(work).await
     }
 
     pub async fn list(&self) -> Result<Vec<Counter>> {
@@ -290,7 +290,7 @@ impl Table {
             Ok((conn, rows.into_iter().map(|row| self.counter(row)).collect::<Attempt<Vec<_>>>()?))
         };
         let (records, mut counters): (Vec<_>, Vec<_>) =
-            self.link.call(work).await?.into_iter().partition(|counter| counter.tag.starts_with(FENCE));
+            self.connector.call(work).await?.into_iter().partition(|counter| counter.tag.starts_with(FENCE));
         let mut records: HashMap<_, _> =
             records.into_iter().map(|record| (record.tag.clone(), record)).collect();
         let fenced = |tag: &str, record| Counter { tag: tag.into(), fenced: true, ..record };
@@ -322,7 +322,7 @@ impl Table {
             };
             Ok((conn, outcome))
         };
-        self.link.call(work).await?.map(|end| end - span..end)
+        self.connector.call(work).await?.map(|end| end - span..end)
     }
 
     fn why_not_taken(
@@ -344,7 +344,7 @@ impl Table {
             Some(row) => row.admit(stride).err().unwrap_or_else(|| {
                 Error::unavailable(format!(
                     "{} did not report the counter's new value: if this lasts, connect without a proxy",
-                    self.link.address
+                    self.connector.address
                 ))
             }),
         }
@@ -361,7 +361,7 @@ impl Table {
             conn.query_drop("COMMIT").await.map_err(sql_error)?;
             Ok((conn, fence))
         };
-        self.link.call(work).await?.ok_or_else(|| self.missing(tag))
+        self.connector.call(work).await?.ok_or_else(|| self.missing(tag))
     }
 
     async fn fence_row(

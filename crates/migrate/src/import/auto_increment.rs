@@ -6,17 +6,18 @@ use mysql_async::prelude::Queryable;
 
 use super::column::Column;
 use super::{AutoIncrement, Plan, Target};
+use crate::connector::mysql::{TableName, backquoted, sql_error};
+use crate::connector::{Attempt, Connector, refuse};
 use crate::counter::Stride;
-use crate::link::mysql::{TableName, backquoted, sql_error};
-use crate::link::{Attempt, Link, refuse};
 
 impl<T: Target> Plan<'_, T> {
     /// Adds a sequence that carries on an auto-increment column.
     pub async fn add_auto_increment(&mut self, name: &str, from: AutoIncrement, margin: u64) -> Result<()> {
-        let (link, table, from) = (Link::<Conn>::new(&from.url)?, &TableName::parse(&from.table)?, &from);
+        let (connector, table, from) =
+            (Connector::<Conn>::new(&from.url)?, &TableName::parse(&from.table)?, &from);
         let read =
             |mut conn| async move { read_column(&mut conn, table, from).await.map(|column| (conn, column)) };
-        self.add_column(name, link.call(read).await?, margin).await?;
+        self.add_column(name, connector.call(read).await?, margin).await?;
         self.notes.push(
             "Move all the table's writers at once: inserting a new ID moves MySQL's counter above it.".into(),
         );

@@ -7,8 +7,8 @@ use fahao_engine::MAX_KEY_BYTES;
 use fahao_engine::grants::FenceOwner;
 
 use super::{Plan, RedisCounters, Step, Target, with_margin};
+use crate::connector::Connector;
 use crate::counter::keys::{Keys, Value};
-use crate::link::Link;
 use crate::quoted;
 
 const KEYS_AT_ONCE: usize = 500;
@@ -19,7 +19,7 @@ impl<'a, T: Target> Plan<'a, T> {
     pub async fn add_redis(&mut self, wanted: RedisCounters) -> Result<()> {
         let RedisCounters { url, pattern, name, margin, fence } = wanted;
         let (pattern, redis) =
-            (KeyPattern::parse(&pattern)?, Keys::new(Arc::new(Link::new(&url)?), System::Redis));
+            (KeyPattern::parse(&pattern)?, Keys::new(Arc::new(Connector::new(&url)?), System::Redis));
         let existing = self.existing(&name).await?.map(|spec| spec.definition().clone());
         let create = existing.is_none().then(|| Definition::sequence().order(Order::Dense));
         let mut definition = existing.or(create.clone()).unwrap_or_default();
@@ -64,7 +64,7 @@ impl<'a, T: Target> Plan<'a, T> {
             keys.push(key);
         }
         if keys.is_empty() {
-            let address = &redis.link.address;
+            let address = &redis.connector.address;
             return Err(Error::invalid(format!(
                 "no counter at {address} matches {shown}: check the pattern and the database's number"
             )));

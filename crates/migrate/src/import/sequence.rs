@@ -6,8 +6,8 @@ use fahao_store::StoreError;
 
 use super::column::Column;
 use super::{Plan, Target};
+use crate::connector::{self, Attempt, refuse};
 use crate::counter::Stride;
-use crate::link::{self, Attempt, refuse};
 use crate::quoted;
 
 impl<T: Target> Plan<'_, T> {
@@ -19,9 +19,9 @@ impl<T: Target> Plan<'_, T> {
         sequence: &str,
         margin: u64,
     ) -> Result<()> {
-        let address = link::address(url, &["postgres", "postgresql"], postgres::parse)?;
+        let address = connector::address(url, &["postgres", "postgresql"], postgres::parse)?;
         let read = async { read_sequence(&mut postgres::connect(&address).await?, sequence.trim()).await };
-        let above = self.add_column(name, link::at(&address, read).await?, margin).await?;
+        let above = self.add_column(name, connector::at(&address, read).await?, margin).await?;
         self.notes.push(format!(
             "PostgreSQL can still count: every writer must use fahao before it passes {above}."
         ));

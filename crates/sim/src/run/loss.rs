@@ -91,8 +91,8 @@ impl Director {
             && self.scenario.format == crate::scenario::Format::Released
             && !self.scenario.has(crate::scenario::Fault::Upgrade);
         let is_evidence = |key: &Key| {
-            ["counters/", "dense/", "workers/"].iter().any(|it| key.folder.starts_with(it))
-                || (key.folder == "nodes" && is_format_1)
+            ["counters/", "dense/", "workers/"].iter().any(|it| key.namespace.starts_with(it))
+                || (key.namespace == "nodes" && is_format_1)
         };
         let saw_loss = |node: &Process| {
             lost.iter().any(|it| it.process == node.id && it.is_known && is_evidence(&it.key))

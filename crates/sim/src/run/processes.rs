@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::Result;
-use fahao_engine::{Borrower, Engine, Options};
+use fahao_engine::{ClientEngine, Engine, Options};
 
 use super::Director;
 use crate::scenario::{Fault, Subject};
@@ -82,14 +82,14 @@ impl Director {
 
     fn open_client(&self, process: &Arc<Process>) -> Result<Role> {
         self.history.lock().clients.push(process.id);
-        let borrower = Borrower::new(Some(process.host()))?;
-        borrower.hear((self.scenario.start_ms + self.now()) as i64);
+        let engine = ClientEngine::new(Some(process.host()))?;
+        engine.hear((self.scenario.start_ms + self.now()) as i64);
         let generators = self.scenario.subjects.iter().zip(&self.specs).map(|(subject, spec)| {
             let grants = Arc::new(Remote { process: process.clone(), generator: subject.name });
-            subject.is_lendable().then(|| borrower.generator(subject.name, spec.clone(), grants)).transpose()
+            subject.is_lendable().then(|| engine.generator(subject.name, spec.clone(), grants)).transpose()
         });
         let generators = generators.collect::<Result<_>>()?;
-        Ok(Role::Client(borrower, generators))
+        Ok(Role::Client(engine, generators))
     }
 
     /// Stops a process cleanly, with calls still coming in, and starts its successor.
@@ -103,7 +103,7 @@ impl Director {
             let copy = is_copied.then(|| process.machine().state().files.clone());
             let _ = match role {
                 Role::Node(engine) => engine.close().await,
-                Role::Client(borrower, _) => borrower.close().await,
+                Role::Client(engine, _) => engine.close().await,
             };
             if process.awake().await {
                 process.kill("cleanly");

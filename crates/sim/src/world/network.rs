@@ -92,7 +92,7 @@ impl Dial for Remote {
 }
 
 impl Remote {
-    /// Makes a call on some node's lender. It may be carried out after the client has given up.
+    /// Makes a call on some node's grants. It may be carried out after the client has given up.
     async fn borrow<T, F>(&self, call: impl FnOnce(Arc<dyn Grants>) -> F + Send + 'static) -> Result<T>
     where
         T: Send + 'static,
@@ -119,25 +119,25 @@ impl Remote {
 #[async_trait]
 impl Grants for Remote {
     async fn range(&self, request: RangeRequest) -> Result<RangeGrant> {
-        self.borrow(|lender| async move { lender.range(request).await }).await
+        self.borrow(|grants| async move { grants.range(request).await }).await
     }
 
     async fn give_back_range(&self, receipt: &str, unused: Run) -> Result<()> {
         let receipt = receipt.to_owned();
-        self.borrow(move |lender| async move { lender.give_back_range(&receipt, unused).await }).await
+        self.borrow(move |grants| async move { grants.give_back_range(&receipt, unused).await }).await
     }
 
     async fn claim(&self, request: WindowRequest) -> Result<Window> {
-        self.borrow(move |lender| async move { lender.claim(request).await }).await
+        self.borrow(move |grants| async move { grants.claim(request).await }).await
     }
 
     async fn extend(&self, window: &Window, request: WindowRequest) -> Result<Option<Window>> {
         let window = window.clone();
-        self.borrow(move |lender| async move { lender.extend(&window, request).await }).await
+        self.borrow(move |grants| async move { grants.extend(&window, request).await }).await
     }
 
     async fn give_back_window(&self, window: &Window, unused: u64) -> Result<()> {
         let window = window.clone();
-        self.borrow(move |lender| async move { lender.give_back_window(&window, unused).await }).await
+        self.borrow(move |grants| async move { grants.give_back_window(&window, unused).await }).await
     }
 }

@@ -9,7 +9,7 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use fahao_engine::host::{Folder, Host, Job};
-use fahao_engine::{Borrower, Engine, Generator};
+use fahao_engine::{ClientEngine, Engine, Generator};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{sleep_until, timeout};
@@ -21,7 +21,7 @@ use crate::history::Rule;
 pub(crate) enum Role {
     Node(Engine),
     /// With a generator for each subject that can be lent.
-    Client(Borrower, Vec<Option<Generator>>),
+    Client(ClientEngine, Vec<Option<Generator>>),
 }
 
 pub(crate) struct Process {

@@ -53,7 +53,7 @@ impl Commit {
     pub(crate) fn seats(&self) -> impl Iterator<Item = String> {
         self.ops
             .iter()
-            .filter(|op| op.key().folder == "roster")
+            .filter(|op| op.key().namespace == "roster")
             .filter_map(|op| field(&op.record()?.value, "id"))
     }
 

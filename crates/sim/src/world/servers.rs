@@ -165,11 +165,11 @@ impl Process {
         let (world, index) = (&self.world, index_of(server));
         self.with_set(|set| {
             let at = &set.servers[index];
-            let seat = ops.iter().find(|op| matches!(op, Op::Check(key, _) if key.folder == "roster"));
+            let seat = ops.iter().find(|op| matches!(op, Op::Check(key, _) if key.namespace == "roster"));
             let seat = seat.and_then(|op| field(&at.value(op.key()), "id"));
             let identity = String::from_utf8_lossy(&at.value(&Key::new("cluster", "identity"))).into_owned();
             let was_closed = at.log.last().is_some_and(|last| last.identity.contains("roll_call"));
-            let is_seated = ops.iter().any(|op| op.key().folder == "roster" && op.record().is_some());
+            let is_seated = ops.iter().any(|op| op.key().namespace == "roster" && op.record().is_some());
             let seats_seen = if is_seated { world.seats_known_to(self.id) } else { Vec::new() };
             let commit = Arc::new(Commit { ops: ops.to_vec(), seats_seen, seat, identity });
             set.servers[index].log.push(commit.clone());

@@ -206,7 +206,7 @@ impl Connection {
 async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
     let (world, records) = (&process.world, process.records_at(server));
     let mut ops = ops.to_vec();
-    for op in ops.iter_mut().filter(|op| is_planted("compare") && op.key().folder.contains('/')) {
+    for op in ops.iter_mut().filter(|op| is_planted("compare") && op.key().namespace.contains('/')) {
         if let (Some(stored), Op::Replace(_, token, _)) = (records.get(op.key()), op) {
             *token = stored.token;
         }
@@ -218,11 +218,11 @@ async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outco
     let mut log = world.database.log.lock();
     let from = log.len();
     for (key, record) in ops.iter().filter_map(|op| Some((op.key(), op.record()?))) {
-        let value = if key.folder == "nodes" { &[][..] } else { &record.value };
-        let (folder, name) = (&key.folder, key.name.escape_ascii());
+        let value = if key.namespace == "nodes" { &[][..] } else { &record.value };
+        let (namespace, name) = (&key.namespace, key.name.escape_ascii());
         note!(
             world,
-            "{process} {outcome:?} {folder}/{name} on {} #{} {}",
+            "{process} {outcome:?} {namespace}/{name} on {} #{} {}",
             index_of(server) + 1,
             record.writes,
             String::from_utf8_lossy(value)
@@ -248,10 +248,11 @@ impl Store for Connection {
         Ok([read(first).await?, second].concat())
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Answer<Page> {
-        let page =
-            self.look(|server| async move { self.0.records_at(server).scan(folder, cursor).await }).await?;
-        if folder == "roster" {
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Answer<Page> {
+        let page = self
+            .look(|server| async move { self.0.records_at(server).scan(namespace, cursor).await })
+            .await?;
+        if namespace == "roster" {
             self.0.note_seats(&page.records);
         }
         Ok(page)
@@ -261,7 +262,7 @@ impl Store for Connection {
         let (process, world) = (&self.0, &self.0.world);
         let (odds, server) = (&world.scenario.odds, self.server());
         // A node's first report after it was swept away is rare, so it gets a grant's share of faults.
-        let is_routine = matches!(ops, [Op::Replace(key, ..)] if key.folder == "nodes");
+        let is_routine = matches!(ops, [Op::Replace(key, ..)] if key.namespace == "nodes");
         let (fate, delay) = self.fate(if is_routine { odds.store_call } else { odds.grant }, &FATES).await;
         if matches!(fate, Fate::LandsLate | Fate::CrashThenLands) {
             let (sender, ops) = (process.clone(), ops.to_vec());

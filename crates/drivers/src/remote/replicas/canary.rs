@@ -23,7 +23,7 @@ struct Trial {
     awaited: Option<Token>,
 }
 
-/// No record of a caller's has an empty folder.
+/// No record of a caller's has an empty namespace.
 fn key(token: Token) -> Key {
     Key::new("", token.0.to_be_bytes())
 }

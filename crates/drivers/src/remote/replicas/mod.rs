@@ -154,8 +154,8 @@ impl<C: Replicated> Store for ReplicaSet<C> {
         self.primary.read(keys).await
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
-        self.primary.scan(folder, cursor).await
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        self.primary.scan(namespace, cursor).await
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {

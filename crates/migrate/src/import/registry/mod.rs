@@ -11,7 +11,7 @@ use fahao_core::{Error, Result};
 
 use super::{WorkerSystem, Workers};
 #[cfg(feature = "__link")]
-use crate::link::{self, Attempt, refuse};
+use crate::connector::{self, Attempt, refuse};
 use crate::scheme;
 
 /// vesta ships with 1021 to 1023 in its configuration files, whatever its table says.
@@ -30,7 +30,7 @@ enum Place {
     #[cfg(feature = "zookeeper")]
     Tree(fahao_drivers::remote::Address, String),
     #[cfg(feature = "mysql")]
-    Table(link::Link<mysql_async::Conn>, link::mysql::TableName),
+    Table(connector::Connector<mysql_async::Conn>, connector::mysql::TableName),
 }
 
 impl Registry {
@@ -90,14 +90,14 @@ impl Registry {
                     )
                     .await
                 };
-                link::at(address, visit).await
+                connector::at(address, visit).await
             }
             #[cfg(feature = "mysql")]
-            Place::Table(ref link, ref table) => {
+            Place::Table(ref connector, ref table) => {
                 let visit = |mut conn| async move {
                     self.visit_table(&mut conn, table, count, reserve).await.map(|held| (conn, held))
                 };
-                link.call(visit).await
+                connector.call(visit).await
             }
         }
     }
@@ -125,7 +125,7 @@ impl fmt::Display for Registry {
             #[cfg(feature = "zookeeper")]
             Place::Tree(ref address, ref parent) => write!(f, "{address}{parent}"),
             #[cfg(feature = "mysql")]
-            Place::Table(ref link, ref table) => write!(f, "{table} at {}", link.address),
+            Place::Table(ref connector, ref table) => write!(f, "{table} at {}", connector.address),
         }
     }
 }

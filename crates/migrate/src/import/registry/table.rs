@@ -5,12 +5,12 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 
 use super::{Place, Registry, WorkerSystem};
+use crate::connector::mysql::{TableName, sql_error};
+use crate::connector::{Attempt, Connector};
 use crate::import::auto_increment::next_automatic;
-use crate::link::mysql::{TableName, sql_error};
-use crate::link::{Attempt, Link};
 
 pub(super) fn open(url: &str, table: &str) -> Result<Place> {
-    Ok(Place::Table(Link::new(url)?, TableName::parse(table)?))
+    Ok(Place::Table(Connector::new(url)?, TableName::parse(table)?))
 }
 
 impl Registry {

@@ -7,10 +7,10 @@ use fahao_drivers::zookeeper;
 use zookeeper_client::{Acls, Client, CreateMode};
 
 use super::{Place, Registry, WorkerSystem};
-use crate::link::{self, Attempt, refuse};
+use crate::connector::{self, Attempt, refuse};
 
 pub(super) fn open(url: &str, path: &str) -> Result<Place> {
-    let address = link::address(url, &["zookeeper"], zookeeper::parse)?;
+    let address = connector::address(url, &["zookeeper"], zookeeper::parse)?;
     let root = if address.path.is_empty() { String::new() } else { format!("/{}", address.path) };
     Ok(Place::Tree(address, root + path))
 }

@@ -53,13 +53,13 @@ pub(crate) trait Connection: Sized + Send {
 
 /// The way to one database. Each call makes its own connection: ranges are taken minutes ahead of need, so calls
 /// are rare, and a kept connection might lead to a server that has since been deposed.
-pub(crate) struct Link<C> {
+pub(crate) struct Connector<C> {
     pub address: Address,
     turns: Semaphore,
     connection: PhantomData<fn() -> C>,
 }
 
-impl<C: Connection> Link<C> {
+impl<C: Connection> Connector<C> {
     pub fn new(url: &str) -> Result<Self> {
         Ok(Self {
             address: C::address(url)?,

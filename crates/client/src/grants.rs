@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fahao_core::{Error, Kind, Result, SequenceSpec, SnowflakeSpec};
 use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest, async_trait};
-use fahao_engine::{Borrower, Run};
+use fahao_engine::{ClientEngine, Run};
 use fahao_wire::client::{Call, generator_path};
 use fahao_wire::{Action, Grant, Number, Reservation, Reserved};
 use parking_lot::Mutex;
@@ -19,19 +19,19 @@ const MAX_RANGE: u64 = 1_000_000_000;
 /// The pause after an extension that is due again at once, as happens when this clock leads the node's.
 const SHORT_WINDOW_PAUSE: Duration = Duration::from_millis(250);
 
-pub(crate) struct Lender {
+pub(crate) struct RemoteGrants {
     name: String,
     kind: Kind,
     cluster: Arc<Cluster>,
-    /// Weak, since the borrower owns this lender.
-    borrower: Weak<Borrower>,
+    /// Weak, since the engine owns these grants.
+    engine: Weak<ClientEngine>,
     /// The end of what this process may have used, for each period or each worker number.
     marks: Mutex<HashMap<u64, u64>>,
 }
 
-impl Lender {
-    pub fn new(name: &str, kind: Kind, cluster: Arc<Cluster>, borrower: Weak<Borrower>) -> Self {
-        Self { name: name.into(), kind, cluster, borrower, marks: Mutex::default() }
+impl RemoteGrants {
+    pub fn new(name: &str, kind: Kind, cluster: Arc<Cluster>, engine: Weak<ClientEngine>) -> Self {
+        Self { name: name.into(), kind, cluster, engine, marks: Mutex::default() }
     }
 
     /// Asks the nodes in turn, until `read` accepts a reply.
@@ -42,8 +42,8 @@ impl Lender {
             let now_ms = reserved.now_ms;
             reply::check_time(now_ms)?;
             let granted = read(reserved)?;
-            if let Some(borrower) = self.borrower.upgrade() {
-                borrower.hear(now_ms);
+            if let Some(engine) = self.engine.upgrade() {
+                engine.hear(now_ms);
             }
             Ok(granted)
         };
@@ -122,7 +122,7 @@ fn about(window: &Window, action: Action) -> Reservation {
 }
 
 #[async_trait]
-impl Grants for Lender {
+impl Grants for RemoteGrants {
     async fn range(&self, RangeRequest { period, want, need, after }: RangeRequest) -> Result<RangeGrant> {
         let spec = self.sequence()?;
         let count = Some(Number(want.max(need).clamp(1, MAX_RANGE)));
