@@ -83,7 +83,7 @@ async fn wait_for_first_term(node: &Node) -> Result<()> {
             node.failover.hold_without_terms(&probe)?;
         } else if has_term && !std::mem::replace(&mut is_checked, true) {
             node.failover.check_start(&probe).await?;
-            node.replicas.check_durability().await?;
+            node.replicas.check_start().await?;
         } else if has_term && storage.hold().is_none() {
             break;
         }
@@ -196,7 +196,7 @@ async fn first_look(node: &Node, purpose: Purpose) -> Result<()> {
             let probe = storage.probe().await?;
             if purpose == Purpose::Issue && failover.examine(&probe, suspicions).await? {
                 failover.check_start(&probe).await?;
-                return node.replicas.check_durability().await;
+                return node.replicas.check_start().await;
             }
             storage.recheck().await?;
             let quiet = losses::quiet_at_start(node.membership.has_server_changed(&probe.server).await?);

@@ -138,18 +138,24 @@ impl Replicas {
         Ok(hold)
     }
 
-    /// Refuses to start beside a replica whose own settings may lose writes.
-    pub(super) async fn check_durability(&self) -> Result<()> {
+    /// Refuses to start beside a replica whose own settings may lose writes, or that the cluster knows by another
+    /// name.
+    pub(super) async fn check_start(&self) -> Result<()> {
         let Ok(term) = self.storage.term() else { return Ok(()) };
         let names = term.awaited();
         let answers = self.storage.confirm(&term, &names).await.unwrap_or_default();
-        let unfit = names
-            .iter()
-            .zip(answers)
-            .find_map(|(name, it)| Some((name, it.err().filter(|it| it.is_permanent())?)));
-        unfit.map_or(Ok(()), |(name, cause)| {
-            Err(Error::conflict(format!("server {name} cannot confirm writes: {cause}")))
-        })
+        let checked = names.iter().zip(answers).try_for_each(|(name, answer)| match answer {
+            Ok(run) => term.check_run(name, &run),
+            Err(cause) if cause.is_permanent() => {
+                Err(Error::conflict(format!("server {name} cannot confirm writes: {cause}")))
+            }
+            Err(_) => Ok(()),
+        });
+        if checked.is_err() {
+            // Otherwise votes and roll calls would wait for a node that never ran.
+            let _ = self.seats.leave().await;
+        }
+        checked
     }
 
     /// The operator's word that a replica has not been promoted, given for the nodes that cannot give theirs.

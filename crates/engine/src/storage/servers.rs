@@ -34,11 +34,14 @@ impl Storage {
         let term = identity.as_ref().and_then(|identity| identity.term()).ok_or(None)?;
         let awaited = term.awaited();
         let answers = self.confirm(term, &awaited).await.map_err(|_| None)?;
-        let Some((name, Err(cause))) = awaited.iter().zip(answers).find(|(_, answer)| answer.is_err()) else {
-            return Ok(());
+        let refusal = |(name, answer): (&String, Confirmation)| match answer {
+            // A node that lists the replicas in another order has asked the wrong one.
+            Ok(run) => term.check_run(name, &run).err().map(|error| Error::unavailable(error.to_string())),
+            Err(cause) => Some(unconfirmed(name, &cause, &[])),
         };
+        let Some(refusal) = awaited.iter().zip(answers).find_map(refusal) else { return Ok(()) };
         self.alert.notify_one();
-        Err(Some(unconfirmed(name, &cause, &[])))
+        Err(Some(refusal))
     }
 
     /// Each server that takes writes, with its identity if it has one that this node can read.
