@@ -65,10 +65,10 @@ impl Watch {
             self.tell_generators();
             let (was_suspect, was_stopped) = (!matches!(storage.trust(), Trust::From(_)), self.told.1);
             // An interruption has raised the alert, so the next poll follows at once.
-            let polled = self
-                .poll()
-                .await
-                .or_else(|error| (error == interrupted()).then(|| storage.suspect()).ok_or(error));
+            let polled = self.poll().await.or_else(|error| {
+                // The first call after a move fails too, which says nothing against the new server.
+                (error == interrupted() || storage.has_just_moved()).then(|| storage.suspect()).ok_or(error)
+            });
             self.tell_generators();
             let is_stopped = storage.is_stopped();
             // The other nodes learn of a stop from the next poll, so that must not wait.
