@@ -18,6 +18,8 @@ mod keys;
 mod latency;
 mod library;
 #[cfg(feature = "full")]
+mod replicas;
+#[cfg(feature = "full")]
 mod resp;
 #[cfg(feature = "full")]
 mod scale;
@@ -46,6 +48,8 @@ pub const GROUPS: &[Group] = &[
     ("strict", strict::run),
     #[cfg(feature = "full")]
     ("dense", dense::run),
+    #[cfg(feature = "full")]
+    ("replicas", replicas::run),
     #[cfg(feature = "full")]
     ("clients", clients::run),
     #[cfg(feature = "full")]
