@@ -43,10 +43,13 @@ impl Sentinel {
     /// Has the Sentinel promote `replica`, and waits until it names it as the primary.
     pub fn fail_over(&self, replica: &StoreServer) {
         wait_until("a failover", || {
-            self.execute("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&replica.port.to_string()) || {
+            // Asked first: an order given just as a failover ends would begin another, and undo it.
+            let is_idle = !self.execute("SENTINEL MASTER main").contains("failover_in_progress");
+            let is_done = self.execute("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&replica.port.to_string());
+            if is_idle && !is_done {
                 self.execute("SENTINEL FAILOVER main");
-                false
             }
+            is_done
         });
     }
 

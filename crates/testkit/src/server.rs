@@ -187,9 +187,18 @@ impl StoreServer {
     /// Runs SQL as the administrator in the database `fahao`, or one Redis command split at spaces, and
     /// returns what the database's own client printed.
     pub fn execute(&self, statement: &str) -> String {
-        let output = run(&mut self.client(statement));
+        let output = self.run_client(&mut self.client(statement));
         assert!(!output.starts_with("ERR"), "{statement}: {output}");
         output
+    }
+
+    /// A Sentinel closes all of a server's connections when it changes its role, so a Redis is asked twice.
+    pub(crate) fn run_client(&self, client: &mut Command) -> String {
+        let first = (self.kind == StoreKind::Redis).then(|| client.output().expect("run redis-cli"));
+        match first.filter(|first| first.status.success()) {
+            Some(first) => String::from_utf8_lossy(&first.stdout).trim_end().into(),
+            None => run(client),
+        }
     }
 
     /// Empties a Redis.

@@ -9,6 +9,7 @@ mod cluster;
 mod commands;
 mod decode;
 mod docs;
+mod failover;
 mod migration;
 #[cfg(feature = "__mixed")]
 mod mixed;

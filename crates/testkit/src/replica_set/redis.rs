@@ -42,7 +42,7 @@ impl Dialect for Redis {
             replica.execute("CONFIG SET masterauth wrong");
             replica.execute("CLIENT KILL TYPE master");
         } else {
-            crate::process::run(replica.client("CONFIG SET masterauth").arg(""));
+            replica.run_client(replica.client("CONFIG SET masterauth").arg(""));
         }
     }
 

@@ -10,7 +10,7 @@ use crate::cluster::rig::{Cluster, start};
 use crate::support::FakeClock;
 
 /// Seconds off the true time: inside the 10 s that a node follows at once, and far outside.
-const CLOCK_OFFSETS: [i64; 8] = [-86_400, -3600, -8, -2, 2, 8, 3600, 86_400];
+pub const CLOCK_OFFSETS: [i64; 8] = [-86_400, -3600, -8, -2, 2, 8, 3600, 86_400];
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {

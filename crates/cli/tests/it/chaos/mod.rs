@@ -1,6 +1,7 @@
 //! Random faults, several at once, under load on every kind. docs/cluster.md lists the settings.
 
 mod faults;
+mod promotions;
 mod soak;
 
 use std::sync::Arc;
