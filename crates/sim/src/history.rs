@@ -1,5 +1,6 @@
 //! What callers and operators were told, and in what order.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -115,8 +116,6 @@ pub(crate) struct History {
     pub(crate) skipping: Vec<usize>,
     /// When the store went back, if it did.
     pub(crate) loss: Option<Moment>,
-    /// Worker numbers with a lost grant that no survivor knew of, each with its generator.
-    pub(crate) unwitnessed: Vec<(String, u64)>,
     /// The loss was a failover's, at some time that the checks need not know.
     pub(crate) is_loss_undated: bool,
     pub(crate) promotions: u64,
@@ -125,6 +124,10 @@ pub(crate) struct History {
     pub(crate) may_forget_keys: bool,
     /// A promotion lost the grants of a process that no survivor saw, which fahao does not promise to notice.
     pub(crate) has_unseen_process: bool,
+    /// The subjects with a counter that was raised by more than any margin, which is lower again if that is lost.
+    pub(crate) leaping: Vec<usize>,
+    /// For each spare name, the definition that is known to be in use.
+    pub(crate) lives: BTreeMap<String, char>,
     pub(crate) violation: Option<Violation>,
     moment: Moment,
 }

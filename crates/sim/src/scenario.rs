@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use fahao_core::{Definition, Order, Reset, Scramble};
+use fahao_core::{Definition, Order, Reset, Scramble, Source, System};
 
 use fahao_store::Replicas;
 
@@ -51,7 +51,9 @@ pub(crate) enum Fault {
     Edit,
     Narrow,
     Delete,
+    Anew,
     Advance,
+    SourceRestart,
     Loss,
     Failover,
     Upgrade,
@@ -83,6 +85,10 @@ impl Subject {
         self.definition.scramble.is_some()
     }
 
+    pub(crate) fn has_source(&self) -> bool {
+        self.definition.source.is_some()
+    }
+
     pub(crate) fn is_sequence(&self) -> bool {
         matches!(self.kind, Kind::Trend | Kind::Strict | Kind::Dense)
     }
@@ -109,6 +115,8 @@ pub(crate) struct Scenario {
     pub(crate) nodes: usize,
     pub(crate) clients: usize,
     pub(crate) start_ms: u64,
+    /// How long after the faults the year turns, if not during them.
+    pub(crate) eve_ms: u64,
     /// How long faults go on.
     pub(crate) length_ms: u64,
     /// The longest pause, partition or delay.
@@ -134,7 +142,7 @@ impl Scenario {
     pub(crate) fn new(dice: &Dice) -> Self {
         let is_long = dice.one_in(500);
         let names = &["default", "second", "third"][..if dice.one_in(12) { 2 + dice.index(2) } else { 1 }];
-        let subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
+        let mut subjects: Vec<_> = names.iter().map(|name| subject(dice, name, is_long)).collect();
         let mut faults = faults(dice, &subjects);
         let fails_over = faults.contains(&Fault::Failover);
         let spares_nodes = fails_over && dice.one_in(2);
@@ -166,11 +174,19 @@ impl Scenario {
             _ if fails_over => dice.between(5000, 14_000),
             _ => dice.spread(700, 7000),
         };
+        // Long before any clock is in the next period, a process may hold a range of it.
+        let first = &mut subjects[0];
+        let is_eve = has(Fault::Loss) && first.kind == Kind::Trend && first.resets() && dice.one_in(2);
+        let eve_ms = if is_eve { dice.between(660_000, 840_000) } else { 0 };
+        if is_eve {
+            first.definition.outage_budget = None;
+        }
         let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
         Self {
             nodes: dice.pick(&[1, 2, 2, 2, 2, 3, 3, 3, 4]),
             clients: if subjects.iter().any(Subject::is_lendable) { dice.pick(&[0, 0, 1, 2]) } else { 0 },
-            start_ms: NEW_YEAR_MS - dice.between(0, length_ms),
+            start_ms: NEW_YEAR_MS - eve_ms - dice.between(0, length_ms),
+            eve_ms,
             length_ms,
             longest_ms: if is_long || is_slow { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
             steps: dice.between(12, 40),
@@ -239,7 +255,9 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Edit, 3),
         (Narrow, 5),
         (Delete, 8),
+        (Anew, 12),
         (Advance, if subjects.iter().any(Subject::is_sequence) { 5 } else { 0 }),
+        (SourceRestart, if subjects.iter().any(Subject::has_source) { 2 } else { 0 }),
         (Loss, 10),
         (Failover, 6),
         (Upgrade, 2),
@@ -251,6 +269,9 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     }
     if faults.contains(&Failover) {
         faults.retain(|fault| *fault != Loss);
+    }
+    if faults.contains(&Loss) {
+        faults.retain(|fault| *fault != Anew);
     }
     if faults.contains(&Loss) || faults.contains(&Failover) {
         faults.retain(|fault| *fault != ClockLeap);
@@ -268,6 +289,11 @@ fn subject(dice: &Dice, name: &'static str, is_long: bool) -> Subject {
     };
     let mut definition = match kind {
         Kind::Snowflake => snowflake(dice),
+        Kind::Trend if dice.one_in(6) => Definition::sequence().start(1).increment(1).source(Source::new(
+            System::Redis,
+            "redis://source",
+            name,
+        )),
         Kind::Trend => sequence(dice, Order::Trend),
         Kind::Strict => sequence(dice, Order::Strict),
         Kind::Dense => sequence(dice, Order::Dense),
@@ -289,6 +315,7 @@ fn snowflake(dice: &Dice) -> Definition {
         ("time:41 worker:6 sequence:2", "100ms"),
         ("time:41 worker:6 sequence:4", "1s"),
         ("time:41 worker:6 sequence:1", "1ms"),
+        ("time:30 worker:6 sequence:14", "20s"),
         ("twitter", "1ms"),
     ]);
     let mut definition = Definition::snowflake().layout(layout).tick(tick);

@@ -1,8 +1,11 @@
 //! The commands that read and change generators and the cluster.
 
 mod advance;
+mod apply;
 mod create;
 mod excuse;
+mod export_key;
+mod floors;
 mod recover;
 mod status;
 mod upgrade;
@@ -12,8 +15,10 @@ use std::collections::BTreeMap;
 
 pub use advance::Advance;
 use anyhow::Result;
-pub use create::Create;
+pub use apply::Apply;
+pub use create::{Create, Edit};
 pub use excuse::Excuse;
+pub use export_key::ExportKey;
 use fahao::Definition;
 use fahao_wire::client::{Call, Method, generator_path};
 use fahao_wire::{Described, Detached, Listed, Refused};
@@ -43,7 +48,7 @@ impl List {
             return say(reply.body);
         }
         let (mut rows, mut reasons) = (Vec::new(), Vec::new());
-        let Listed { generators, refused } = reply.parse()?;
+        let Listed { generators, refused, .. } = reply.parse()?;
         for Described { name, definition, .. } in generators {
             match definition.understood(&name) {
                 Ok(definition) => rows.push(row(name, definition)),
@@ -101,6 +106,7 @@ impl Show {
 #[derive(clap::Args)]
 #[command(after_help = "\
 The store keeps its marks. The name can come back only with the same frozen keys, and then goes on above them.
+One that never reserved a number can be defined anew.
 
 Examples:
   fahao delete orders")]

@@ -4,9 +4,11 @@
 mod catalog;
 mod definitions;
 mod failover;
+mod inspect;
 mod join;
 mod membership;
 mod options;
+mod plan;
 mod recovery;
 mod registry;
 mod replicas;
@@ -21,12 +23,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use catalog::Catalog;
+pub(crate) use catalog::Mode;
 pub use catalog::{Defined, GeneratorInfo};
 use failover::Failover;
+pub(crate) use inspect::Inspection;
 pub(crate) use join::{Purpose, join};
 use membership::Membership;
 pub use options::Options;
+pub(crate) use plan::plan;
+pub use plan::{GeneratorPlan, RecoveryPlan};
 use recovery::Recovery;
+pub use recovery::RecoveryOptions;
 use registry::Registry;
 pub(crate) use registry::closed;
 use replicas::Replicas;
@@ -67,6 +74,7 @@ impl Node {
         });
         Status {
             node: self.storage.node.clone(),
+            cluster: self.storage.witness(|it| it.identity().map_or_else(Vec::new, |(_, it)| it.names())),
             format,
             store_error: if let Trust::Down(error) = self.storage.trust() {
                 Some(error.to_string())

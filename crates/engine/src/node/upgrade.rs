@@ -45,8 +45,12 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
 /// Upgrades a cluster that has been new for the quiet time, or leaves that to the operator if an older node has
 /// turned up.
 pub(super) async fn settle_new_cluster(storage: &Storage) -> Result<()> {
-    let upgrades = older_nodes(storage).await?.is_empty();
+    let upgrades = !has_older_nodes(storage).await?;
     storage.contend(|| settle(storage, upgrades)).await
+}
+
+pub(super) async fn has_older_nodes(storage: &Storage) -> Result<bool> {
+    Ok(!older_nodes(storage).await?.is_empty())
 }
 
 /// A description of each node that cannot read this version's format, with the token of its report.

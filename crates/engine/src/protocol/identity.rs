@@ -5,6 +5,7 @@ use fahao_store::Probe;
 use serde::{Deserialize, Serialize};
 
 use super::format::{FORMAT, Stored, is_default};
+use super::margins::Recovery;
 use super::terms::Term;
 
 /// A name that is made this soon after a recovery may be one that the store lost, with its counters.
@@ -26,13 +27,6 @@ pub(crate) struct Identity {
     /// The cluster is new, and upgrades itself unless an older node turns up.
     #[serde(default, skip_serializing_if = "is_default")]
     upgrades_itself: bool,
-}
-
-/// Every counter skips `margin` numbers when it is next written, so recovering takes one write.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Recovery {
-    pub(crate) at_ms: i64,
-    pub(crate) margin: u64,
 }
 
 impl Stored for Identity {
@@ -64,6 +58,11 @@ impl Identity {
     /// Whether this is the cluster that `earlier` was.
     pub(crate) fn continues(&self, earlier: &Self) -> bool {
         self.answers_to(&earlier.id)
+    }
+
+    /// Every name that the cluster has had, the present one first.
+    pub(crate) fn names(&self) -> Vec<String> {
+        [&self.id].into_iter().chain(&self.former_ids).cloned().collect()
     }
 
     fn answers_to(&self, id: &str) -> bool {

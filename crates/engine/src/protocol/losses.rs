@@ -124,6 +124,13 @@ fn merge_generators(
     let is_theirs_right = match forgotten.is_none()
         || own.prints_like(&theirs) && own.record.born_ms == theirs.record.born_ms
     {
+        // Only the last life of a name can have had a grant.
+        _ if forgotten.is_some()
+            && own.record.born_ms == theirs.record.born_ms
+            && own.record.life != theirs.record.life =>
+        {
+            rule!("repair-life", theirs.record.life > own.record.life, true)
+        }
         true => rule!("repair-edition", theirs.record.edition >= own.record.edition, true),
         false => theirs.record.born_ms < own.record.born_ms,
     };

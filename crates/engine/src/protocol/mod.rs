@@ -8,7 +8,7 @@
 //!    conditional on the random tokens of the mark, the definition and the cluster's identity, so of two moves
 //!    made from one snapshot at most one is applied. (`storage::transact`)
 //! 2. **A grant lies between the old mark and the new.** Only its holder may be granted again what lies below
-//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`])
+//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`], [`sources`])
 //! 3. **A mark falls only by its holder's give-back,** made from the holder's own last write, and no lower than
 //!    where that holding began. ([`moves::give_back`])
 //! 4. **A process issues each granted number once,** and gives back only what it has not issued. ([`reserve`],
@@ -16,10 +16,12 @@
 //! 5. **A dead process's window is resumed above all that it may have stamped.** ([`resume`])
 //! 6. **A name prints each number one way for ever.** Its record is never removed, its frozen keys never change,
 //!    and a Redis key never passes to another generator. ([`generator`], [`catalog`]) Formats and scrambling are
-//!    one to one, which is `fahao-core`'s affair.
+//!    one to one, which is `fahao-core`'s affair. Only a deleted name that has no mark, and no recovery since its
+//!    birth, has printed nothing and may be defined anew. Whoever holds its old definition then gets no grant
+//!    again. ([`edits`])
 //! 7. **A store that went back grants nothing until it is recovered.** A node that misses a write stops the
 //!    cluster and puts back the marks that it saw, and every counter then skips a margin. ([`witness`],
-//!    [`losses`], [`identity`])
+//!    [`losses`], [`identity`], [`margins`])
 //! 8. **Nothing is stored that a running node would misread.** No record has a higher format than the cluster,
 //!    whose format never falls. ([`format`](mod@format))
 //! 9. **A server grants only once it holds every earlier grant.** With `replicas=all` a grant waits until each
@@ -33,15 +35,18 @@
 pub(crate) mod batch;
 pub(crate) mod catalog;
 pub(crate) mod counters;
+pub(crate) mod edits;
 pub(crate) mod failover;
 pub(crate) mod format;
 pub(crate) mod forwarding;
 pub(crate) mod generator;
+mod holdings;
 pub(crate) mod identity;
 pub(crate) mod invariants;
 pub(crate) mod keys;
 pub(crate) mod leases;
 pub(crate) mod losses;
+pub(crate) mod margins;
 pub(crate) mod moves;
 pub(crate) mod receipts;
 pub(crate) mod reserve;
@@ -49,6 +54,7 @@ pub(crate) mod resume;
 pub(crate) mod roster;
 mod run;
 mod seen;
+pub(crate) mod sources;
 pub(crate) mod stamper;
 pub(crate) mod terms;
 #[cfg(test)]

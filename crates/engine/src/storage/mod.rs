@@ -7,6 +7,7 @@ mod receipts;
 mod repair;
 mod servers;
 mod transact;
+mod upgrade;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

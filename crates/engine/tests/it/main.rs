@@ -3,13 +3,16 @@
 mod cold;
 mod definitions;
 mod dense;
+mod edits;
 mod failover;
 mod fixtures;
 mod interleavings;
 mod layers;
 mod loss;
+mod recovery;
 mod restarts;
 mod snowflake;
+mod sources;
 mod strict;
 mod trend;
 mod upgrade;

@@ -20,12 +20,16 @@ pub(super) enum Route<'a> {
     List,
     Describe(Name<'a>),
     Define(Name<'a>),
+    Edit(Name<'a>),
+    Plan(Name<'a>),
     Delete(Name<'a>),
     Advance(Name<'a>),
     Detach(Name<'a>),
+    Lift(Name<'a>),
     Preview,
     Status,
     Recover,
+    PlanRecovery,
     Upgrade,
     Excuse,
     Metrics,
@@ -69,6 +73,7 @@ impl<'a> Route<'a> {
                 "/v1/preview" => (Self::Preview, POST),
                 "/v1/status" => (Self::Status, READ),
                 "/v1/recover" => (Self::Recover, POST),
+                "/v1/recover/plan" => (Self::PlanRecovery, READ),
                 "/v1/upgrade" => (Self::Upgrade, POST),
                 "/v1/excuse" => (Self::Excuse, POST),
                 "/metrics" => (Self::Metrics, READ),
@@ -86,10 +91,11 @@ impl<'a> Route<'a> {
         let Some((name, action)) = rest.split_once('/') else {
             let route = match *method {
                 Method::PUT => Self::Define,
+                Method::PATCH => Self::Edit,
                 Method::DELETE => Self::Delete,
                 _ => Self::Describe,
             };
-            return Some((route(text(rest)), "GET, HEAD, PUT, DELETE"));
+            return Some((route(text(rest)), "GET, HEAD, PUT, PATCH, DELETE"));
         };
         let name = text(name);
         Some(match action {
@@ -99,8 +105,11 @@ impl<'a> Route<'a> {
             "compose" => (Self::Compose(name), READ),
             "reserve" if method == Method::POST => (Self::Reserve(name), POST),
             "reserve" => (Self::Terms(name), "GET, HEAD, POST"),
+            // Not a parameter of `PUT`, which an older node would ignore, and make the change.
+            "plan" => (Self::Plan(name), POST),
             "advance" => (Self::Advance(name), POST),
             "detach" => (Self::Detach(name), POST),
+            "lift" => (Self::Lift(name), POST),
             _ => return None,
         })
     }

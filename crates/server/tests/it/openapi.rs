@@ -54,6 +54,8 @@ fn every_operation_answers_as_documented() {
         ("decode", "seq", "", "", 200),
         ("list", "", "", "", 200),
         ("define", "new", "", r#"{"kind":"uuid"}"#, 201),
+        ("edit", "new", "", r#"{"outage_budget":"1h"}"#, 200),
+        ("plan", "new", "", r#"{"kind":"uuid"}"#, 200),
         ("describe", "new", "", "", 200),
         ("delete", "new", "", "", 204),
         ("describe", "new", "", "", 404),
@@ -76,7 +78,9 @@ fn every_operation_answers_as_documented() {
         ("openapi", "", "", "", 200),
         ("upgrade", "", "", "", 200),
         ("excuse", "", "", r#"{"server":"2"}"#, 400),
-        ("recover", "", "", r#"{"margin":"1000"}"#, 200),
+        ("planRecovery", "", "?lost=90m&rate=5", "", 200),
+        ("lift", "dense", "", "", 200),
+        ("recover", "", "", r#"{"margin":"1000","margins":{"tiny":0}}"#, 200),
     ];
     let paths = document["paths"].as_object().unwrap();
     let operations: Vec<_> = paths

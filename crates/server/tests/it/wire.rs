@@ -105,6 +105,7 @@ fn the_documents_about_ids_are_as_documented() {
         n: Some(BIG),
         period: Some(text()),
         fields,
+        holder: Some(text()),
     };
     document.reply(document.reply_of("decode"), &[decoded]);
 }
@@ -117,12 +118,23 @@ fn the_documents_about_generators_are_as_documented() {
         Definition::KEYS.iter().map(|&key| key.into()).collect()
     );
     let definition = || AnyDefinition::from(Definition::uuid());
-    let described =
-        Described { name: text(), definition: definition(), mark: Some(BIG), ceiling_ms: Some(1) };
+    let changes = Some(Definition::uuid().changes_to(&Definition::sequence().start(2)));
+    let described = Described {
+        name: text(),
+        definition: definition(),
+        mark: Some(BIG),
+        ceiling_ms: Some(1),
+        created: Some(true),
+        changes,
+        warnings: Some(vec![text()]),
+    };
     document.reply(document.reply_of("describe"), std::slice::from_ref(&described));
     let refused = vec![Refused { name: text(), refusal: text() }];
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
-    document.reply(document.reply_of("list"), &[Listed { generators: vec![described], refused }]);
+    document.reply(
+        document.reply_of("list"),
+        &[Listed { generators: vec![described], refused, cluster: vec![text()] }],
+    );
     let explanation =
         Layout::parse("time:41 era:1=0 worker:9 sequence:12", Some("2020-01-01"), None).unwrap().explain();
     document.reply(document.reply_of("explain"), std::slice::from_ref(&explanation));
@@ -131,6 +143,7 @@ fn the_documents_about_generators_are_as_documented() {
         definition: definition(),
         explanation: Some(explanation),
         samples: vec![text()],
+        warnings: vec![text()],
     };
     document.reply(document.reply_of("preview"), &[preview]);
     let floors = || Some([(text(), BIG)].into());
@@ -209,7 +222,8 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
         issued: [(text(), 1)].into(),
     };
     document.reply(document.reply_of("status"), &[status]);
-    document.request("recover", Recover { margin: Some(BIG) });
+    document.request("recover", Recover { margin: Some(BIG), margins: [(text(), BIG)].into() });
+    document.reply(document.reply_of("lift"), &[fahao_wire::Lifted { lifted: true }]);
     document.reply(document.reply_of("recover"), &[Recovered { recovered: true }]);
     document.reply(document.reply_of("upgrade"), &[Upgraded { upgraded: true }]);
     let (mut failover, mut server) = (engine.status().failover, fahao_engine::ServerStatus::default());

@@ -22,6 +22,9 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
         &["narrowed-worker"],
         "Snowflake,Narrow,Client",
     ),
+    ("An edit keeps the keys that it does not name", &["patch-keeps"], "Snowflake,Narrow,Edit"),
+    ("Only a name with no mark is defined anew", &["anew-unused"], "Anew"),
+    ("Whoever holds its old definition gets no grant", &["anew-life"], "Anew"),
     ("A grant starts above an `advance`", &["advance-floor"], "Trend,Advance,Client"),
     ("Nodes drop what lies below an `advance`", &["drop-below-floor"], "Advance"),
     ("`advance` waits for the nodes", &["advance-wait"], "Advance"),
@@ -75,7 +78,12 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("Survivors put back the marks that they saw", &["repair"], "Snowflake,Loss"),
     ("Survivors put back the latest definition", &["repair-edition"], "Loss,Narrow"),
     ("A recovery skips its margin", &["margin"], "Loss"),
-    ("So does a sequence that is made again after it", &["reborn"], "Loss"),
+    ("It skips in a period that may have been reserved ahead", &["next-period"], "Trend,Reset,Client,Loss"),
+    ("It skips above an `advance` or a `SET` that is repeated", &["repeated-advance"], "Advance,Loss"),
+    ("It skips in a source", &["source-margin"], "Source,Loss"),
+    ("A snowflake goes on above the ticks that may have been stamped", &["recovered-time"], "Snowflake,Loss"),
+    ("A range from a source is granted only above the stored mark", &["source-above-mark"], "Source"),
+    ("A sequence that is made again after a recovery skips its margin", &["reborn"], "Loss"),
     ("The mark that narrowing answers with includes that margin", &["narrow-margin"], "Loss,Narrow"),
     ("A node notices a lost grant by its receipt", &["receipt"], "Asynchronous,Crash"),
     (
@@ -111,6 +119,12 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
 /// The rules whose removal no seed catches: each with its cut, and the engine's test that does catch it.
 pub const DIRECTED: &[(&str, &str, &str)] = &[
     (
+        "No name is defined anew after a recovery",
+        "anew-recovered",
+        "edits::a_name_that_may_have_issued_is_not_defined_anew",
+    ),
+    ("Survivors put back a name's last life", "repair-life", "edits::a_lost_definition_anew_is_put_back"),
+    (
         "An older worker file is not trusted to know today's drift",
         "file-wall-clock",
         "snowflake::an_older_worker_file_repeats_nothing_after_a_larger_drift_or_a_step_ahead",
@@ -144,6 +158,46 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A receipt that was swept away is no loss",
         "swept-receipt",
         "failover::a_node_that_was_away_while_its_seat_and_receipts_were_removed_carries_on",
+    ),
+    (
+        "A generator skips the margin that is given by name",
+        "named-margin",
+        "recovery::over_half_of_a_counter_is_skipped_only_by_name",
+    ),
+    (
+        "A recovery's plan counts what each process reserves however little it issues",
+        "least-reservation",
+        "recovery::the_plan_changes_nothing_and_counts_what_each_process_reserves",
+    ),
+    (
+        "A recovery covers the windows that lost processes may still hold",
+        "lost-windows",
+        "recovery::a_snowflake_goes_on_above_a_lost_window_however_its_budget_was_edited",
+    ),
+    (
+        "Those of a longer budget that an edit has since shortened too",
+        "earlier-reach",
+        "recovery::a_snowflake_goes_on_above_a_lost_window_however_its_budget_was_edited",
+    ),
+    (
+        "A window from before a recovery is not extended",
+        "recovered-extension",
+        "recovery::a_window_from_before_a_recovery_is_not_extended_into_a_lost_one",
+    ),
+    (
+        "A source that went back stays refused",
+        "source-stays-refused",
+        "sources::one_that_went_back_is_refused_by_every_node_until_it_is_lifted",
+    ),
+    (
+        "Only its owner carries on above a fence",
+        "own-fence",
+        "sources::only_the_generator_that_set_a_fence_carries_on_above_it",
+    ),
+    (
+        "An idempotency key expires only by every node's clock",
+        "agreed-expiry",
+        "dense::a_clock_that_is_ahead_neither_sweeps_nor_forgets_live_idempotency_keys",
     ),
     (
         "Narrowing takes no mark from a store that has gone back",
