@@ -45,7 +45,8 @@ impl Sentinel {
         wait_until("a failover", || {
             // Asked first: an order given just as a failover ends would begin another, and undo it.
             let is_idle = !self.execute("SENTINEL MASTER main").contains("failover_in_progress");
-            let is_done = self.execute("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&replica.port.to_string());
+            let is_done =
+                self.execute("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&replica.port.to_string());
             if is_idle && !is_done {
                 self.execute("SENTINEL FAILOVER main");
             }

@@ -196,6 +196,12 @@ impl Term {
         Self { phase: Phase::Granting, settled: self.number, ..self }
     }
 
+    /// This term with a roll call that every node must answer, if until now one could have vouched instead.
+    pub(super) fn without_vouching(&self) -> Option<Self> {
+        matches!(self.phase, Phase::RollCall { awaited_at: Some(_) })
+            .then(|| Self { phase: Phase::RollCall { awaited_at: None }, ..self.clone() })
+    }
+
     /// This term with a replica's new standing, and the run that has just confirmed if one has.
     pub(crate) fn with_standing(mut self, name: &str, standing: Standing, run: Option<&str>) -> Self {
         if let Some(replica) = self.replicas.get_mut(name) {
