@@ -256,6 +256,10 @@ impl Kind for Trend {
         let Some(left) = state.reserve.current().last_grant().map(|grant| grant.left) else { return };
         let (held, budget) =
             (state.held(state.reserve.period()), state.settings.spec.outage_budget.as_secs_f64());
+        // Each report opens a full slice, so under slow demand no caller finds it dry and asks for the refill.
+        if held < state.low_water(state.reserve.period(), now.elapsed_us) && !self.refill.has_failed() {
+            self.refill.nudge();
+        }
         status.has_stock = held > 0;
         status.seconds_left = Some((held as f64 / state.demand.rate().max(1e-9)).min(2.0 * budget));
         status.note_share(state.settings.sequence(), left + held);

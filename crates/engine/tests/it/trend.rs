@@ -44,6 +44,18 @@ async fn a_cold_burst_on_a_slow_store_is_no_error() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn slow_demand_is_refilled_before_the_reserve_is_spent() {
+    let world = World::new();
+    let (_engine, generator) = world.machine().start(&Definition::sequence()).await;
+    for _ in 0..900 {
+        next(&generator).await;
+        sleep(Duration::from_millis(200)).await;
+    }
+    world.is_down.store(true, Relaxed);
+    assert!(issue(&generator, Request::new(500)).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outage_is_ridden_out_for_the_budget_then_refused_at_once_then_over() {
     let world = World::new();
     let (_, generator) = world.machine().start(&Definition::sequence().outage_budget(seconds(20))).await;
