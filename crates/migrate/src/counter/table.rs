@@ -238,7 +238,7 @@ impl Table {
             // Outside strict mode a narrower integer is clamped where it should overflow, and its owner goes on.
             let is_small = ["tinyint", "smallint", "mediumint", "int"].contains(&kind.to_lowercase().as_str());
             let wider = match column.to_lowercase() {
-                name if name == *value && is_small && matches!(fence, Fence::Fill(_)) => "BIGINT".into(),
+                name if name == *value && is_small && matches!(fence, Fencing::Fill) => "BIGINT".into(),
                 name if name == *tag && chars.is_some_and(|chars| chars < needed) => {
                     format!("VARCHAR({})", self.convention.tag_chars)
                 }
