@@ -65,7 +65,7 @@ impl Failover {
     /// `suspicions` was counted before the probe. Nothing is written once it has risen, since another server may
     /// be answering by then.
     pub(super) async fn examine(&self, probe: &Probe, suspicions: u64) -> Result<bool> {
-        let storage = &self.storage;
+        let (storage, mut surveys) = (&self.storage, true);
         loop {
             let (receipts, own) = (storage.witness(|it| it.receipts().to_vec()), storage.receipt_keys());
             let firsts = [keys::identity(), keys::seat(&storage.node)];
@@ -77,7 +77,8 @@ impl Failover {
             storage.tell(|witness| {
                 witness.settle_put_back(&mut lost, storage.receipt_name(0), own[0].as_ref())
             })?;
-            self.check_server(probe, found[0].as_ref()).await?;
+            // Once is enough, and a survey is slow while the old primary hangs.
+            self.check_server(probe, found[0].as_ref(), std::mem::take(&mut surveys)).await?;
             storage.check_unbroken(suspicions)?;
             let (identity, seat, name) =
                 (found[0].as_ref(), found[1].as_ref(), storage.context.random_name());
@@ -113,7 +114,7 @@ impl Failover {
     }
 
     /// Moves on from a server that another has taken over from.
-    async fn check_server(&self, probe: &Probe, identity: Option<&Record>) -> Result<()> {
+    async fn check_server(&self, probe: &Probe, identity: Option<&Record>, surveys: bool) -> Result<()> {
         let (storage, view) = (&self.storage, &probe.replication);
         let stored: Option<Identity> = format::decode_some(identity)?;
         let Some(term) = stored.as_ref().and_then(Identity::term) else { return Ok(()) };
@@ -122,7 +123,7 @@ impl Failover {
         let is_home =
             term.server() == probe.server && storage.term().is_ok_and(|own| own.name() == term.name());
         if view.servers.len() > 1 && !is_home {
-            if let Some(name) = better_server(storage, term, &view.name).await {
+            if surveys && let Some(name) = better_server(storage, term, &view.name).await {
                 storage.move_to(&name);
                 return Err(interrupted());
             }
