@@ -10,6 +10,7 @@ mod commands;
 mod decode;
 mod docs;
 mod editing;
+mod failover;
 mod migration;
 #[cfg(feature = "__mixed")]
 mod mixed;
