@@ -99,6 +99,8 @@ impl Failover {
             storage.check_unbroken(suspicions)?;
             match arrival {
                 Arrival::Write(identity) => {
+                    // This may vouch for the server, which a successor must know even if it is the last thing done.
+                    storage.remember()?;
                     let write = Move::granting(()).put(0, &identity);
                     storage.amend(&[keys::identity()], vec![Some(record.clone())], write).await?;
                 }
@@ -167,6 +169,8 @@ impl Failover {
     ) -> Result<()> {
         let (storage, term) = (&self.storage, identity.term().ok_or_else(interrupted)?);
         let seen = storage.tell(|witness| witness.begin_entry(term, review, receipts))?;
+        // A successor is bound by the answer that follows.
+        storage.remember()?;
         let mut reviewed = Vec::new();
         for part in storage.parts(&seen) {
             let keys: Vec<Key> = part.iter().map(|(key, _)| key.clone()).collect();

@@ -1,7 +1,7 @@
 //! The store's other servers: excusing a replica that falls silent, waiting for it again once it has caught up, and
 //! moving to one that has taken over.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::roster::Seats;
 use super::status::{FailoverStatus, ServerStatus};
 use crate::protocol::roster::may_propose;
 use crate::protocol::terms::{Standing, Term};
-use crate::storage::{Storage, interrupted, unconfirmed};
+use crate::storage::{ANOTHER_RUN, Storage, interrupted, unconfirmed};
 
 /// How long a replica must fail before it is proposed to excuse it, and confirm before it is waited for again.
 const SILENT_AFTER_US: u64 = 1_000_000;
@@ -35,8 +35,9 @@ pub(crate) struct Replicas {
 struct State {
     /// Whether each replica confirmed when it was last asked, and since when in elapsed time.
     answers: BTreeMap<String, (bool, u64)>,
-    /// The replicas that hold a seat of this node's. A roll call on one of them would wait for this node.
-    seated_on: BTreeSet<String>,
+    /// The sitting of this node in which each replica last confirmed. While that lasts, a roll call on the replica
+    /// would wait for this node.
+    seated_on: BTreeMap<String, u64>,
     /// The reason for a hold, and the warning, that were last logged.
     logged: (Option<Error>, bool),
 }
@@ -90,9 +91,10 @@ impl Replicas {
         }
         let is_listed = |name: &&String| probe.replication.servers.iter().any(|server| server.name == **name);
         let names: Vec<_> = term.replicas().map(|(name, _)| name).filter(is_listed).cloned().collect();
+        let sitting = self.seats.sitting();
         let (asked_us, answers) = (storage.context.elapsed_us(), storage.confirm(&term, &names).await?);
         let (now_us, mut next) = (storage.context.elapsed_us(), term.clone());
-        let (mut silent, mut hold) = (Vec::new(), None);
+        let (mut proposals, mut hold) = (Vec::new(), None);
         for ((name, standing), answer) in term.replicas().filter(|(name, _)| is_listed(name)).zip(answers) {
             let state = &mut *self.state.lock();
             let earlier = state.answers.get(name).filter(|(did, _)| *did == answer.is_ok()).copied();
@@ -102,37 +104,49 @@ impl Replicas {
                 (Ok(run), _) if let Err(error) = term.check_run(name, &run) => {
                     hold = Some(Error::unavailable(error.to_string()))
                 }
+                (Ok(run), Standing::Silent(proposal)) if term.is_another_run(name, &run) => {
+                    proposals.push((name, proposal.clone(), ANOTHER_RUN.into(), Some(run)));
+                }
+                (Ok(run), _) if term.is_another_run(name, &run) => {
+                    next = next.with_standing(name, Standing::Silent(storage.context.random_name()), None);
+                    hold = Some(unconfirmed(name, ANOTHER_RUN, &[]));
+                }
                 (Ok(run), standing) => {
-                    state.seated_on.insert(name.clone());
+                    state.seated_on.insert(name.clone(), sitting);
                     let standing =
                         if now_us - since_us >= STEADY_AFTER_US { &Standing::Awaited } else { standing };
                     next = next.with_standing(name, standing.clone(), Some(&run));
                 }
                 (Err(_), Standing::Excused) => {}
-                (Err(cause), Standing::Silent(proposal)) => silent.push((name, proposal.clone(), cause)),
+                (Err(cause), Standing::Silent(proposal)) => {
+                    proposals.push((name, proposal.clone(), cause.to_string(), None))
+                }
                 (Err(cause), Standing::Awaited) => {
-                    if now_us - since_us >= SILENT_AFTER_US && may_propose(state.seated_on.contains(name)) {
+                    let confirmed = state.seated_on.get(name).copied();
+                    if now_us - since_us >= SILENT_AFTER_US && may_propose(confirmed, sitting) {
                         next =
                             next.with_standing(name, Standing::Silent(storage.context.random_name()), None);
                     }
-                    hold = Some(unconfirmed(name, &cause, &[]));
+                    hold = Some(unconfirmed(name, &cause.to_string(), &[]));
                 }
             }
         }
-        self.seats.vote(silent.iter().map(|(_, proposal, _)| proposal.clone())).await?;
-        for (name, proposal, cause) in silent {
+        self.seats.vote(proposals.iter().map(|(_, proposal, ..)| proposal.clone())).await?;
+        for (name, proposal, cause, run) in proposals {
             let undecided: Vec<_> =
                 self.seats.read().await?.undecided(&proposal).map(|(_, it)| it.1.label.clone()).collect();
+            let standing = if run.is_some() { Standing::Awaited } else { Standing::Excused };
             match undecided.is_empty() {
-                true => next = next.with_standing(name, Standing::Excused, None),
+                true => next = next.with_standing(name, standing, run.as_deref()),
                 false => hold = Some(unconfirmed(name, &cause, &undecided)),
             }
         }
         if next != term {
-            if storage.amend_term(&term, next.clone()).await? {
-                let changed = next.replicas().zip(term.replicas()).filter(|(now, was)| now != was);
-                changed.for_each(|((name, now), _)| tracing::warn!("server {name} is now {}", word(now)));
+            if !storage.amend_term(&term, next.clone()).await? {
+                return Err(interrupted());
             }
+            let changed = next.replicas().zip(term.replicas()).filter(|(now, was)| now != was);
+            changed.for_each(|((name, now), _)| tracing::warn!("server {name} is now {}", word(now)));
             storage.alert.notify_one();
         }
         Ok(hold)

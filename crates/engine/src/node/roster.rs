@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::Result;
 use fahao_store::{Key, Record, Token};
+use parking_lot::Mutex;
 
 use crate::protocol::moves::Change;
 use crate::protocol::receipts::Stamp;
@@ -29,6 +32,10 @@ const OWN_SEATS: usize = 16;
 pub(super) struct Seats {
     storage: Arc<Storage>,
     label: String,
+    /// Rises whenever this node finds that it has no seat, or has been struck off.
+    sitting: AtomicU64,
+    /// The term and the ID of the last seat that it tried to take.
+    tried: Mutex<(String, String)>,
 }
 
 /// A move that is built a record at a time.
@@ -66,7 +73,12 @@ impl Writes {
 
 impl Seats {
     pub(super) fn new(storage: Arc<Storage>, address: Option<&str>) -> Self {
-        Self { label: format!("{} ({})", storage.node, address.unwrap_or("no address")), storage }
+        let label = format!("{} ({})", storage.node, address.unwrap_or("no address"));
+        Self { storage, label, sitting: 0.into(), tried: Mutex::default() }
+    }
+
+    pub(super) fn sitting(&self) -> u64 {
+        self.sitting.load(Relaxed)
     }
 
     pub(super) async fn read(&self) -> Result<Roster> {
@@ -100,12 +112,19 @@ impl Seats {
         let (storage, context) = (&self.storage, &self.storage.context);
         let (roster, now_ms) = (self.read().await?, context.now_ms());
         let mut wanted = self.not_departed(storage.witness(|witness| witness.seats_not_on(&roster))).await?;
+        // A try that left no trace is repeated under its ID, or failed tries would pile up as seats to ask after.
+        let (tried_in, tried) = self.tried.lock().clone();
+        let is_repeated = tried_in == term.name() && wanted.remove(&tried).is_some();
+        let id = if is_repeated { tried } else { context.random_name() };
+        *self.tried.lock() = (term.name().into(), id.clone());
         let own: Vec<_> = wanted.extract_if(.., |_, label| *label == self.label).take(OWN_SEATS).collect();
-        wanted.retain(|_, _| term.is_roll_call());
-        let id = context.random_name();
+        wanted.retain(|_, label| term.is_roll_call() && *label != self.label);
         let (seat, stamp) = storage.tell(|witness| witness.new_seat(term, id, &self.label, wanted, now_ms));
 
         let (mut writes, old) = (Writes::default(), roster.0.get(&storage.node));
+        if old.is_none_or(|(_, seat)| seat.is_struck) {
+            self.sitting.fetch_add(1, Relaxed);
+        }
         writes.add(
             keys::seat(&storage.node),
             old.map(|old| old.0.clone()),

@@ -110,7 +110,9 @@ impl Witness {
         }
         // This node may put back a dense counter that includes another's unconfirmed commit. If that one vouched
         // afterwards it would forget its reply, and its caller's retry would leave a gap.
-        if let Some(term) = term.without_vouching().filter(|_| self.promised.is_some() && !is_home) {
+        if let Some(term) =
+            term.without_vouching().filter(|_| self.entries > 0 && self.promised.is_some() && !is_home)
+        {
             return Ok(Arrival::Write(stored.with_term(term)));
         }
         let may_lose_reads = term.keeps_roster() || probe.replication.replicas == Replicas::Synchronous;

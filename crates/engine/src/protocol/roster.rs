@@ -72,8 +72,14 @@ impl Roster {
 
 /// Whether a node may propose to excuse a replica. If that is promoted later, its roll call must have some node to
 /// wait for that knows of the grants made without it.
-pub(crate) fn may_propose(is_seated_on_replica: bool) -> bool {
-    rule!("proposer-seat", is_seated_on_replica, true)
+///
+/// The replica `confirmed` during that *sitting* of this node, which lasts until the node is struck off.
+pub(crate) fn may_propose(confirmed: Option<u64>, sitting: u64) -> bool {
+    rule!(
+        "proposer-seat",
+        confirmed.is_some_and(|then| rule!("proposer-sitting", then == sitting, true)),
+        true
+    )
 }
 
 /// The seats that one node has seen, by ID.

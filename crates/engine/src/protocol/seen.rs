@@ -13,6 +13,8 @@ use super::keys::{self, CLUSTER, DENSE, GENERATORS, REPLIES, TURNS};
 /// Dense counters and replies are remembered in two generations of this size, so memory does not grow with their
 /// number. Where a replica may be promoted they must reach back over its lag, and take the larger.
 const GENERATION: (usize, usize) = (16_384, 65_536);
+/// A generation also ends once replies of this many bytes have been put in it.
+const GENERATION_BYTES: usize = 32 << 20;
 
 /// Each record has the serial number that the node had reached when it first saw it.
 type Records = BTreeMap<Key, (Record, u64)>;
@@ -20,6 +22,7 @@ type Records = BTreeMap<Key, (Record, u64)>;
 pub(super) struct Seen {
     lasting: Records,
     young: Records,
+    young_bytes: usize,
     old: Records,
     /// The serial number of this node's next commit.
     pub(super) serial: u64,
@@ -34,7 +37,17 @@ pub(super) struct Seen {
 impl Default for Seen {
     fn default() -> Self {
         let (lasting, young, old, forgotten) = Default::default();
-        Self { lasting, young, old, serial: 1, old_by: 0, forgotten_by: 0, forgotten, keeps_replies: false }
+        Self {
+            lasting,
+            young,
+            young_bytes: 0,
+            old,
+            serial: 1,
+            old_by: 0,
+            forgotten_by: 0,
+            forgotten,
+            keeps_replies: false,
+        }
     }
 }
 
@@ -71,7 +84,10 @@ impl Seen {
         }
         self.old.remove(key);
         self.young.insert(key.clone(), entry);
-        if self.young.len() >= if self.keeps_replies { GENERATION.1 } else { GENERATION.0 } {
+        self.young_bytes += if keys::is_reply(key) { record.value.len() } else { 0 };
+        let most = if self.keeps_replies { GENERATION.1 } else { GENERATION.0 };
+        if self.young.len() >= most || self.young_bytes >= GENERATION_BYTES {
+            self.young_bytes = 0;
             self.forgotten_by = self.forgotten_by.max(std::mem::replace(&mut self.old_by, self.serial));
             for (key, (record, _)) in std::mem::replace(&mut self.old, std::mem::take(&mut self.young)) {
                 if let Some(name) = key.namespace.strip_prefix(DENSE)

@@ -62,13 +62,14 @@ struct Replica {
 pub(crate) enum Standing {
     /// Every commit waits for it.
     Awaited,
-    /// The same, but it has fallen silent, and nodes are voting under this random name to excuse it.
+    /// The same, but it has fallen silent or come back as another run, and nodes are voting under this random name
+    /// to excuse it or to accept that run.
     Silent(String),
     Excused,
 }
 
 /// Orders all terms, also those that were begun at the same time on two servers.
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) struct Ballot(u64, String);
 
 impl Term {
@@ -109,9 +110,13 @@ impl Term {
         (term.server, term.primary) = (probe.server.clone(), primary.clone());
 
         let own = term.replicas.remove(primary);
-        term.replicas.retain(|_, _| *promise == Replicas::All);
+        let is_listed = |name: &String| probe.replication.servers.iter().any(|server| server.name == *name);
+        term.replicas.retain(|name, replica| {
+            *promise == Replicas::All && (replica.standing != Standing::Excused || is_listed(name))
+        });
         for replica in term.replicas.values_mut().filter(|replica| replica.standing != Standing::Excused) {
-            replica.standing = Standing::Awaited;
+            // It may come to follow this server as another run.
+            *replica = Replica { standing: Standing::Awaited, run: String::new() };
         }
         if *promise == Replicas::All {
             // An old primary that lives on can grant nothing, since it still waits for this server.
@@ -190,6 +195,15 @@ impl Term {
     pub(crate) fn check_run(&self, name: &str, run: &str) -> Result<()> {
         let known = self.replicas.iter().find(|(_, replica)| !run.is_empty() && replica.run == run);
         known.filter(|(known, _)| *known != name).map_or(Ok(()), |(known, _)| Err(other_order(name, known)))
+    }
+
+    /// Whether the replica `name`, which commits wait for, has been restarted or reloaded since it last confirmed.
+    ///
+    /// Meanwhile it may have been promoted, and have granted to nodes that left this primary for it. So it confirms
+    /// nothing until every node has shown by its vote that it is still here.
+    pub(crate) fn is_another_run(&self, name: &str, run: &str) -> bool {
+        let replica = self.replicas.get(name).filter(|replica| replica.standing != Standing::Excused);
+        rule!("another-run", replica.is_some_and(|replica| !replica.run.is_empty() && replica.run != run))
     }
 
     pub(crate) fn granting(self) -> Self {

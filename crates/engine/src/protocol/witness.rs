@@ -64,6 +64,7 @@ pub(crate) struct Evidence {
     pub(crate) identity: Record,
     pub(crate) last_grant: Option<(Key, Record)>,
     pub(crate) receipts: Vec<Receipt>,
+    pub(crate) promised: Option<Ballot>,
 }
 
 /// What a read or a commit has shown.
@@ -247,18 +248,22 @@ impl Witness {
         let identity = self.seen.get(&keys::identity()).filter(|_| self.stop.is_none())?;
         let last_grant =
             self.last_grant.as_ref().and_then(|key| Some((key.clone(), self.seen.get(key)?.clone())));
-        Some(Evidence { identity: identity.clone(), last_grant, receipts: self.receipts.clone() })
+        let (receipts, promised) = (self.receipts.clone(), self.promised.clone());
+        Some(Evidence { identity: identity.clone(), last_grant, receipts, promised })
     }
 
     /// Takes an earlier process's evidence as seen, unless the `stored` identity has been
     /// recovered since, which allowed for whatever was lost.
     pub(crate) fn recall(
         &mut self,
-        Evidence { identity, last_grant, receipts }: Evidence,
+        Evidence { identity, last_grant, receipts, promised }: Evidence,
         stored: Option<&Identity>,
     ) -> Result<()> {
         let own: Identity = decode(&identity.value)?;
         if !stored.is_some_and(|stored| stored.is_recovered_since(&own)) {
+            // A roll call may have ended on the strength of the earlier process's answer.
+            let has_roll_calls = own.term().is_some_and(Term::keeps_roster);
+            self.promised = rule!("kept-promise", promised.filter(|_| has_roll_calls));
             self.seen.replace(&keys::identity(), &identity);
             self.identity = Some((identity.token, Arc::new(own)));
             last_grant.iter().for_each(|(key, record)| self.seen.replace(key, record));

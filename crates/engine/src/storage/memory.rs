@@ -12,6 +12,7 @@ use crate::host::Folder;
 use crate::protocol::format::{self, Stored};
 use crate::protocol::keys;
 use crate::protocol::receipts::{Receipt, is_proof};
+use crate::protocol::terms::Ballot;
 use crate::protocol::witness::Evidence;
 
 const FILE: &str = "cluster";
@@ -36,6 +37,8 @@ struct Contents {
     /// The lock that the file was written under with its anchor's birth, and its writer's node and seat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     seat: Option<(String, (String, String))>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    promised: Option<Ballot>,
 }
 
 impl Stored for Contents {
@@ -80,12 +83,18 @@ impl Memory {
     /// What the last process in the data folder knew.
     pub(crate) fn read(&self) -> Result<Option<Evidence>> {
         let bytes = self.folder.as_ref().and_then(|folder| folder.read(FILE)).unwrap_or_default();
-        let Some(Contents { identity, last_grant, receipts, seat }) = format::unseal(&bytes)? else {
+        let Some(Contents { identity, last_grant, receipts, seat, promised }) = format::unseal(&bytes)?
+        else {
             return Ok(None);
         };
         *self.predecessor.lock() =
             seat.and_then(|(lock, seat)| is_proof(&lock, self.lock_and_anchor().as_deref()).then_some(seat));
-        Ok(Some(Evidence { identity: identity.split().1, last_grant: last_grant.map(Row::split), receipts }))
+        Ok(Some(Evidence {
+            identity: identity.split().1,
+            last_grant: last_grant.map(Row::split),
+            receipts,
+            promised,
+        }))
     }
 }
 
@@ -96,14 +105,14 @@ impl Storage {
         // Held throughout, so that the last file to be written holds the latest receipts.
         let predecessor = predecessor.lock();
         let (evidence, seat) = self.witness(|it| (it.evidence(), it.seat().map(|(_, seat)| seat.id.clone())));
-        let Some(Evidence { identity, last_grant, receipts }) = evidence else { return Ok(()) };
+        let Some(Evidence { identity, last_grant, receipts, promised }) = evidence else { return Ok(()) };
         let seat = seat.map(|id| (self.node.clone(), id)).or(predecessor.clone());
         let is_believed = seat.is_some();
         let is_anchored =
             is_believed && folder.remove(ANCHOR).and_then(|()| folder.write(ANCHOR, &[])).is_ok();
         let seat = is_anchored.then(|| self.memory.lock_and_anchor()).flatten().zip(seat);
         let identity = Row::new((keys::identity(), identity));
-        let contents = Contents { identity, last_grant: last_grant.map(Row::new), receipts, seat };
+        let contents = Contents { identity, last_grant: last_grant.map(Row::new), receipts, seat, promised };
         let Err(error) = folder.write(FILE, &format::seal(&contents)) else { return Ok(()) };
         tracing::warn!(
             "cannot write to the data folder, so a restart may not notice a loss in the store: {error}"

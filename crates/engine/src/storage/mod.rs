@@ -19,7 +19,7 @@ pub(crate) use generator::StoredGenerator;
 use memory::Memory;
 use parking_lot::Mutex;
 use receipts::Slots;
-pub(crate) use servers::unconfirmed;
+pub(crate) use servers::{ANOTHER_RUN, unconfirmed};
 use tokio::sync::{Notify, Semaphore};
 pub(crate) use transact::Attempt;
 

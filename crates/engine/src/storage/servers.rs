@@ -5,8 +5,11 @@ use fahao_store::{Confirmation, Replicas, Sighting};
 
 use super::{Attempt, Storage, interrupted};
 use crate::protocol::identity::Identity;
+use crate::protocol::moves::Change;
 use crate::protocol::terms::Term;
 use crate::protocol::{Move, format, keys};
+
+pub(crate) const ANOTHER_RUN: &str = "it has been restarted or reloaded";
 
 impl Storage {
     /// What this node's URL promises of replicas.
@@ -36,8 +39,11 @@ impl Storage {
         let answers = self.confirm(term, &awaited).await.map_err(|_| None)?;
         let refusal = |(name, answer): (&String, Confirmation)| match answer {
             // A node that lists the replicas in another order has asked the wrong one.
-            Ok(run) => term.check_run(name, &run).err().map(|error| Error::unavailable(error.to_string())),
-            Err(cause) => Some(unconfirmed(name, &cause, &[])),
+            Ok(run) if let Err(error) = term.check_run(name, &run) => {
+                Some(Error::unavailable(error.to_string()))
+            }
+            Ok(run) => term.is_another_run(name, &run).then(|| unconfirmed(name, ANOTHER_RUN, &[])),
+            Err(cause) => Some(unconfirmed(name, &cause.to_string(), &[])),
         };
         let Some(refusal) = awaited.iter().zip(answers).find_map(refusal) else { return Ok(()) };
         self.alert.notify_one();
@@ -66,18 +72,22 @@ impl Storage {
         std::mem::take(&mut self.state.lock().has_just_moved)
     }
 
-    /// Puts `term` in the identity in place of `was`. False if another node changed it first.
+    /// Puts `term` in the identity in place of `was`. False if another node changed it first, or has struck
+    /// this one off.
     pub(crate) async fn amend_term(&self, was: &Term, term: Term) -> Result<bool> {
         let known = self.witness(|it| Some((it.seen(&keys::identity())?.clone(), it.identity()?.1.clone())));
         let Some((record, identity)) = known.filter(|(_, identity)| identity.term() == Some(was)) else {
             return Ok(false);
         };
         self.check_examined()?;
-        let keys = [keys::identity()];
-        let amended = self
-            .amend(&keys, vec![Some(record)], Move::granting(()).put(0, &identity.with_term(term)))
-            .await?;
-        self.read_now(&keys).await?;
+        let keys = [keys::identity(), keys::seat(&self.node)];
+        let seat = self.witness(|it| it.seat().map(|(record, _)| record.clone()));
+        let mut made = Move::granting(()).put(0, &identity.with_term(term));
+        if seat.is_some() {
+            made = made.change(1, Change::Keep);
+        }
+        let amended = self.amend(&keys, vec![Some(record), seat], made).await?;
+        self.read_now(&keys[..1]).await?;
         Ok(matches!(amended, Attempt::Done(..)))
     }
 
@@ -89,13 +99,16 @@ impl Storage {
 
 /// The refusal to grant while the replica `name` does not confirm, and the `undecided` nodes keep it from being
 /// excused.
-pub(crate) fn unconfirmed(name: &str, cause: &dyn std::error::Error, undecided: &[String]) -> Error {
-    let nodes = match undecided {
-        [] => String::new(),
-        nodes => format!(", and these nodes have not agreed to go on without it: {}", nodes.join(", ")),
+pub(crate) fn unconfirmed(name: &str, cause: &str, undecided: &[String]) -> Error {
+    let (nodes, stopped) = match undecided {
+        [] => Default::default(),
+        nodes => (
+            format!(", and these nodes have not agreed to go on without it: {}", nodes.join(", ")),
+            " and that those nodes are stopped",
+        ),
     };
     Error::unavailable(format!(
         "no new numbers are granted, because server {name} does not confirm writes ({cause}){nodes}; if that lasts, \
-         make sure that it has not been promoted, then run `fahao excuse {name}`"
+         make sure that it has not been promoted{stopped}, then run `fahao excuse {name}`"
     ))
 }
