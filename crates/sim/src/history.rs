@@ -124,6 +124,8 @@ pub(crate) struct History {
     pub(crate) may_forget_keys: bool,
     /// A promotion lost the grants of a process that no survivor saw, which fahao does not promise to notice.
     pub(crate) has_unseen_process: bool,
+    /// A promoted server was made a replica again, and there has been no recovery since.
+    pub(crate) was_called_off: bool,
     /// The subjects with a counter that was raised by more than any margin, which is lower again if that is lost.
     pub(crate) leaping: Vec<usize>,
     /// For each spare name, the definition that is known to be in use.

@@ -198,13 +198,14 @@ impl Failover {
             }
             reviewed.extend(keys.into_iter().zip(stored));
         }
+        storage.tell(|witness| witness.end_review(reviewed));
         let seat = match term.keeps_roster() {
             true => Some(self.seats.take(record, term, receipts[0].clone(), suspicions).await?),
             false => None,
         };
         storage.check_unbroken(suspicions)?;
         storage.tell(|witness| {
-            witness.end_entry(record, identity.clone(), reviewed);
+            witness.end_entry(record, identity.clone());
             witness.set_seat(seat);
         });
         self.routes.forget();

@@ -182,19 +182,18 @@ impl Witness {
         (seat, self.next_stamp(now_ms))
     }
 
-    /// Ends an entry. `reviewed` holds the records as the server now has them.
-    pub(crate) fn end_entry(
-        &mut self,
-        record: &Record,
-        identity: Identity,
-        reviewed: Vec<(Key, Option<Record>)>,
-    ) {
+    /// Notes records as the server now has them. That must precede the seat, since its receipt keeps them from being
+    /// reviewed again even if this node never hears that it was written.
+    pub(crate) fn end_review(&mut self, reviewed: Vec<(Key, Option<Record>)>) {
         for (key, stored) in reviewed {
             match stored {
                 Some(stored) => self.seen.replace(&key, &stored),
                 None => self.seen.forget(&key),
             }
         }
+    }
+
+    pub(crate) fn end_entry(&mut self, record: &Record, identity: Identity) {
         (self.entered, self.setback) = (identity.term().map(|term| term.name().into()), None);
         self.seen.forget(&keys::identity());
         self.adopt(record, identity);

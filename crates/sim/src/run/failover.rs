@@ -26,8 +26,12 @@ impl Director {
         let some_time = || dice.spread(5, scenario.length_ms / rounds / 2);
         sleep(dice.between(100, 2500)).await;
         for _ in 0..rounds {
+            let old = self.set().primary;
             self.promote_one(some_time()).await;
             sleep(some_time()).await;
+            if dice.one_in(3) {
+                self.call_off(old);
+            }
             for index in
                 (0..scenario.servers).filter(|_| dice.one_in(2) || scenario.replicas == Replicas::Synchronous)
             {
@@ -43,6 +47,23 @@ impl Director {
         (0..scenario.servers).for_each(|index| self.rejoin(index));
         self.set().servers.iter_mut().for_each(|server| server.stalled_until = 0);
         self.is_losing.store(false, Relaxed);
+    }
+
+    /// Undoes a promotion with `replicas=all`: the promoted server is reloaded from the `old` primary, which has been
+    /// waiting for it.
+    fn call_off(&self, old: usize) {
+        let mut set = self.set();
+        let new = set.primary;
+        let last = set.servers[old].log.last().cloned();
+        if new == old || !set.servers[old].takes_writes() || !last.is_some_and(|last| last.awaits(new)) {
+            return;
+        }
+        note!(self, "the promotion of server {} is called off", new + 1);
+        let history = &mut *self.history.lock();
+        history.has_unseen_process |=
+            set.lacks(old).iter().any(|commit| commit.is_by_stranger_to(&set.servers[old]));
+        (history.was_called_off, history.may_forget_keys, set.primary) = (true, true, old);
+        set.rejoin(new);
     }
 
     fn rejoin(&self, index: usize) {
@@ -139,6 +160,14 @@ impl Director {
             status.failover.waiting.filter(|_| self.now() > since + PATIENCE_MS).unwrap_or_default();
         if let Some((_, server)) = waiting.split_once("`fahao excuse ") {
             let server = server[..1].to_owned();
+            // The message asks whether the server has been promoted, and a node may have been granted something there.
+            if std::mem::take(&mut self.history.lock().was_called_off) {
+                self.note_recovery(&waiting);
+                if !matches!(self.recover_through(engine.clone(), &node).await, Some(Ok(()))) {
+                    self.history.lock().was_called_off = true;
+                    return;
+                }
+            }
             note!(self, "the operator excuses server {server}");
             node.ask(async move { engine.excuse(&server).await }).await;
         } else if waiting.contains("`fahao recover`") || status.halted.is_some() {

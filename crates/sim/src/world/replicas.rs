@@ -59,9 +59,22 @@ impl Commit {
 
     /// Whether it may have granted something that the server `index` was not asked to confirm.
     pub(crate) fn may_count_without(&self, index: usize) -> bool {
-        let is_awaited =
+        self.seat.is_some() && !self.awaits(index)
+    }
+
+    pub(crate) fn awaits(&self, index: usize) -> bool {
+        let stands =
             |standing| self.identity.contains(&format!("\"{}\":{{\"standing\":{standing}", index + 1));
-        self.seat.is_some() && !is_awaited("\"awaited\"") && !is_awaited("{")
+        stands("\"awaited\"") || stands("{")
+    }
+
+    /// Whether it may have granted something to a process that has no seat on `server`.
+    pub(crate) fn is_by_stranger_to(&self, server: &Server) -> bool {
+        let is_seated =
+            |key| field(&server.value(key), "id").is_some() && !server.value(key).ends_with(b"true}");
+        self.ops
+            .iter()
+            .any(|op| matches!(op, Op::Check(key, _) if key.namespace == "roster" && !is_seated(key)))
     }
 }
 
