@@ -30,6 +30,8 @@ impl Excuse {
     pub fn run(self) -> Result<()> {
         let call = Call::post("/v1/excuse", &fahao_wire::Excuse { server: self.replica });
         let Excused { excused } = self.remote.client()?.call(&call)?.parse()?;
-        say(format!("excused server {excused}; do not promote it until `fahao status` shows it as awaited"))
+        say(format!(
+            "excused server {excused}; do not promote it until `fahao status` shows it as awaited, and stop any node that did not vote"
+        ))
     }
 }

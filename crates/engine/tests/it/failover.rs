@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fahao_core::{Definition, Order};
 use fahao_engine::{CounterAction, CounterOp, Engine, Generator, Options, Request};
+use fahao_store::Key;
 use tokio::time::{Instant, sleep};
 
 use crate::world::{Machine, World, batch, issue, next, seconds};
@@ -103,6 +104,45 @@ async fn a_node_that_died_or_left_well_before_is_not_waited_for() {
         sleep(seconds(4)).await;
         assert_eq!(next(&first).await, 2);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restarted_node_does_not_go_back_to_the_primary_that_it_answered_a_roll_call_against() {
+    let (world, [(other, _, first), (machine, engine, _)]) = cluster(&dense()).await;
+    let old_primary = world.records.backup();
+    world.promote(old_primary.clone()).await;
+    while engine.status().failover.term < 2 {
+        sleep(Duration::from_millis(1)).await;
+    }
+    machine.crash();
+    assert_eq!(next(&first).await, 1);
+
+    // The other node stays with the new primary, out of sight.
+    other.crash();
+    world.records.restore(old_primary);
+    world.server.store(1, Relaxed);
+    let engine = machine.open().await;
+    sleep(seconds(5)).await;
+    assert_eq!(engine.status().failover.missing.len(), 1);
+    assert!(engine.generator("g").await.unwrap().next_u64_async().await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_failed_many_times_to_check_in_is_not_missed() {
+    let (world, [(_, engine, first), _]) = cluster(&dense()).await;
+    world.promote(world.records.backup()).await;
+    let has_begun = || {
+        let identity = world.records.get(&Key::new("cluster", "identity")).unwrap();
+        String::from_utf8_lossy(&identity.value).contains("roll_call")
+    };
+    while !has_begun() {
+        sleep(Duration::from_millis(1)).await;
+    }
+    world.refuses_writes.store(true, Relaxed);
+    sleep(seconds(60)).await;
+    world.refuses_writes.store(false, Relaxed);
+    sleep(seconds(5)).await;
+    assert_eq!((engine.status().failover.waiting, next(&first).await), (None, 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -29,6 +29,7 @@ pub struct World {
     pub records: MemoryStore,
     pub is_down: AtomicBool,
     pub refuses_login: AtomicBool,
+    pub refuses_writes: AtomicBool,
     /// Which server answers. Any but 0 is a replica that has been promoted, or a primary that has one.
     pub server: AtomicU64,
     pub reads: AtomicU64,
@@ -63,6 +64,7 @@ impl World {
             records: MemoryStore::new(),
             is_down: false.into(),
             refuses_login: false.into(),
+            refuses_writes: false.into(),
             server: 0.into(),
             reads: 0.into(),
             delay_ms: 1.into(),
@@ -265,14 +267,17 @@ impl Store for World {
         self.records.read(keys).await
     }
 
-    async fn scan(&self, folder: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
         self.reach().await?;
-        self.records.scan(folder, cursor).await
+        self.records.scan(namespace, cursor).await
     }
 
     async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
         assert!(ops.len() <= self.max_ops());
         self.reach().await?;
+        if self.refuses_writes.load(Relaxed) {
+            return Err(StoreError::transient("the store takes no writes"));
+        }
         let outcome = self.records.commit(ops).await;
         let takes_one =
             |count: &AtomicU64| count.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();

@@ -133,3 +133,21 @@ fn a_zone_that_is_gone_for_good_takes_a_recovery() {
     insist(&zones.nodes[1], &zones.journal, &Stream::TREND, MANY);
     zones.journal.verify();
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_promoted_server_that_is_made_a_replica_again_confirms_nothing_while_a_node_is_away() {
+    let mut zones = Zones::start(StoreKind::Redis, "?replicas=all");
+    wait_for_replicas(&zones.set, &zones.nodes);
+    let other = status(&zones.nodes[1])["node"].take();
+    zones.part();
+    insist(&zones.nodes[1], &zones.journal, &Stream::INVOICES, 5);
+    zones.nodes[1].pause();
+
+    zones.set.follow(1, 0);
+    zones.crossings.iter().for_each(Proxy::heal);
+    let Zones { nodes, journal, .. } = &zones;
+    let refusal = wait_for_refusal(&nodes[0], journal, &Stream::INVOICES, 5, "restarted or reloaded), and");
+    assert!(refusal.body.contains(other.as_str().unwrap()), "{}", refusal.body);
+    journal.verify();
+}

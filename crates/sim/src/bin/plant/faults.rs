@@ -91,7 +91,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
         &["receipt-in-folder"],
         "Asynchronous,Crash",
     ),
-    ("A folder answers for a dead node only under the same lock", &["receipts-lock"], "Asynchronous,Reboot"),
     ("A restarted server grants nothing for three seconds", &["quiet-term"], "Loss,Format2"),
     ("A new primary grants nothing before a roll call", &["roll-call"], "Asynchronous"),
     ("The roll call waits for every seat on the new server", &["roster"], "Asynchronous"),
@@ -112,7 +111,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("Only a node that has a seat on it proposes that", &["proposer-seat"], "All"),
     ("Not one that has been struck off since", &["proposer-sitting"], "All"),
     ("A replica that returns as another run confirms nothing before a vote", &["another-run"], "All"),
-    ("A restarted node is bound by its answer to a roll call", &["kept-promise"], "Asynchronous,Crash"),
     ("Nobody vouches for an excused replica", &["vouch-excused"], "All"),
     ("Nor for one that was reloaded", &["vouch-run"], "All"),
     ("Nor after hearing of a proposal that it lacks", &["vouch-stale"], "All"),
@@ -156,6 +154,16 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A node that has forgotten what was lost does not answer a roll call",
         "forgotten",
         "failover::a_loss_that_reaches_past_what_a_node_remembers_needs_a_recovery",
+    ),
+    (
+        "A restarted node is bound by its answer to a roll call",
+        "kept-promise",
+        "failover::a_restarted_node_does_not_go_back_to_the_primary_that_it_answered_a_roll_call_against",
+    ),
+    (
+        "A folder answers for a dead node only under the same lock",
+        "receipts-lock",
+        "failover::a_successor_answers_for_a_crashed_node_unless_its_grant_was_lost_or_it_has_rebooted",
     ),
     (
         "A receipt that was swept away is no loss",
