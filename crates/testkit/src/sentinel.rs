@@ -75,18 +75,23 @@ impl Sentinel {
     }
 
     /// As [`fail_over`](Self::fail_over), where there may be other replicas to choose from.
-    pub(crate) fn elect(&self, replica: &StoreServer) {
+    pub(crate) fn elect(&self, replica: &StoreServer, rivals: &[&StoreServer]) {
         // Until the last failover has ended, the Sentinel would undo this one.
         wait_until("an earlier failover", || {
             !self.execute("SENTINEL MASTER main").contains("failover_in_progress")
         });
+        // A low priority is not enough: on a busy machine the Sentinel passes over a replica that answered late.
+        rivals.iter().for_each(|rival| drop(rival.execute("CONFIG SET replica-priority 0")));
         replica.execute("CONFIG SET replica-priority 1");
         wait_until("Sentinel to see the replica", || {
             self.describe(replica, "slave-priority").as_deref() == Some("1")
                 && self.describe(replica, "flags").as_deref() == Some("slave")
+                && rivals.iter().all(|rival| self.describe(rival, "slave-priority").as_deref() == Some("0"))
         });
         self.fail_over(replica);
-        replica.execute("CONFIG SET replica-priority 100");
+        for server in rivals.iter().chain([&replica]) {
+            server.execute("CONFIG SET replica-priority 100");
+        }
     }
 }
 

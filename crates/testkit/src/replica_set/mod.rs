@@ -148,7 +148,11 @@ impl ReplicaSet {
             Fate::Serving => {}
         }
         if let Some(sentinel) = &self.sentinel {
-            sentinel.elect(&self.members[replica]);
+            let is_rival = |&(index, server): &(usize, &StoreServer)| {
+                index != replica && index != old && server.process.is_some() && !server.is_paused()
+            };
+            let rivals = Vec::from_iter(self.members.iter().enumerate().filter(is_rival).map(|it| it.1));
+            sentinel.elect(&self.members[replica], &rivals);
             redis::start_as_primary(&mut self.members[replica]);
         } else {
             self.dialect.promote(&mut self.members[replica]);
