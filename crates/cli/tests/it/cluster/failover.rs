@@ -7,6 +7,7 @@ use fahao_testkit::{Ensemble, Replica, StoreKind};
 use super::PACE;
 use super::loss::{outrun_the_past, recovers_unattended, stops_until_recovered};
 use super::rig::{Cluster, Journal, Load, Stream, assert_never_stopped, node_on, on_servers, start_together};
+use crate::failover::rig::wait_for_grants;
 
 mod the_leader_is_killed {
     super::on_servers!(the_leader_is_killed: etcd zookeeper);
@@ -39,20 +40,26 @@ fn the_leader_is_killed(kind: StoreKind) {
     assert_never_stopped(&nodes);
 }
 
+/// The nodes know one address, which follows the primary, and the replica is added while they run.
 fn a_lagging_replica_is_promoted(kind: StoreKind) {
     let (mut cluster, journal) = (Cluster::start(kind, 3, &Stream::RESERVED), Arc::new(Journal::new()));
     let load = Load::start(&cluster.nodes, &Stream::RESERVED, &journal, PACE);
     load.wait_for_service();
+    wait_for_grants(&cluster.nodes);
     let replica = Replica::start(&cluster.store);
+    cluster.nodes.iter().for_each(|node| node.wait_for_log("has an asynchronous replica"));
+    replica.catch_up(&cluster.store);
     replica.lag();
     outrun_the_past(&cluster, &journal, &load);
 
     cluster.store.kill();
     replica.promote();
     cluster.links.iter().for_each(|link| link.retarget(&replica));
-    stops_until_recovered(&cluster, &journal, &load);
+    cluster.nodes.iter().for_each(|node| node.wait_for_log("they are put back"));
+    outrun_the_past(&cluster, &journal, &load);
     load.finish();
     journal.verify();
+    assert_never_stopped(&cluster.nodes);
 }
 
 #[test]
