@@ -110,7 +110,9 @@ impl Witness {
         }
         // This node may put back a dense counter that includes another's unconfirmed commit. If that one vouched
         // afterwards it would forget its reply, and its caller's retry would leave a gap.
-        if let Some(term) = term.without_vouching().filter(|_| self.promised.is_some() && !is_home) {
+        if let Some(term) =
+            term.without_vouching().filter(|_| self.entries > 0 && self.promised.is_some() && !is_home)
+        {
             return Ok(Arrival::Write(stored.with_term(term)));
         }
         let may_lose_reads = term.keeps_roster() || probe.replication.replicas == Replicas::Synchronous;
@@ -180,19 +182,18 @@ impl Witness {
         (seat, self.next_stamp(now_ms))
     }
 
-    /// Ends an entry. `reviewed` holds the records as the server now has them.
-    pub(crate) fn end_entry(
-        &mut self,
-        record: &Record,
-        identity: Identity,
-        reviewed: Vec<(Key, Option<Record>)>,
-    ) {
+    /// Notes records as the server now has them. That must precede the seat, since its receipt keeps them from being
+    /// reviewed again even if this node never hears that it was written.
+    pub(crate) fn end_review(&mut self, reviewed: Vec<(Key, Option<Record>)>) {
         for (key, stored) in reviewed {
             match stored {
                 Some(stored) => self.seen.replace(&key, &stored),
                 None => self.seen.forget(&key),
             }
         }
+    }
+
+    pub(crate) fn end_entry(&mut self, record: &Record, identity: Identity) {
         (self.entered, self.setback) = (identity.term().map(|term| term.name().into()), None);
         self.seen.forget(&keys::identity());
         self.adopt(record, identity);

@@ -64,6 +64,7 @@ pub(crate) struct Evidence {
     pub(crate) identity: Record,
     pub(crate) last_grant: Option<(Key, Record)>,
     pub(crate) receipts: Vec<Receipt>,
+    pub(crate) promised: Option<Ballot>,
 }
 
 /// What a read or a commit has shown.
@@ -186,7 +187,7 @@ impl Witness {
     fn note_all<'a>(&mut self, records: impl Iterator<Item = (&'a Key, &'a Record)>) -> Result<Verdict> {
         for (key, record) in records {
             self.check_running()?;
-            if key.folder != keys::CLUSTER || *key != keys::identity() {
+            if key.namespace != keys::CLUSTER || *key != keys::identity() {
                 self.seen.note(key, record);
                 continue;
             }
@@ -247,18 +248,22 @@ impl Witness {
         let identity = self.seen.get(&keys::identity()).filter(|_| self.stop.is_none())?;
         let last_grant =
             self.last_grant.as_ref().and_then(|key| Some((key.clone(), self.seen.get(key)?.clone())));
-        Some(Evidence { identity: identity.clone(), last_grant, receipts: self.receipts.clone() })
+        let (receipts, promised) = (self.receipts.clone(), self.promised.clone());
+        Some(Evidence { identity: identity.clone(), last_grant, receipts, promised })
     }
 
     /// Takes an earlier process's evidence as seen, unless the `stored` identity has been
     /// recovered since, which allowed for whatever was lost.
     pub(crate) fn recall(
         &mut self,
-        Evidence { identity, last_grant, receipts }: Evidence,
+        Evidence { identity, last_grant, receipts, promised }: Evidence,
         stored: Option<&Identity>,
     ) -> Result<()> {
         let own: Identity = decode(&identity.value)?;
         if !stored.is_some_and(|stored| stored.is_recovered_since(&own)) {
+            // A roll call may have ended on the strength of the earlier process's answer.
+            let has_roll_calls = own.term().is_some_and(Term::keeps_roster);
+            self.promised = rule!("kept-promise", promised.filter(|_| has_roll_calls));
             self.seen.replace(&keys::identity(), &identity);
             self.identity = Some((identity.token, Arc::new(own)));
             last_grant.iter().for_each(|(key, record)| self.seen.replace(key, record));
@@ -317,10 +322,10 @@ impl Witness {
 }
 
 pub(super) fn is_repaired(key: &Key) -> bool {
-    key.folder == GENERATORS || keys::is_mark(key)
+    key.namespace == GENERATORS || keys::is_mark(key)
 }
 
 /// A record, as the reason for a stop names it.
 pub(crate) fn describe(key: &Key) -> String {
-    format!("to {} \"{}\"", key.folder, key.name.escape_ascii())
+    format!("to {} \"{}\"", key.namespace, key.name.escape_ascii())
 }
