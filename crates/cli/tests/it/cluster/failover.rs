@@ -55,7 +55,7 @@ fn a_lagging_replica_is_promoted(kind: StoreKind) {
     cluster.store.kill();
     replica.promote();
     cluster.links.iter().for_each(|link| link.retarget(&replica));
-    cluster.nodes.iter().for_each(|node| node.wait_for_log("they are put back"));
+    cluster.nodes.iter().for_each(|node| node.wait_for_log("are put back"));
     outrun_the_past(&cluster, &journal, &load);
     load.finish();
     journal.verify();

@@ -119,6 +119,12 @@ impl Journal {
         self.verdict().unwrap_or_else(|findings| panic!("{findings}"))
     }
 
+    /// How many numbers below the stream's highest were given to nobody.
+    pub fn skipped(&self, stream: &Stream) -> u64 {
+        let text = fs::read_to_string(self.folder.path().join(format!("{}.ids", stream.name))).unwrap();
+        text.lines().map(|line| line.parse::<u64>().unwrap()).max().unwrap() - self.count(stream)
+    }
+
     /// Asserts that the stream was given 1, 2, 3 and so on, with none left out.
     #[track_caller]
     pub fn assert_no_gap(&self, stream: &Stream) {
