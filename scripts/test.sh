@@ -27,7 +27,8 @@ licences() { scripts/licences.sh; }
 
 rust() {
     # The tests that need another program are marked as ignored, so that plain `cargo test` passes without.
-    cargo test --locked --workspace --no-fail-fast -- --include-ignored
+    # Most of them wait on leases and time limits, so two share a core.
+    cargo test --locked --workspace --no-fail-fast -- --include-ignored --test-threads $((2 * $(nproc)))
 }
 
 java() { clients/java/test.sh "$binary"; }

@@ -89,13 +89,18 @@ impl Replicas {
         if probe.replication.replicas != fahao_store::Replicas::All {
             return Ok(None);
         }
-        let is_listed = |name: &&String| probe.replication.servers.iter().any(|server| server.name == **name);
-        let names: Vec<_> = term.replicas().map(|(name, _)| name).filter(is_listed).cloned().collect();
+        // An old primary that hangs takes a second not to answer, which must not lengthen a hold.
+        let is_held = storage.hold().is_some();
+        let is_asked = |(name, standing): &(&String, &Standing)| {
+            probe.replication.servers.iter().any(|server| server.name == **name)
+                && !(is_held && **standing == Standing::Excused)
+        };
+        let names: Vec<_> = term.replicas().filter(is_asked).map(|(name, _)| name.clone()).collect();
         let sitting = self.seats.sitting();
         let (asked_us, answers) = (storage.context.elapsed_us(), storage.confirm(&term, &names).await?);
         let (now_us, mut next) = (storage.context.elapsed_us(), term.clone());
         let (mut proposals, mut hold) = (Vec::new(), None);
-        for ((name, standing), answer) in term.replicas().filter(|(name, _)| is_listed(name)).zip(answers) {
+        for ((name, standing), answer) in term.replicas().filter(is_asked).zip(answers) {
             let state = &mut *self.state.lock();
             let earlier = state.answers.get(name).filter(|(did, _)| *did == answer.is_ok()).copied();
             let (_, since_us) = earlier.unwrap_or((answer.is_ok(), asked_us));
