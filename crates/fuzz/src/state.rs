@@ -37,6 +37,8 @@ static LEFT: LazyLock<Left> = LazyLock::new(|| {
             .list()
             .into_iter()
             .filter_map(|name| Some((name.clone(), machine.read(&name)?)))
+            // An anchor is empty, and never read.
+            .filter(|(_, bytes)| !bytes.is_empty())
             .collect();
         Left { records: world.records.backup(), files }
     };

@@ -75,6 +75,19 @@ async fn a_roll_call_names_a_missing_node_and_reserves_are_served_meanwhile() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_roll_call_waits_for_a_node_that_only_a_survivor_knows_of() {
+    let (world, [(_, engine, first), _]) = cluster(&dense()).await;
+    let (replica, machine) = (world.records.backup(), world.machine());
+    let (_, late) = machine.start(&dense()).await;
+    next(&late).await;
+    sleep(seconds(2)).await;
+    machine.crash();
+    world.promote(replica).await;
+    sleep(seconds(5)).await;
+    assert_eq!((first.next_u64_async().await.ok(), engine.status().failover.missing.len()), (None, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_successor_answers_for_a_crashed_node_unless_its_grant_was_lost_or_it_has_rebooted() {
     for (is_lost, reboots, resumes) in [(false, 0, true), (false, 1, false), (true, 0, false)] {
         let (world, [(_, _, first), (machine, _, second)]) = cluster(&dense()).await;

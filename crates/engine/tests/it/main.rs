@@ -10,6 +10,7 @@ mod interleavings;
 mod layers;
 mod loss;
 mod recovery;
+mod replicas;
 mod restarts;
 mod snowflake;
 mod sources;

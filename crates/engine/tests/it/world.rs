@@ -11,7 +11,8 @@ use fahao_engine::host::{Clock, Folder, Host};
 use fahao_engine::link::{self, Dial, Stream};
 use fahao_engine::{Engine, Generator, Ids, Options, Request};
 use fahao_store::{
-    Key, MemoryStore, Op, Outcome, Page, Probe, Record, Replication, Store, StoreError, Token, async_trait,
+    Confirmation, Key, MemoryStore, Op, Outcome, Page, Probe, Record, Replicas, Replication, Server, Store,
+    StoreError, Token, async_trait,
 };
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
@@ -32,6 +33,10 @@ pub struct World {
     pub refuses_writes: AtomicBool,
     /// Which server answers. Any but 0 is a replica that has been promoted, or a primary that has one.
     pub server: AtomicU64,
+    /// Whether the URL lists servers 1 and 2 under `replicas=all`.
+    pub waits_for_replica: AtomicBool,
+    /// The run of server 2, which confirms nothing while this is 0.
+    pub replica_run: AtomicU64,
     pub reads: AtomicU64,
     pub delay_ms: AtomicU64,
     /// How many of the next commits are applied and then reported as failed.
@@ -66,6 +71,8 @@ impl World {
             refuses_login: false.into(),
             refuses_writes: false.into(),
             server: 0.into(),
+            waits_for_replica: false.into(),
+            replica_run: 0.into(),
             reads: 0.into(),
             delay_ms: 1.into(),
             replies_to_lose: 0.into(),
@@ -294,12 +301,28 @@ impl Store for World {
     async fn probe(&self) -> Result<Probe, StoreError> {
         self.reach().await?;
         let server = self.server.load(Relaxed);
-        let replication = Replication {
+        let mut replication = Replication {
             is_replicated: server > 0,
             has_asynchronous_replica: server > 0,
             ..Replication::default()
         };
+        if self.waits_for_replica.load(Relaxed) {
+            (replication.replicas, replication.name) = (Replicas::All, server.to_string());
+            replication.servers =
+                ["1", "2"].map(|name| Server { name: name.into(), ..Server::default() }).into();
+            replication.run =
+                if server == 2 { self.replica_run.load(Relaxed).to_string() } else { "first".into() };
+        }
         Ok(Probe { server: server.to_string(), replication, ..Probe::default() })
+    }
+
+    async fn confirm(&self, _: &str, replicas: &[String]) -> Result<Vec<Confirmation>, StoreError> {
+        self.reach().await?;
+        let answer = |name: &String| match self.replica_run.load(Relaxed) {
+            run if run > 0 && name == "2" => Ok(run.to_string()),
+            _ => Err(StoreError::transient("it is down")),
+        };
+        Ok(replicas.iter().map(answer).collect())
     }
 
     async fn risks(&self) -> Result<Vec<String>, StoreError> {

@@ -94,7 +94,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("A restarted server grants nothing for three seconds", &["quiet-term"], "Loss,Format2"),
     ("A new primary grants nothing before a roll call", &["roll-call"], "Asynchronous"),
     ("The roll call waits for every seat on the new server", &["roster"], "Asynchronous"),
-    ("It waits for every seat that a survivor remembers", &["remembered-seats"], "Asynchronous,Crash"),
     ("A grant is conditional on its node's seat", &["seat"], "Asynchronous,Pause"),
     ("A node puts back the replies that it gave", &["put-back-replies"], "Asynchronous,Dense"),
     ("A commit from before a node's check-in grants nothing", &["same-term"], "Failover"),
@@ -108,12 +107,8 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("So does an answer that was only read", &["confirm-reads"], "All,Dense"),
     ("With a synchronous standby, a read-back needs a further commit", &["further-commit"], "Synchronous"),
     ("A replica is excused only by every node's vote", &["votes"], "All"),
-    ("Only a node that has a seat on it proposes that", &["proposer-seat"], "All"),
-    ("Not one that has been struck off since", &["proposer-sitting"], "All"),
-    ("A replica that returns as another run confirms nothing before a vote", &["another-run"], "All"),
     ("Nobody vouches for an excused replica", &["vouch-excused"], "All"),
     ("Nor for one that was reloaded", &["vouch-run"], "All"),
-    ("Nor after hearing of a proposal that it lacks", &["vouch-stale"], "All"),
     ("Nor without a seat on it", &["vouch-seat"], "All"),
 ];
 
@@ -164,6 +159,31 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A folder answers for a dead node only under the same lock",
         "receipts-lock",
         "failover::a_successor_answers_for_a_crashed_node_unless_its_grant_was_lost_or_it_has_rebooted",
+    ),
+    (
+        "A roll call waits for every seat that a survivor remembers",
+        "remembered-seats",
+        "failover::a_roll_call_waits_for_a_node_that_only_a_survivor_knows_of",
+    ),
+    (
+        "Only a node that has a seat on a replica proposes to excuse it",
+        "proposer-seat",
+        "replicas::a_node_that_the_replica_never_confirmed_to_does_not_excuse_it",
+    ),
+    (
+        "Not one that has been struck off since",
+        "proposer-sitting",
+        "replicas::nor_does_one_that_has_been_struck_off_since",
+    ),
+    (
+        "A replica that returns as another run confirms nothing before a vote",
+        "another-run",
+        "replicas::a_replica_that_returns_as_another_run_counts_once_every_node_has_voted",
+    ),
+    (
+        "No node vouches after hearing of a proposal that the replica lacks",
+        "vouch-stale",
+        "replicas::nobody_vouches_for_an_excused_replica_whether_or_not_it_knows",
     ),
     (
         "A receipt that was swept away is no loss",
