@@ -211,6 +211,8 @@ async fn where_a_lost_window_overlaps_a_later_one_neither_is_given_back() {
 #[tokio::test(start_paused = true)]
 async fn a_node_lets_go_of_a_lost_edit_for_a_later_one_with_the_same_write_count() {
     let (world, budget) = (World::new(), |length| Definition::sequence().outage_budget(seconds(length)));
+    // In format 2, a node reads every definition afresh in the new term.
+    world.run_older_node();
     let (first_engine, first) = world.machine().start(&budget(10)).await;
     let second_engine = world.machine().open().await;
     let backup = world.records.backup();
