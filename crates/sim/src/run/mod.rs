@@ -114,7 +114,12 @@ impl Director {
         }
         let last_pause = self.machines.iter().map(|machine| machine.state().paused_until).max().unwrap_or(0);
         let calm_from = last_pause.max(self.now()) + self.scenario.longest_ms.min(5000);
-        let deadline = calm_from + RESUME_WITHIN_MS * if self.scenario.servers > 1 { 2 } else { 1 };
+        // A node that has changed its worker number waits for the next tick. That takes two if its stamps are ahead of
+        // the wall clock, and longer still on a clock that runs slow.
+        let ticks = self.scenario.subjects.iter().filter_map(|subject| subject.definition.tick);
+        let tick_wait_ms = 3 * ticks.max().unwrap_or_default().as_millis() as u64;
+        let deadline =
+            calm_from + tick_wait_ms.max(RESUME_WITHIN_MS * if self.scenario.servers > 1 { 2 } else { 1 });
 
         let mut asks = Vec::new();
         for (subject, about) in self.scenario.subjects.iter().enumerate() {
