@@ -116,7 +116,11 @@ impl Director {
         let calm_from = last_pause.max(self.now()) + self.scenario.longest_ms.min(5000);
         // A node that has changed its worker number waits for the next tick. That takes two if its stamps are ahead of
         // the wall clock, and longer still on a clock that runs slow.
-        let ticks = self.scenario.subjects.iter().filter_map(|subject| subject.definition.tick);
+        let ticks = self
+            .scenario
+            .subjects
+            .iter()
+            .filter_map(|it| fahao_core::parse_duration(it.definition.tick.as_ref()?).ok());
         let tick_wait_ms = 3 * ticks.max().unwrap_or_default().as_millis() as u64;
         let deadline =
             calm_from + tick_wait_ms.max(RESUME_WITHIN_MS * if self.scenario.servers > 1 { 2 } else { 1 });
