@@ -69,7 +69,13 @@ async fn older_nodes(storage: &Storage) -> Result<BTreeMap<String, Token>> {
 }
 
 async fn settle(storage: &Storage, upgrades: bool) -> Result<Attempt<()>> {
-    let (suspicions, probe) = (storage.suspicions(), storage.probe().await?);
+    // Grants in format 1 leave no receipts, so after a change of server only its quiet time shows that one was lost.
+    storage.out_of_quiet().await?;
+    let (suspicions, examined) = (storage.suspicions(), storage.last_probe().0.server);
+    let probe = storage.probe().await?;
+    if probe.server != examined {
+        storage.suspect();
+    }
     let stored = storage.peek_identity().await?;
     let (record, old) = stored.filter(|(_, it)| it.halted().is_none()).ok_or_else(interrupted)?;
     let new =

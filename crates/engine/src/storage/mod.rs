@@ -202,6 +202,14 @@ impl Storage {
         .await
     }
 
+    /// Waits out any quiet time, but not a hold.
+    pub(crate) async fn out_of_quiet(&self) -> Result<()> {
+        self.wait_until(|from_us| {
+            Ok(Duration::from_micros(from_us.saturating_sub(self.context.elapsed_us())))
+        })
+        .await
+    }
+
     /// Waits until the watch has found out which server answers.
     pub(crate) async fn examined(&self) -> Result<()> {
         self.wait_until(|_| Ok(Duration::ZERO)).await

@@ -159,6 +159,18 @@ async fn a_node_that_failed_many_times_to_check_in_is_not_missed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_new_cluster_does_not_upgrade_itself_in_the_quiet_time_after_a_change_of_server() {
+    let world = World::new();
+    let (engine, _) = world.machine().start(&dense()).await;
+    sleep(seconds(1)).await;
+    world.server.store(1, Relaxed);
+    sleep(Duration::from_millis(2900)).await;
+    assert_eq!(engine.status().failover.term, 0);
+    sleep(seconds(5)).await;
+    assert_eq!(engine.status().failover.term, 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn later_writes_do_not_hide_a_lost_grant() {
     let world = World::new();
     let (engine, first) = world.machine().start(&dense()).await;
