@@ -40,12 +40,6 @@ fn without_seat(world: &World, engine: &Engine) -> BTreeMap<Key, Record> {
     records
 }
 
-/// Has the nodes excuse the replica.
-async fn excuse(world: &World, engine: &Engine) {
-    world.replica_run.store(0, Relaxed);
-    assert_eq!(standing_later(engine).await, "excused");
-}
-
 /// Kills the `other` node, promotes a replica that holds `records` as `run`, and asks `node` for a number.
 async fn promote(
     world: &World,
@@ -106,7 +100,8 @@ async fn nobody_vouches_for_an_excused_replica_whether_or_not_it_knows() {
     for knows in [false, true] {
         let (world, node) = cluster().await;
         let (other, unaware) = (start(&world).await, world.records.backup());
-        excuse(&world, &node.1).await;
+        // By the operator, since a vote would change the seat, which alone keeps a node from vouching.
+        node.1.excuse("2").await.unwrap();
         let replica = if knows { world.records.backup() } else { unaware };
         next(&other.2).await;
         assert_eq!(promote(&world, &node, other, replica, 1).await, None);
