@@ -62,7 +62,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("The file is invalidated before a give-back", &["invalidate"], "Snowflake,Offline,Shutdown"),
     ("It counts only while its anchor is in place", &["file-anchor"], "Snowflake,OldFiles,Offline,Shutdown"),
     ("The anchor moves before a give-back", &["anchor-give-back"], "Snowflake,OldFiles,Offline,Shutdown"),
-    ("It moves when stamps may run further ahead", &["anchor-reach"], "Snowflake,OldFiles,ClockStep"),
     ("A peer serves only above what the asker has issued", &["forward-floor"], "Trend,ColdOutage"),
     ("The asker's own numbers go on above a peer's", &["forward-drop"], "Trend,CutFromStore"),
     ("So do its own ticks", &["forward-tick"], "Snowflake,ColdOutage"),
@@ -184,6 +183,11 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "No node vouches after hearing of a proposal that the replica lacks",
         "vouch-stale",
         "replicas::nobody_vouches_for_an_excused_replica_whether_or_not_it_knows",
+    ),
+    (
+        "A worker file's anchor moves when stamps may run further ahead",
+        "anchor-reach",
+        "restarts::an_older_copy_repeats_nothing_after_the_clock_has_gone_ahead_and_back",
     ),
     (
         "A receipt that was swept away is no loss",
