@@ -5,6 +5,7 @@ use std::fmt;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::format::digits::write_decimal;
+use crate::pasted::rounding;
 use crate::time::write_time;
 use crate::{Layout, MAX_JS_INTEGER, format_time, write_ulid, write_uuid};
 
@@ -28,7 +29,7 @@ enum Spelling {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Meaning {
     Snowflake { layout: Layout, raw: u64 },
-    Sequence { n: u64, period: Option<String> },
+    Sequence { n: u64, period: Option<String>, key: Option<String> },
     Random { unix_ms: Option<i64>, version: Option<u64> },
 }
 
@@ -37,13 +38,21 @@ impl Decoded {
         Self { id: Spelling::Unsigned(raw), meaning: Meaning::Snowflake { layout: layout.clone(), raw } }
     }
 
-    pub(crate) fn sequence(id: String, n: u64, period: Option<String>) -> Self {
-        Self { id: Spelling::Text(id), meaning: Meaning::Sequence { n, period } }
+    pub(crate) fn sequence(id: String, n: u64, period: Option<String>, key: Option<String>) -> Self {
+        Self { id: Spelling::Text(id), meaning: Meaning::Sequence { n, period, key } }
     }
 
     pub(crate) fn uuid(uuid: u128) -> Self {
         let version = (uuid >> 76) as u64 & 15;
-        let unix_ms = (version == 7).then_some((uuid >> 80) as i64);
+        // Versions 1 and 6 count 100 ns from 15 October 1582, with the parts in opposite orders.
+        let gregorian = |ticks: u128| ticks as i64 / 10_000 - 12_219_292_800_000;
+        let (first, second, third) = (uuid >> 96, uuid >> 80 & 0xffff, uuid >> 64 & 0xfff);
+        let unix_ms = match version {
+            1 => Some(gregorian(third << 48 | second << 32 | first)),
+            6 => Some(gregorian(first << 28 | second << 12 | third)),
+            7 => Some((uuid >> 80) as i64),
+            _ => None,
+        };
         Self { id: Spelling::Uuid(uuid), meaning: Meaning::Random { unix_ms, version: Some(version) } }
     }
 
@@ -52,6 +61,10 @@ impl Decoded {
             id: Spelling::Ulid(ulid),
             meaning: Meaning::Random { unix_ms: Some((ulid >> 80) as i64), version: None },
         }
+    }
+
+    pub(crate) fn timed(id: String, unix_ms: i64) -> Self {
+        Self { id: Spelling::Text(id), meaning: Meaning::Random { unix_ms: Some(unix_ms), version: None } }
     }
 
     pub(crate) fn spelled(self, id: String) -> Self {
@@ -89,12 +102,35 @@ impl Decoded {
         }
     }
 
-    /// The period of a sequence that resets: `2026-12-25`, `2026-12` or `2026`.
+    /// The period of a sequence that resets: `2026-12-25T18`, `2026-12-25`, `2026-W52`, `2026-12` or `2026`.
     pub fn period(&self) -> Option<&str> {
         match &self.meaning {
             Meaning::Sequence { period, .. } => period.as_deref(),
             _ => None,
         }
+    }
+
+    /// The key of a sequence whose format prints it.
+    pub fn key(&self) -> Option<&str> {
+        match &self.meaning {
+            Meaning::Sequence { key, .. } => key.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Why the ID may not be the one that was issued: it looks rounded.
+    pub fn warning(&self) -> Option<&'static str> {
+        match &self.id {
+            Spelling::Unsigned(id) if id.is_multiple_of(100) => rounding(itoa::Buffer::new().format(*id)),
+            Spelling::Text(id) => rounding(id),
+            _ => None,
+        }
+    }
+
+    /// The parts that are text, other than the ID and its time.
+    fn texts(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let texts = [("period", self.period()), ("key", self.key()), ("warning", self.warning())];
+        texts.into_iter().filter_map(|(name, text)| Some((name, text?)))
     }
 
     /// A snowflake's fields from high to low, or a UUID's version.
@@ -120,7 +156,7 @@ impl Decoded {
             pairs.extend([("unix_ms", unix_ms.to_string()), ("time", format_time(unix_ms))]);
         }
         pairs.extend(self.counter().map(|n| ("n", n.to_string())));
-        pairs.extend(self.period().map(|period| ("period", period.to_owned())));
+        pairs.extend(self.texts().map(|(name, text)| (name, text.to_owned())));
         pairs.extend(
             self.fields()
                 .map(|(name, value)| (if name == "time" { "ticks" } else { name }, value.to_string())),
@@ -143,9 +179,8 @@ impl Decoded {
             out.extend_from_slice(b"\",\"n\":\"");
             write_decimal(n, 0, out);
         }
-        if let Some(period) = self.period() {
-            out.extend_from_slice(b"\",\"period\":\"");
-            out.extend_from_slice(period.as_bytes());
+        for (name, text) in self.texts() {
+            ["\",\"", name, "\":\"", text].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
         }
         out.push(b'"');
         let mut has_fields = false;
@@ -190,9 +225,7 @@ impl Serialize for Decoded {
         if let Some(n) = self.counter() {
             map.serialize_entry("n", &n.to_string())?;
         }
-        if let Some(period) = self.period() {
-            map.serialize_entry("period", period)?;
-        }
+        self.texts().try_for_each(|(name, text)| map.serialize_entry(name, text))?;
         if self.fields().next().is_some() {
             map.serialize_entry("fields", &Fields(self))?;
         }

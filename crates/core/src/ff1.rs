@@ -48,15 +48,21 @@ impl Ff1 {
 
     /// Prepares a tweak.
     pub fn tweak(&self, tweak: &[u8]) -> Tweak {
-        let mut input = vec![1, 2, 1];
-        input.extend(&self.radix.to_be_bytes()[1..]);
-        input.extend([ROUNDS, (self.length / 2) as u8]);
-        input.extend(self.length.to_be_bytes());
-        input.extend((tweak.len() as u32).to_be_bytes());
-        input.extend(tweak);
-        input.resize((input.len() + 1 + self.half_bytes as usize).next_multiple_of(16), 0);
-        let blocks = input.as_chunks().0.iter().map(|block| u128::from_be_bytes(*block));
-        Tweak(blocks.reduce(|state, block| self.encipher(state) ^ block).unwrap_or_default())
+        self.tweak_of(&[tweak])
+    }
+
+    /// Prepares the tweak that is all of `parts` in a row.
+    pub(crate) fn tweak_of(&self, parts: &[&[u8]]) -> Tweak {
+        let bytes: usize = parts.iter().map(|part| part.len()).sum();
+        let head = 0x010201 << 24 | u128::from(self.radix);
+        let head = (head << 8 | u128::from(ROUNDS)) << 8 | u128::from((self.length / 2) as u8);
+        let mut state = (head << 32 | u128::from(self.length)) << 32 | bytes as u128;
+        let mut input = parts.iter().copied().flatten().copied();
+        for _ in 0..(bytes + 1 + self.half_bytes as usize).div_ceil(16) {
+            let block = std::array::from_fn(|_| input.next().unwrap_or(0));
+            state = self.encipher(state) ^ u128::from_be_bytes(block);
+        }
+        Tweak(state)
     }
 
     /// Encrypts a numeral, given as its value.

@@ -18,6 +18,7 @@
 pub mod address;
 mod calendar;
 mod codec;
+mod date;
 mod decoded;
 mod definition;
 mod error;
@@ -34,25 +35,33 @@ mod uuid;
 mod warnings;
 mod words;
 mod workers;
+mod zone;
 
 pub use calendar::Calendar;
-pub use codec::Codec;
+pub use codec::{Codec, Origin};
+pub use date::Date;
 pub use decoded::Decoded;
-pub use definition::{Change, Definition, KindName, Order, Patch, Reset, Scramble};
+pub use definition::{
+    Change, Definition, KindName, MAX_PERIODS_IN_REACH, Order, Patch, Reset, Scramble, Unique,
+};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use ff1::{Ff1, Tweak};
 pub use format::digits::write_decimals;
 pub use key_pattern::KeyPattern;
 pub use layout::{ExplainedField, Explanation, Layout, plausible_presets, preset_names};
-pub use pasted::{clean_id, parse_id};
+pub use pasted::{clean_id, parse_id, tidy_id};
 pub use scramble::{fingerprint, parse_key};
 pub use source::{Source, System};
 pub use spec::{Kind, SequenceSpec, SnowflakeSpec, Spec};
 pub use time::{format_duration, format_time, parse_duration, parse_time};
-pub use uuid::{decode_ulid, decode_uuid, write_ulid, write_uuid};
+pub use uuid::{
+    decode_by_shape, decode_ksuid, decode_object_id, decode_type_id, decode_ulid, decode_uuid, write_ulid,
+    write_uuid,
+};
 pub use words::{check_name, nearest};
 pub use workers::WorkerSet;
+pub use zone::parse_span;
 
 /// How to replace a generator without repeating its IDs. Another name alone does not do that.
 pub const SUCCESSOR: &str = "move to a new generator whose IDs cannot equal this one's, such as one whose \

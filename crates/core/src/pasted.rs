@@ -15,9 +15,59 @@ pub fn clean_id(text: &str) -> &str {
     text.trim_matches(|c| is_invisible(c) || matches!(c, '"' | '\'' | '`' | '“' | '”' | '‘' | '’'))
 }
 
+/// An ID without what keyboards, lists and URNs add: full-width forms, a trailing comma, braces and `urn:uuid:`.
+///
+/// A format may print some of these, so an ID is first read as it is.
+pub fn tidy_id(text: &str) -> String {
+    let narrow = |c: char| match c {
+        '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(c) - 0xfee0) as u8),
+        _ => c,
+    };
+    let text: String = text.chars().map(narrow).collect();
+    let text = clean_id(clean_id(&text).trim_end_matches([',', ';', '、']));
+    let text = clean_id(text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text));
+    let urn = text.split_at_checked(9).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("urn:uuid:"));
+    urn.map_or(text, |(_, uuid)| uuid).to_owned()
+}
+
+/// Reads `text` as it is, or else tidied.
+pub(crate) fn forgiving<T>(text: &str, read: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let text = clean_id(text);
+    read(text).or_else(|error| match tidy_id(text) {
+        tidied if tidied == text => Err(error),
+        tidied => read(&tidied),
+    })
+}
+
+/// Why a long decimal ID looks as if it has been through a floating-point number. About one true ID in a hundred
+/// does at most, so this is only a warning.
+pub(crate) fn rounding(id: &str) -> Option<&'static str> {
+    const SPREADSHEET_DIGITS: usize = 15;
+    if id.len() < SPREADSHEET_DIGITS + 2
+        || !id.ends_with("00")
+        || !id.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        return None;
+    }
+    if id.trim_start_matches('0').len() < SPREADSHEET_DIGITS + 2 {
+        return None;
+    }
+    if id.trim_matches('0').len() <= SPREADSHEET_DIGITS {
+        return Some(
+            "it may have been rounded to 15 digits by a spreadsheet; if so, its low parts are wrong",
+        );
+    }
+    let is_double = id.parse::<f64>().is_ok_and(|double| double.to_string() == id);
+    is_double
+        .then_some("it may have been rounded by JavaScript or a JSON parser; if so, its low parts are wrong")
+}
+
 /// Reads a pasted decimal ID. A negative one, from a generator that overflowed, gives its 64 bits.
 pub fn parse_id(text: &str) -> Result<u64> {
-    let text = clean_id(text);
+    forgiving(text, read_decimal)
+}
+
+fn read_decimal(text: &str) -> Result<u64> {
     let parsed = match text.as_bytes().first() {
         Some(b'-') => text.parse::<i64>().ok().filter(|&id| id < 0).map(i64::cast_unsigned),
         Some(b'0'..=b'9') => text.parse().ok(),

@@ -12,7 +12,8 @@ pub(crate) const MIN_DOMAIN: u64 = 1_000_000;
 pub(crate) const MIN_TAIL_BITS: u32 = 20;
 
 /// FF1 in radix 10 where the domain is a power of ten. Otherwise FF1 over the fewest bits that hold it,
-/// applied again until the result is inside. The tweak is a number, as eight big-endian bytes.
+/// applied again until the result is inside. The tweak is a number, as eight big-endian bytes, and then
+/// the caller's key if that counts.
 pub(crate) struct Shuffle {
     ff1: Ff1,
     zero: Tweak,
@@ -31,34 +32,39 @@ impl Shuffle {
         Ok(Self { zero: ff1.tweak(&[0; 8]), ff1, highest })
     }
 
-    pub fn forward(&self, tweak: u64, value: u64) -> u64 {
-        self.assert_inside(value);
-        self.walk(tweak, self.ff1.encrypt(self.zero.with(tweak), value))
+    #[inline]
+    pub fn tweak(&self, number: u64, key: &[u8]) -> Tweak {
+        if key.is_empty() { self.zero.with(number) } else { self.ff1.tweak_of(&[&number.to_be_bytes(), key]) }
     }
 
-    pub fn forward_all(&self, tweak_at: impl Fn(usize) -> u64, values: &mut [u64]) {
+    pub fn forward(&self, tweak: Tweak, value: u64) -> u64 {
+        self.assert_inside(value);
+        self.walk(tweak, self.ff1.encrypt(tweak, value))
+    }
+
+    pub fn forward_all(&self, tweak_at: impl Fn(usize) -> Tweak, values: &mut [u64]) {
         values.iter().for_each(|&value| self.assert_inside(value));
-        self.ff1.encrypt_all(|index| self.zero.with(tweak_at(index)), values);
+        self.ff1.encrypt_all(&tweak_at, values);
         for (index, value) in values.iter_mut().enumerate() {
             *value = self.walk(tweak_at(index), *value);
         }
     }
 
-    pub fn backward(&self, tweak: u64, mut value: u64) -> Option<u64> {
+    pub fn backward(&self, tweak: Tweak, mut value: u64) -> Option<u64> {
         if value > self.highest {
             return None;
         }
         loop {
-            value = self.ff1.decrypt(self.zero.with(tweak), value);
+            value = self.ff1.decrypt(tweak, value);
             if value <= self.highest {
                 return Some(value);
             }
         }
     }
 
-    fn walk(&self, tweak: u64, mut value: u64) -> u64 {
+    fn walk(&self, tweak: Tweak, mut value: u64) -> u64 {
         while value > self.highest {
-            value = self.ff1.encrypt(self.zero.with(tweak), value);
+            value = self.ff1.encrypt(tweak, value);
         }
         value
     }

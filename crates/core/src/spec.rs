@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::format::Format;
 use crate::{
-    Calendar, Definition, Error, KeyPattern, Layout, Order, Result, SUCCESSOR, Scramble, Source, WorkerSet,
+    Calendar, Definition, Error, KeyPattern, Layout, Order, Reset, Result, SUCCESSOR, Scramble, Source,
+    WorkerSet,
 };
 
 const EDITABLE: [&str; 7] =
@@ -91,6 +92,8 @@ pub struct SequenceSpec {
     pub lease: Duration,
     /// The periods, each of which has its own counter.
     pub calendar: Calendar,
+    /// How far back a call may date its numbers. Unless it is zero, each key has a counter for each period.
+    pub backdate: Duration,
     /// Another system's counter to take ranges from.
     pub source: Option<Source>,
     /// The Redis keys that it answers for.
@@ -107,6 +110,30 @@ impl Spec {
     /// Whether IDs are plain integers.
     pub fn is_integer(&self) -> bool {
         matches!(self.kind, Kind::Snowflake(_) | Kind::Sequence(_)) && self.printing.format.is_none()
+    }
+
+    /// Whether IDs recur in other periods.
+    pub fn is_unique_by_period(&self) -> bool {
+        self.definition.unique.is_some()
+    }
+
+    /// Whether IDs print a date that changes within a period.
+    pub fn has_finer_date(&self) -> bool {
+        let format = self.printing.format.as_ref();
+        self.definition.reset.zip(format).is_some_and(|(reset, format)| format.is_finer_than(reset))
+    }
+
+    /// Whether it numbers, dates or prints in a way that version 0.1.0 does not know.
+    pub fn has_new_numbering(&self) -> bool {
+        let Definition { period_start, unique, backdate, prefix, reset, .. } = &*self.definition;
+        period_start.is_some()
+            || unique.is_some()
+            || backdate.is_some()
+            || prefix.is_some()
+            || matches!(reset, Some(Reset::Hourly | Reset::Weekly))
+            || self.scramble == Scramble::Key
+            || self.has_finer_date()
+            || self.printing.format.as_deref().is_some_and(Format::is_new)
     }
 
     /// The same generator, counting in fahao's own store.

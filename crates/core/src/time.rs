@@ -7,6 +7,7 @@ use crate::words::quoted;
 use crate::{Error, Result};
 
 pub(crate) const DAY_MS: i64 = 86_400_000;
+pub(crate) const HOUR_MS: i64 = 3_600_000;
 const UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 
 /// Reads a duration such as `250ms`, `2s`, `1h30m` or `7d`.
@@ -133,6 +134,19 @@ impl Civil {
         let of_year = i64::from((153 * ((self.month + 9) % 12) + 2) / 5 + self.day) - 1;
         let days = year.div_euclid(400) * ERA_DAYS + 365 * of_era + of_era / 4 - of_era / 100 + of_year;
         (days - DAYS_BEFORE_1970) * DAY_MS + i64::from(self.ms_of_day)
+    }
+
+    /// Whether the calendar has this day, and the day this time.
+    pub fn is_real(self) -> bool {
+        Self::from_ms(self.to_ms()) == self
+    }
+
+    /// The year and week of ISO 8601, which are those of the week's Thursday.
+    pub fn iso_week(self) -> (i64, u32) {
+        let days = self.to_ms().div_euclid(DAY_MS);
+        let thursday_ms = (days + 3).div_euclid(7) * 7 * DAY_MS;
+        let year = Self::from_ms(thursday_ms).year;
+        (year, ((thursday_ms - Self::date(year, 1, 1).to_ms()) / (7 * DAY_MS)) as u32 + 1)
     }
 
     pub fn hour(self) -> u32 {

@@ -1,8 +1,9 @@
-//! UUIDs and ULIDs as text.
+//! UUIDs, TypeIDs and ULIDs as text, and the times inside other IDs of their sort.
 
-use crate::format::digits::{Alphabet, CROCKFORD};
+use crate::format::digits::{Alphabet, CROCKFORD, crockford};
+use crate::pasted::forgiving;
 use crate::words::quoted;
-use crate::{Decoded, Error, Result, clean_id};
+use crate::{Decoded, Error, Result};
 
 const HYPHENS: [usize; 4] = [8, 13, 18, 23];
 
@@ -26,10 +27,36 @@ pub fn write_ulid(ulid: u128, out: &mut Vec<u8>) {
     out.extend_from_slice(&text);
 }
 
-/// What a pasted UUID means: its version, and the time of a version 7.
+/// Appends a TypeID: the prefix, an underscore unless that is empty, and the UUID in lower-case base32.
+pub(crate) fn write_type_id(prefix: &str, uuid: u128, out: &mut Vec<u8>) {
+    out.extend_from_slice(prefix.as_bytes());
+    out.extend((!prefix.is_empty()).then_some(b'_'));
+    let start = out.len();
+    write_ulid(uuid, out);
+    out[start..].make_ascii_lowercase();
+}
+
+pub(crate) fn check_prefix(prefix: &str, is_version_7: bool) -> Result<()> {
+    if !is_version_7 {
+        return Err(Error::invalid("a TypeID is a UUID of version 7: remove `version`"));
+    }
+    let is_word = prefix.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    if !is_word || prefix.len() > 63 || prefix.starts_with('_') || prefix.ends_with('_') {
+        return Err(Error::invalid(format!(
+            "{} is not a TypeID's prefix: use up to 63 of a to z, with _ only between them, such as \"user\"",
+            quoted(prefix)
+        )));
+    }
+    Ok(())
+}
+
+/// What a pasted UUID means: its version, and the time of a version 1, 6 or 7.
 pub fn decode_uuid(text: &str) -> Result<Decoded> {
-    let text = clean_id(text);
-    let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text).as_bytes();
+    forgiving(text, read_uuid)
+}
+
+fn read_uuid(text: &str) -> Result<Decoded> {
+    let bare = text.as_bytes();
     let hyphenated = bare.len() == 36 && HYPHENS.iter().all(|&place| bare[place] == b'-');
     let mut digits = bare.iter().enumerate().filter(|(place, _)| !(hyphenated && HYPHENS.contains(place)));
     let digit =
@@ -45,15 +72,86 @@ pub fn decode_uuid(text: &str) -> Result<Decoded> {
 
 /// What a pasted ULID means: its time.
 pub fn decode_ulid(text: &str) -> Result<Decoded> {
-    let text = clean_id(text);
-    let refuse = |why: &str| Error::invalid(format!("{} is not a ULID: {why}", quoted(text)));
-    let digit = |ulid: u128, byte: u8| {
-        Some(ulid << 5 | u128::from(Alphabet::Base32.value(byte.to_ascii_uppercase())?))
-    };
-    let ulid = (text.len() == 26).then(|| text.bytes().try_fold(0, digit)).flatten();
-    let ulid = ulid.ok_or_else(|| refuse("expected 26 digits and letters, without I, L, O or U"))?;
-    if text.as_bytes()[0] > b'7' {
+    forgiving(text, |text| read_base32(text, "ULID").map(Decoded::ulid))
+}
+
+/// What a pasted TypeID means: the version and time of its UUID.
+pub fn decode_type_id(text: &str) -> Result<Decoded> {
+    forgiving(text, |text| {
+        let (prefix, suffix) = text.rsplit_once('_').unwrap_or(("", text));
+        let (prefix, uuid, mut id) =
+            (prefix.to_ascii_lowercase(), read_base32(suffix, "TypeID")?, Vec::new());
+        check_prefix(&prefix, true)?;
+        write_type_id(&prefix, uuid, &mut id);
+        Ok(Decoded::uuid(uuid).spelled(String::from_utf8_lossy(&id).into_owned()))
+    })
+}
+
+fn read_base32(text: &str, what: &str) -> Result<u128> {
+    let refuse = |why: &str| Error::invalid(format!("{} is not a {what}: {why}", quoted(text)));
+    let symbols = || crockford(text.as_bytes());
+    let digit = |bits: u128, byte: u8| Some(bits << 5 | u128::from(Alphabet::Base32.value(byte)?));
+    let bits = (symbols().count() == 26).then(|| symbols().try_fold(0, digit)).flatten();
+    let bits = bits.ok_or_else(|| refuse("expected 26 digits and letters, without U"))?;
+    if symbols().next() > Some(b'7') {
         return Err(refuse("it overflows 128 bits, since its first character is above 7"));
     }
-    Ok(Decoded::ulid(ulid))
+    Ok(bits)
+}
+
+/// The time of a pasted MongoDB ObjectId.
+pub fn decode_object_id(text: &str) -> Result<Decoded> {
+    forgiving(text, |text| {
+        let call = text.strip_prefix("ObjectId(").and_then(|rest| rest.strip_suffix(')'));
+        let hex = Some(call.map_or(text, crate::clean_id));
+        let hex = hex.filter(|hex| hex.len() == 24 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let read = |hex: &str| Some((hex.to_ascii_lowercase(), i64::from_str_radix(&hex[..8], 16).ok()?));
+        let (id, seconds) = hex.and_then(read).ok_or_else(|| {
+            Error::invalid(format!("{} is not an ObjectId: expected 24 hex digits", quoted(text)))
+        })?;
+        Ok(Decoded::timed(id, seconds * 1000))
+    })
+}
+
+/// The time of a pasted KSUID.
+pub fn decode_ksuid(text: &str) -> Result<Decoded> {
+    const EPOCH_S: i64 = 1_400_000_000;
+    // 160 bits, as five words from low to high. The highest is the time.
+    let digit = |mut words: [u32; 5], byte: u8| {
+        let mut carry = u64::from(Alphabet::Base62.value(byte)?);
+        for word in &mut words {
+            carry += u64::from(*word) * 62;
+            (*word, carry) = (carry as u32, carry >> 32);
+        }
+        (carry == 0).then_some(words)
+    };
+    forgiving(text, |text| {
+        let words = (text.len() == 27).then(|| text.bytes().try_fold([0; 5], digit)).flatten();
+        words.map(|[.., time]| Decoded::timed(text.into(), (EPOCH_S + i64::from(time)) * 1000)).ok_or_else(
+            || {
+                Error::invalid(format!(
+                    "{} is not a KSUID: expected 160 bits as 27 digits and letters",
+                    quoted(text)
+                ))
+            },
+        )
+    })
+}
+
+/// What a pasted ID means, if its shape alone says so: a UUID, ULID, TypeID, ObjectId or KSUID.
+///
+/// `None` if it has none of their shapes. Digits alone are more likely a long serial than the last two.
+pub fn decode_by_shape(text: &str) -> Option<Result<Decoded>> {
+    let text = crate::tidy_id(text);
+    let decode = match text.bytes().filter(|&byte| byte != b'-').count() {
+        _ if text.rsplit_once('_').is_some_and(|(_, suffix)| suffix.len() == 26) => decode_type_id,
+        _ if text.starts_with("ObjectId(") => decode_object_id,
+        26 => decode_ulid,
+        30..=38 => decode_uuid,
+        _ if text.bytes().all(|byte| byte.is_ascii_digit()) => return None,
+        24 => decode_object_id,
+        27 => decode_ksuid,
+        _ => return None,
+    };
+    Some(decode(&text))
 }

@@ -28,6 +28,15 @@ impl Spec {
                     .into(),
             );
         }
+        let format = self.printing.format.as_deref();
+        let zeros = format.map_or(0, |format| format.constant_zeros(self.printing.highest));
+        if matches!(self.scramble, Scramble::Whole | Scramble::Key) && zeros > 0 {
+            warnings.push(format!(
+                "the scrambled number always begins with {}, since none is above {}: narrow it by {zeros}",
+                "0".repeat(zeros),
+                self.printing.highest
+            ));
+        }
         warnings
     }
 

@@ -25,7 +25,9 @@ mod peer;
 mod protocol;
 mod storage;
 
-pub use api::{ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, Local, Route};
+pub use api::{
+    ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, KeyCounter, KeyPage, Local, Route,
+};
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
 pub use node::{
@@ -35,6 +37,12 @@ pub use node::{
 pub use protocol::Run;
 pub use protocol::batch::CounterOp;
 pub use protocol::counters::CounterAction;
+
+/// Transactions over dense counters, for the servers that offer scripts and `WATCH`.
+pub mod transaction {
+    pub use crate::protocol::counters::Step;
+    pub use crate::protocol::transactions::{Counters, MAX_TRANSACTION_KEYS, Script, Standing, Transaction};
+}
 
 /// The link between nodes, for the servers that carry it.
 pub mod link {

@@ -27,12 +27,12 @@
 //! | memory, for tests | `memory://` | |
 
 pub use fahao_core::{
-    Change, Decoded, Definition, Error, ErrorKind, ExplainedField, Explanation, KindName, Layout, Order,
-    Reset, Result, Scramble, Source, System,
+    Change, Date, Decoded, Definition, Error, ErrorKind, ExplainedField, Explanation, KindName, Layout, Order,
+    Reset, Result, Scramble, Source, System, Unique,
 };
 pub use fahao_engine::{
     ClockStatus, CounterAction, CounterOp, CounterReply, Defined, Engine, FailoverStatus, Generator,
-    GeneratorInfo, GeneratorPlan, GeneratorStatus, Ids, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options,
+    GeneratorInfo, GeneratorPlan, GeneratorStatus, Ids, KeyCounter, KeyPage, Local, MAX_COUNT, MAX_KEY_BYTES, NodeReport, Options,
     RecoveryOptions, RecoveryPlan, Request, RequestOf, ServerStatus, Status, Task,
 };
 

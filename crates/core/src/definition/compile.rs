@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Definition, KindName, Order, Reset, Scramble};
-use crate::calendar::Zone;
+use super::{Definition, KindName, Order, Scramble, periods};
 use crate::format::Format;
 use crate::scramble::{MIN_DOMAIN, MIN_TAIL_BITS};
 use crate::spec::Printing;
 use crate::words::about;
+use crate::zone::Zone;
 use crate::{
-    Calendar, Error, KeyPattern, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec, WorkerSet,
+    Error, KeyPattern, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec, WorkerSet,
     format_duration, format_time,
 };
 
@@ -28,7 +28,8 @@ fn kinds_of(key: &str) -> &'static [KindName] {
         "layout" | "epoch" | "tick" | "workers" | "max_workers" | "max_drift" => &[Snowflake],
         "order" | "lease" | "start" | "increment" | "reset" | "source" | "redis_keys" => &[Sequence],
         "max" | "timezone" | "format" | "scramble" | "scramble_key_file" => &[Snowflake, Sequence],
-        "version" => &[Uuid],
+        "period_start" | "unique" | "backdate" => &[Sequence],
+        "version" | "prefix" => &[Uuid],
         _ => &[Snowflake, Sequence, Uuid, Ulid],
     }
 }
@@ -58,6 +59,9 @@ impl Definition {
                 other => return Err(Error::invalid(format!("`version` must be 7 or 4, not {other}"))),
             },
         };
+        if let Some(prefix) = &pinned.prefix {
+            crate::uuid::check_prefix(prefix, matches!(kind, Kind::Uuid7)).map_err(about("prefix"))?;
+        }
         Ok(Spec {
             kind,
             outage_budget,
@@ -98,6 +102,11 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let printing = printing(pinned, format)?;
     let format = printing.format.as_deref();
     match pinned.scramble {
+        Some(Scramble::Key) => {
+            return Err(Error::invalid(
+                "`scramble = \"key\"` is for sequences with keys: use `scramble = true`",
+            ));
+        }
         Some(Scramble::Whole) if format.is_some_and(Format::prints_tail) => {
             return Err(Error::invalid(
                 "`scramble = true` hides the time, which a format with {tail} prints: use `scramble = \"tail\"`",
@@ -140,21 +149,19 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let lease = duration("lease", &mut pinned.lease, SECOND * 2, SECOND / 10..=SECOND * 60)?;
     let start = integer("start", &mut pinned.start, 1, 0..=MAX_ID)?;
     let increment = integer("increment", &mut pinned.increment, 1, 1..=MAX_ID)?;
-    let reset = *pinned.reset.get_or_insert_default();
-    if reset != Reset::Never && pinned.format.is_none() {
-        return Err(Error::invalid(format!(
-            "`reset = \"{reset}\"` repeats numbers, so it needs a `format` that prints the period, \
-             such as \"{{date:{}}}{{n:8}}\"",
-            Format::date_for(reset)
-        )));
-    }
     if pinned.scramble == Some(Scramble::Tail) {
         return Err(Error::invalid("`scramble = \"tail\"` is for snowflakes: use `scramble = true`"));
     }
     let zone = zone(pinned)?;
-    let format = pinned.format.as_deref().map(|text| Format::for_sequence(text, reset, zone.clone()));
-    let format = format.transpose().map_err(about("format"))?;
-    let calendar = Calendar::new(reset, zone, format.as_ref().map_or(1970..=9999, Format::years));
+    let (calendar, format) = periods::compile(pinned, zone)?;
+    let has_keys = order == Order::Dense;
+    if !has_keys
+        && (pinned.scramble == Some(Scramble::Key) || format.as_ref().is_some_and(Format::prints_key))
+    {
+        return Err(Error::invalid(
+            "{key} and `scramble = \"key\"` need a counter for each key: set `order = \"dense\"`",
+        ));
+    }
     let printing = printing(pinned, format)?;
     let last = printing.highest;
     if start > last {
@@ -181,12 +188,14 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         if !is_plain || order != Order::Dense {
             return Err(Error::invalid(
                 "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"`, \
-                 with no `format`, `reset` or `scramble`",
+                 with no `format` or `scramble`",
             ));
         }
         pinned.redis_keys = Some(redis_keys.iter().map(KeyPattern::to_string).collect());
     }
-    let sequence = SequenceSpec { order, start, increment, last, lease, calendar, source, redis_keys };
+    let backdate = pinned.backdate.unwrap_or_default();
+    let sequence =
+        SequenceSpec { backdate, order, start, increment, last, lease, calendar, source, redis_keys };
     Ok((Kind::Sequence(sequence), printing))
 }
 
@@ -211,7 +220,7 @@ fn printing(pinned: &mut Definition, format: Option<Format>) -> Result<Printing>
     let max = integer("max", &mut pinned.max, MAX_ID, 0..=MAX_ID)?;
     let highest = format.as_ref().map_or(max, |format| max.min(format.highest()));
     let scramble = *pinned.scramble.get_or_insert_default();
-    if scramble == Scramble::Whole && highest + 1 < MIN_DOMAIN {
+    if matches!(scramble, Scramble::Whole | Scramble::Key) && highest + 1 < MIN_DOMAIN {
         return Err(Error::invalid(format!(
             "`scramble` needs at least {MIN_DOMAIN} values and has {}: raise `max`, or print 6 digits or more",
             highest + 1

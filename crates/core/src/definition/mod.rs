@@ -2,12 +2,14 @@
 
 mod compile;
 mod edit;
+mod periods;
 mod wire;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use edit::{Change, Patch};
+pub use periods::MAX_PERIODS_IN_REACH;
 
 use crate::Source;
 use crate::words::word_enum;
@@ -55,6 +57,22 @@ word_enum! {
         Monthly = "monthly",
         /// On 1 January.
         Yearly = "yearly",
+        /// On the hour.
+        Hourly = "hourly",
+        /// On Monday, as ISO 8601 counts weeks.
+        Weekly = "weekly",
+    }
+}
+
+word_enum! {
+    /// Among which of a sequence's IDs no two are alike.
+    #[derive(Default)]
+    Unique, "unique" {
+        /// All that it ever issues.
+        #[default]
+        Always = "always",
+        /// Those of one period.
+        Period = "period",
     }
 }
 
@@ -69,6 +87,8 @@ word_enum! {
         Whole = "true",
         /// A snowflake's worker and sequence.
         Tail = "tail",
+        /// All of it, in another way for each key.
+        Key = "key",
     }
 }
 
@@ -105,6 +125,12 @@ pub struct Definition {
     pub max: Option<u64>,
     /// How often a sequence moves to a fresh counter.
     pub reset: Option<Reset>,
+    /// Where a year or a day begins: `04-01`, or `23:00`.
+    pub period_start: Option<String>,
+    /// Whether IDs may recur in another period.
+    pub unique: Option<Unique>,
+    /// How far back a call may date a dense sequence's number.
+    pub backdate: Option<Duration>,
     /// The zone of periods and printed dates.
     pub timezone: Option<String>,
     /// Another system's counter to take ranges from.
@@ -119,6 +145,8 @@ pub struct Definition {
     pub scramble_key_file: Option<PathBuf>,
     /// The UUID version: 7 or 4.
     pub version: Option<u8>,
+    /// Prints a UUID as a TypeID with this prefix.
+    pub prefix: Option<String>,
     /// How long a node should be able to serve with the store down.
     pub outage_budget: Option<Duration>,
     /// How long an idempotency key is remembered.
@@ -176,12 +204,16 @@ impl Definition {
         increment: u64,
         max: u64,
         reset: Reset,
+        period_start: impl Into<String>,
+        unique: Unique,
+        backdate: Duration,
         timezone: impl Into<String>,
         source: Source,
         format: impl Into<String>,
         scramble: Scramble,
         scramble_key_file: impl Into<PathBuf>,
         version: u8,
+        prefix: impl Into<String>,
         outage_budget: Duration,
         idempotency_ttl: Duration,
     }

@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Definition, KindName, Order, Reset, Scramble};
+use super::{Definition, KindName, Order, Reset, Scramble, Unique};
 use crate::words::{about, quoted, unknown};
 use crate::{Error, Result, Source, System, format_duration, js_safe, parse_duration};
 
@@ -46,6 +46,7 @@ macro_rules! keys {
 keys! {
     layout epoch tick workers max_workers max_drift order lease start increment max reset timezone redis_keys
     format scramble scramble_key_file version outage_budget idempotency_ttl source
+    period_start unique backdate prefix
 }
 
 fn optional<T: Wire>(key: &str, value: &Value) -> Result<Option<T>> {
@@ -138,7 +139,7 @@ macro_rules! words {
         }
     )+};
 }
-words!(KindName Order Reset Scramble System);
+words!(KindName Order Reset Scramble System Unique);
 
 impl Wire for Duration {
     fn read(value: &Value) -> Result<Self> {
@@ -208,4 +209,4 @@ macro_rules! serde_by_wire {
         }
     )+};
 }
-serde_by_wire!(KindName Order Reset Scramble System Source);
+serde_by_wire!(KindName Order Reset Scramble System Source Unique);

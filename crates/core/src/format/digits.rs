@@ -70,6 +70,48 @@ impl Alphabet {
     }
 }
 
+/// Base32 as Crockford lets people write it: in either case, with hyphens, and with O for 0 and I or L for 1.
+pub(crate) fn crockford(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().filter(|&&symbol| symbol != b'-').map(|symbol| match symbol.to_ascii_uppercase() {
+        b'O' => b'0',
+        b'I' | b'L' => b'1',
+        symbol => symbol,
+    })
+}
+
+/// What is appended to an ID to catch a slip of the hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Check {
+    Luhn,
+    Ean,
+    /// ISO 7064 MOD 97-10.
+    Mod97,
+}
+
+impl Check {
+    pub fn width(self) -> usize {
+        if self == Self::Mod97 { 2 } else { 1 }
+    }
+
+    /// Appends the check of what `out` holds from `start` on.
+    pub fn append(self, alphabet: Alphabet, start: usize, out: &mut Vec<u8>) {
+        let digits =
+            out[start..].iter().filter(|byte| byte.is_ascii_digit()).map(|byte| u64::from(byte - b'0'));
+        match self {
+            Self::Luhn => out.push(alphabet.check(&out[start..])),
+            Self::Ean => {
+                let sum: u64 =
+                    digits.rev().zip([3, 1].iter().cycle()).map(|(digit, weight)| digit * weight).sum();
+                out.push(b'0' + (sum.next_multiple_of(10) - sum) as u8);
+            }
+            Self::Mod97 => {
+                let rest = digits.fold(0, |rest, digit| (rest * 10 + digit) % 97);
+                write_decimal(98 - rest * 100 % 97, 2, out);
+            }
+        }
+    }
+}
+
 #[inline]
 pub(crate) fn write_decimal(number: u64, width: usize, out: &mut Vec<u8>) {
     write_padded(itoa::Buffer::new().format(number).as_bytes(), width, out);
@@ -123,7 +165,7 @@ fn write_in<const RADIX: usize>(symbols: &[u8; RADIX], mut number: u64, width: u
 }
 
 #[inline]
-fn write_padded(digits: &[u8], width: usize, out: &mut Vec<u8>) {
+pub(super) fn write_padded(digits: &[u8], width: usize, out: &mut Vec<u8>) {
     if width > digits.len() {
         out.resize(out.len() + width - digits.len(), b'0');
     }

@@ -1,24 +1,31 @@
 //! Formats: how a number is printed, and read back.
 //!
-//! Every part but the number has a fixed width, and the number has one spelling. So an ID splits into
-//! its parts in just one way, and two IDs are equal only if all their parts are.
+//! Only the number and the key can vary in width. If both do, a mark that neither can hold lies between them. Each
+//! has one spelling. So an ID splits into its parts in just one way, and two IDs are equal only if all their parts
+//! are.
 
 pub(crate) mod digits;
+mod key;
 mod parse;
+mod read;
 mod rules;
 
-use digits::{Alphabet, write_decimal};
+use digits::{Alphabet, Check, write_decimal};
+use key::Key;
+pub(crate) use read::Reading;
 
-use crate::calendar::Zone;
 use crate::layout::Slot;
 use crate::time::Civil;
+use crate::zone::Zone;
 
 #[derive(Debug)]
 pub(crate) struct Format {
     parts: Box<[Part]>,
     number: Number,
+    key: Option<Key>,
     zone: Zone,
     has_date: bool,
+    has_week: bool,
     /// The first of the hundred years that `%y` stands for.
     century_from: i64,
 }
@@ -28,8 +35,15 @@ enum Part {
     Literal(String),
     Date(Unit),
     Number,
-    Field { slot: Slot, width: usize },
-    Check,
+    /// With a width of 0 if it is not padded.
+    Key {
+        width: usize,
+    },
+    Field {
+        slot: Slot,
+        width: usize,
+    },
+    Check(Check),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,40 +64,45 @@ enum Unit {
     Minute,
     Second,
     Milli,
+    WeekYear,
+    Week,
+}
+
+/// The date in an ID.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Printed {
+    pub date: Civil,
+    /// The year and week of ISO 8601, if the format has them.
+    pub week: (i64, u32),
 }
 
 impl Unit {
     fn width(self) -> usize {
         match self {
-            Self::Year => 4,
+            Self::Year | Self::WeekYear => 4,
             Self::Milli => 3,
             _ => 2,
         }
     }
 
-    fn write(self, at: &Civil, out: &mut Vec<u8>) {
+    fn write(self, Printed { date, week }: &Printed, out: &mut Vec<u8>) {
         let value = match self {
-            Self::Year => at.year as u32,
-            Self::ShortYear => (at.year % 100) as u32,
-            Self::Month => at.month,
-            Self::Day => at.day,
-            Self::Hour => at.hour(),
-            Self::Minute => at.minute(),
-            Self::Second => at.second(),
-            Self::Milli => at.milli(),
+            Self::Year => date.year as u32,
+            Self::ShortYear => (date.year % 100) as u32,
+            Self::Month => date.month,
+            Self::Day => date.day,
+            Self::Hour => date.hour(),
+            Self::Minute => date.minute(),
+            Self::Second => date.second(),
+            Self::Milli => date.milli(),
+            Self::WeekYear => week.0 as u32,
+            Self::Week => week.1,
         };
         match self.width() {
             2 => out.extend_from_slice(&[b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]),
             width => write_decimal(value.into(), width, out),
         }
     }
-}
-
-/// What an ID's text says, before it is checked against the generator.
-pub(crate) struct Reading {
-    pub number: u64,
-    pub date: Civil,
-    pub check_agrees: bool,
 }
 
 impl Format {
@@ -99,86 +118,41 @@ impl Format {
         self.number.is_tail
     }
 
-    /// Whether an ID may be pasted in either case.
-    pub fn ignores_case(&self) -> bool {
-        self.number.alphabet == Alphabet::Base32
+    pub fn prints_key(&self) -> bool {
+        self.key.is_some()
     }
 
-    /// Prints one ID. Fields are read from `raw`.
-    pub fn write(&self, number: u64, raw: u64, date: &Civil, out: &mut Vec<u8>) {
+    /// Whether version 0.1.0 lacks one of its placeholders or literals.
+    pub fn is_new(&self) -> bool {
+        let is_new = |part: &Part| match part {
+            Part::Literal(text) => text.contains('/'),
+            Part::Key { .. } | Part::Check(Check::Ean | Check::Mod97) => true,
+            _ => false,
+        };
+        self.has_week || self.parts.iter().any(is_new)
+    }
+
+    #[inline]
+    pub fn printed(&self, date: Civil) -> Printed {
+        Printed { date, week: if self.has_week { date.iso_week() } else { (0, 0) } }
+    }
+
+    /// Prints one ID. Fields are read from `raw`, and `key` must have passed [`check_key`](Self::check_key).
+    pub fn write(&self, number: u64, raw: u64, date: &Printed, key: &[u8], out: &mut Vec<u8>) {
         let start = out.len();
         for part in &self.parts {
             match part {
                 Part::Literal(text) => out.extend_from_slice(text.as_bytes()),
                 Part::Date(unit) => unit.write(date, out),
                 Part::Number => self.number.alphabet.write(number, self.number.width, out),
+                Part::Key { width } => digits::write_padded(key, *width, out),
                 Part::Field { slot, width } => write_decimal(slot.read(raw), *width, out),
-                Part::Check => out.push(self.number.alphabet.check(&out[start..])),
+                Part::Check(check) => check.append(self.number.alphabet, start, out),
             }
         }
-    }
-
-    /// Splits an ID into its parts. Only printing the result again shows that it is spelled right.
-    pub fn read(&self, text: &[u8]) -> Option<Reading> {
-        let fixed: usize = self.parts.iter().map(|part| part.width(0)).sum();
-        let number_width = text.len().checked_sub(fixed)?;
-        if self.number.width != 0 && number_width != self.number.width {
-            return None;
-        }
-        let mut reading = Reading { number: 0, date: Civil::date(1970, 1, 1), check_agrees: true };
-        let mut time = [0; 4];
-        let mut seen = Vec::with_capacity(text.len());
-        for part in &self.parts {
-            let piece = &text[seen.len()..][..part.width(number_width)];
-            let piece = match part {
-                Part::Literal(literal) if piece.eq_ignore_ascii_case(literal.as_bytes()) => {
-                    literal.as_bytes()
-                }
-                Part::Literal(_) => return None,
-                _ => piece,
-            };
-            match part {
-                Part::Number => reading.number = self.number.alphabet.read(piece)?,
-                Part::Check => reading.check_agrees = piece[0] == self.number.alphabet.check(&seen),
-                Part::Date(unit) => {
-                    let value = Alphabet::Decimal.read(piece)? as u32;
-                    let date = &mut reading.date;
-                    match unit {
-                        Unit::Year => date.year = value.into(),
-                        Unit::ShortYear if self.prints(Unit::Year) => {}
-                        Unit::ShortYear => {
-                            date.year =
-                                self.century_from + (i64::from(value) - self.century_from).rem_euclid(100)
-                        }
-                        Unit::Month => date.month = value,
-                        Unit::Day => date.day = value,
-                        Unit::Hour => time[0] = value * 3_600_000,
-                        Unit::Minute => time[1] = value * 60_000,
-                        Unit::Second => time[2] = value * 1000,
-                        Unit::Milli => time[3] = value,
-                    }
-                }
-                Part::Literal(_) | Part::Field { .. } => {}
-            }
-            seen.extend_from_slice(piece);
-        }
-        reading.date.ms_of_day = time.iter().sum();
-        Some(reading)
     }
 
     fn prints(&self, unit: Unit) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Date(printed) if *printed == unit))
-    }
-}
-
-impl Part {
-    fn width(&self, number_width: usize) -> usize {
-        match self {
-            Self::Literal(text) => text.len(),
-            Self::Date(unit) => unit.width(),
-            Self::Number => number_width,
-            Self::Field { width, .. } => *width,
-            Self::Check => 1,
-        }
     }
 }

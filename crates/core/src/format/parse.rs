@@ -1,18 +1,20 @@
 //! Reads the text of a format.
 
-use super::digits::Alphabet;
-use super::{Format, Number, Part, Unit};
-use crate::calendar::Zone;
+use super::digits::{Alphabet, Check};
+use super::{Format, Key, Number, Part, Unit};
 use crate::words::{quoted, unknown};
+use crate::zone::Zone;
 use crate::{Error, Layout, Result};
 
 const MAX_FORMAT_BYTES: usize = 256;
 const MAX_WIDTH: usize = 32;
+const PLACEHOLDERS: [&str; 9] = ["n", "date", "key", "tail", "field.NAME", "luhn", "check", "ean", "mod97"];
 
 struct Parser<'a> {
     layout: Option<&'a Layout>,
     parts: Vec<Part>,
     number: Option<Number>,
+    key: Option<Key>,
 }
 
 impl Format {
@@ -20,7 +22,7 @@ impl Format {
         if text.len() > MAX_FORMAT_BYTES {
             return Err(Error::invalid(format!("the limit is {MAX_FORMAT_BYTES} bytes")));
         }
-        let mut parser = Parser { layout, parts: Vec::new(), number: None };
+        let mut parser = Parser { layout, parts: Vec::new(), number: None, key: None };
         let mut rest = text;
         while let Some((literal, after)) = rest.split_once('{') {
             parser.literal(literal)?;
@@ -36,17 +38,22 @@ impl Format {
             )
         })?;
         let has_date = parser.parts.iter().any(|part| matches!(part, Part::Date(_)));
-        Ok(Self { parts: parser.parts.into(), number, zone, has_date, century_from: 2000 })
+        let has_week =
+            parser.parts.iter().any(|part| matches!(part, Part::Date(Unit::Week | Unit::WeekYear)));
+        let (parts, key) = (parser.parts.into(), parser.key);
+        let mut format = Self { parts, number, key, zone, has_date, has_week, century_from: 2000 };
+        format.divide_key()?;
+        Ok(format)
     }
 }
 
 impl<'a> Parser<'a> {
     fn literal(&mut self, text: &str) -> Result<()> {
-        // IDs go into JSON, URL paths and lines of text with no escaping.
-        let allowed = |c: char| c.is_alphanumeric() || (c.is_ascii_graphic() && !"\"'`\\/{}".contains(c));
+        // IDs go into JSON and lines of text with no escaping.
+        let allowed = |c: char| c.is_alphanumeric() || (c.is_ascii_graphic() && !"\"'`\\{}".contains(c));
         if let Some(c) = text.chars().find(|&c| !allowed(c)) {
             return Err(Error::invalid(format!(
-                "an ID cannot hold {c:?}: use letters, digits, and ASCII punctuation other than quotes, slashes and braces"
+                "an ID cannot hold {c:?}: use letters, digits, and ASCII punctuation other than quotes, backslashes and braces"
             )));
         }
         match self.parts.last_mut() {
@@ -88,9 +95,31 @@ impl<'a> Parser<'a> {
             }
             ("date", Some(pattern)) if pattern.contains('%') => self.date(pattern),
             ("date", _) => Err(Error::invalid("{date} needs a pattern, such as {date:%Y%m%d}")),
-            ("luhn" | "check", None) => self.check(name),
-            _ => Err(unknown("placeholder", inside, &["n", "date", "tail", "field.NAME", "luhn", "check"])),
+            ("key", _) => self.key(argument),
+            ("luhn" | "check", None) => self.check(name, Check::Luhn),
+            ("ean", None) => self.check(name, Check::Ean),
+            ("mod97", None) => self.check(name, Check::Mod97),
+            _ => Err(unknown("placeholder", inside, &PLACEHOLDERS)),
         }
+    }
+
+    fn key(&mut self, width: Option<&str>) -> Result<()> {
+        if self.layout.is_some() {
+            return Err(Error::invalid("{key} is a sequence's: a snowflake prints {field.NAME}"));
+        }
+        let width = width.map_or(Ok(0), |text| parse_width(text, 1))?;
+        if self.key.replace(Key { width, divide: None }).is_some() {
+            return Err(Error::invalid("it has two keys: keep one {key}"));
+        }
+        if self.has_check() {
+            return Err(Error::invalid("a check covers what is before it: move it after {key}"));
+        }
+        self.parts.push(Part::Key { width });
+        Ok(())
+    }
+
+    fn has_check(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Check(_)))
     }
 
     fn layout(&self, placeholder: &str) -> Result<&'a Layout> {
@@ -114,24 +143,26 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn check(&mut self, name: &str) -> Result<()> {
+    fn check(&mut self, name: &str, check: Check) -> Result<()> {
         let Some(number) = self.number else {
             return Err(Error::invalid(format!(
                 "{{{name}}} covers what is before it: move it after the number"
             )));
         };
-        if name == "luhn" && number.alphabet != Alphabet::Decimal {
-            return Err(Error::invalid("{luhn} covers only digits: use {check} after base32 or base62"));
+        if name != "check" && number.alphabet != Alphabet::Decimal {
+            return Err(Error::invalid(format!(
+                "{{{name}}} covers only digits: use {{check}} after base32 or base62"
+            )));
         }
-        if self.parts.iter().any(|part| matches!(part, Part::Check)) {
+        if self.has_check() {
             return Err(Error::invalid("it has two check characters: keep one"));
         }
-        self.parts.push(Part::Check);
+        self.parts.push(Part::Check(check));
         Ok(())
     }
 
     fn date(&mut self, pattern: &str) -> Result<()> {
-        const UNITS: [(&str, Unit); 8] = [
+        const UNITS: [(&str, Unit); 10] = [
             ("Y", Unit::Year),
             ("y", Unit::ShortYear),
             ("m", Unit::Month),
@@ -140,6 +171,8 @@ impl<'a> Parser<'a> {
             ("M", Unit::Minute),
             ("S", Unit::Second),
             ("3f", Unit::Milli),
+            ("G", Unit::WeekYear),
+            ("V", Unit::Week),
         ];
         let pattern = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%.3f", ".%3f");
         let mut pieces = pattern.split('%');
@@ -148,7 +181,7 @@ impl<'a> Parser<'a> {
             let found = UNITS.iter().find_map(|&(code, unit)| Some((unit, piece.strip_prefix(code)?)));
             let (unit, literal) = found.ok_or_else(|| {
                 Error::invalid(format!(
-                    "{} is not a date code: use %Y, %y, %m, %d, %H, %M, %S and %3f (milliseconds)",
+                    "{} is not a date code: use %Y, %y, %m, %d, %H, %M, %S, %3f (milliseconds), and %G and %V (the week)",
                     quoted(&format!("%{piece}"))
                 ))
             })?;

@@ -2,49 +2,87 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Format, Unit};
-use crate::calendar::Zone;
+use super::{Format, Part, Unit};
 use crate::time::{Civil, DAY_MS};
-use crate::{Error, Layout, Reset, Result};
+use crate::zone::Zone;
+use crate::{Calendar, Error, Layout, Reset, Result};
 
-/// 2026-01-01. No generator issued before it, so earlier changes of a zone's offset do not count.
-const STEADY_FROM_MS: i64 = 1_767_225_600_000;
 const TIME_OF_DAY: [Unit; 4] = [Unit::Hour, Unit::Minute, Unit::Second, Unit::Milli];
 
 impl Format {
-    /// A format that prints the whole period and nothing finer.
-    pub fn for_sequence(text: &str, reset: Reset, zone: Zone) -> Result<Self> {
-        let format = Self::parse(text, None, zone)?;
-        if reset == Reset::Never {
-            if format.has_date {
-                return Err(Error::invalid(
-                    "a sequence's date is its period: set `reset` to daily, monthly or yearly, or remove {date}",
+    /// A sequence's format. Whether it tells periods apart is for the caller to ask.
+    pub fn for_sequence(text: &str, zone: Zone) -> Result<Self> {
+        Self::parse(text, None, zone)
+    }
+
+    /// Whether the date in an ID names its period.
+    pub fn prints_period(&self, reset: Reset) -> bool {
+        let below_year: &[Unit] = match reset {
+            Reset::Never => return true,
+            Reset::Weekly if self.prints_week() => return true,
+            Reset::Yearly => &[],
+            Reset::Monthly => &[Unit::Month],
+            Reset::Daily | Reset::Weekly => &[Unit::Month, Unit::Day],
+            Reset::Hourly => &[Unit::Month, Unit::Day, Unit::Hour],
+        };
+        self.prints_year() && below_year.iter().all(|&unit| self.prints(unit))
+    }
+
+    pub fn prints_week(&self) -> bool {
+        self.prints(Unit::WeekYear) && self.prints(Unit::Week)
+    }
+
+    pub fn has_week(&self) -> bool {
+        self.has_week
+    }
+
+    /// Whether its date can change within a period.
+    pub fn is_finer_than(&self, reset: Reset) -> bool {
+        use Unit::{Day, Hour, Month, ShortYear, Week, WeekYear, Year};
+        let settled: &[Unit] = match reset {
+            Reset::Never => &[],
+            Reset::Yearly => &[Year, ShortYear],
+            Reset::Monthly => &[Year, ShortYear, Month],
+            Reset::Weekly => &[WeekYear, Week],
+            Reset::Daily => &[Year, ShortYear, Month, Day, WeekYear, Week],
+            Reset::Hourly => &[Year, ShortYear, Month, Day, WeekYear, Week, Hour],
+        };
+        self.parts.iter().any(|part| matches!(part, Part::Date(unit) if !settled.contains(unit)))
+    }
+
+    /// Two periods in which `number` prints alike, in words. For a format that does not print its period.
+    pub fn repeat(&self, calendar: &Calendar, number: u64) -> Option<String> {
+        /// Enough days for a date with no year to come round again.
+        const DAYS: i64 = 800;
+        let (from_ms, mut seen) = (Civil::date(2024, 1, 1).to_ms(), std::collections::HashMap::new());
+        let times = (0..DAYS).flat_map(|day| [0, DAY_MS / 24].map(|hour| from_ms + day * DAY_MS + hour));
+        for unix_ms in times {
+            let (period, mut id) = (calendar.period_at(unix_ms), Vec::new());
+            let date = calendar.printed(period, Some(calendar.local_ms(unix_ms)));
+            self.write(number, 0, &self.printed(date), b"1", &mut id);
+            let id = String::from_utf8_lossy(&id).into_owned();
+            if let Some(earlier) = seen.insert(id.clone(), period).filter(|&earlier| earlier != period) {
+                return Some(format!(
+                    "{} and {} would both print {id}",
+                    calendar.label(earlier)?,
+                    calendar.label(period)?
                 ));
             }
-            return Ok(format);
         }
-        let cure = format!("with `reset = \"{reset}\"`, use {{date:{}}}", Self::date_for(reset));
-        let needed = [(Unit::Month, reset != Reset::Yearly), (Unit::Day, reset == Reset::Daily)];
-        if !format.prints_year() || needed.iter().any(|&(unit, needed)| needed && !format.prints(unit)) {
-            return Err(Error::invalid(format!(
-                "it does not print the whole period, so IDs would repeat: {cure}"
-            )));
-        }
-        if format.prints_time_of_day() || needed.iter().any(|&(unit, needed)| !needed && format.prints(unit))
-        {
-            return Err(Error::invalid(format!(
-                "its date is finer than the period, which is all that an ID holds: {cure}"
-            )));
-        }
-        Ok(format)
+        None
+    }
+
+    /// How many of the number's first characters are 0 in every ID, if none is above `highest`.
+    pub fn constant_zeros(&self, highest: u64) -> usize {
+        let needed = highest.checked_ilog(self.number.alphabet.radix()).unwrap_or(0) as usize + 1;
+        self.number.width.saturating_sub(needed)
     }
 
     /// A format whose number, or whose date and tail, give back the whole snowflake.
     pub fn for_snowflake(text: &str, layout: &Layout, zone: Zone) -> Result<Self> {
         let mut format = Self::parse(text, Some(layout), zone)?;
         if format.prints_time_of_day() {
-            // The offset is what gets stored, so that new zone data can never repeat an hour.
-            format.zone = format.zone.steady_from(STEADY_FROM_MS).ok_or_else(|| {
+            format.zone = format.zone.steady().ok_or_else(|| {
                 Error::invalid(format!(
                     "it prints the time of day in {}, whose clocks change and repeat an hour: \
                      set `timezone` to UTC or an offset such as +01:00",
@@ -76,7 +114,9 @@ impl Format {
         match reset {
             Reset::Yearly => "%Y",
             Reset::Monthly => "%Y%m",
+            Reset::Weekly => "%G%V",
             Reset::Daily | Reset::Never => "%Y%m%d",
+            Reset::Hourly => "%Y%m%d%H",
         }
     }
 

@@ -52,6 +52,8 @@ pub(super) const PRESETS: &[Preset] = &[
     preset("sonyflake-v2", "time:39 sequence:8 machine:16", 1_735_689_600_000, 10),
     preset("yitter", "time:51 worker:6 sequence:6", 1_582_136_402_000, 1),
     preset("discord", "time:42 worker:5 process:5=0 sequence:12", 1_420_070_400_000, 1),
+    preset("mastodon", "time:48 sequence:16", 0, 1),
+    preset("instagram", "time:41 shard:13 sequence:10", 1_314_220_021_721, 1),
 ];
 
 /// The name of every preset layout.
@@ -71,7 +73,10 @@ pub fn plausible_presets(id: u64, now_ms: i64) -> Vec<(&'static str, Decoded)> {
         // Vesta's `type` bit says which of its layouts an ID is in.
         let type_agrees =
             layout.field("type").is_none_or(|field| field.read(id) == field.read(layout.constants()));
-        type_agrees && (layout.epoch_ms() + DAY_MS..=now_ms.saturating_add(DAY_MS)).contains(&unix_ms)
+        // Some layouts count from 1970, but no such ID is older than Twitter's.
+        type_agrees
+            && (layout.epoch_ms().max(TWITTER_EPOCH) + DAY_MS..=now_ms.saturating_add(DAY_MS))
+                .contains(&unix_ms)
     };
     LAYOUTS
         .iter()

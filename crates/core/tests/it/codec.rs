@@ -47,11 +47,11 @@ fn outputs_are_frozen() {
 fn scrambling_is_standard_ff1_as_documented() {
     let serial = reference(&KEY, 10, 8, &u64::from(TODAY).to_be_bytes(), 42);
     assert_eq!(print(&codec(PAYMENT), 42, TODAY)[..19], format!("PAY20261225{serial:08}"));
-    assert_eq!(codec("scramble=true").integer(TWEET), reference(&KEY, 2, 63, &[0; 8], TWEET));
+    assert_eq!(codec("scramble=true").integer(TWEET, 0), reference(&KEY, 2, 63, &[0; 8], TWEET));
 
     let (clear, hidden) = (TWEET >> 22 << 22, TWEET % (1 << 22));
     assert_eq!(
-        codec("scramble='tail'").integer(TWEET),
+        codec("scramble='tail'").integer(TWEET, 0),
         clear | reference(&KEY, 2, 22, &clear.to_be_bytes(), hidden)
     );
 
@@ -60,14 +60,14 @@ fn scrambling_is_standard_ff1_as_documented() {
         let mut walk =
             std::iter::successors(Some(raw), |&value| Some(reference(&KEY, 2, 21, &[0; 8], value)));
         walk.next();
-        assert_eq!(Some(bounded.integer(raw)), walk.find(|&value| value <= 1_100_000));
+        assert_eq!(Some(bounded.integer(raw, 0)), walk.find(|&value| value <= 1_100_000));
     }
 }
 
 #[test]
 #[should_panic(expected = "beyond the generator's last number")]
 fn a_number_outside_the_domain_is_never_scrambled_onto_another() {
-    codec("kind='sequence', scramble=true, max=999999").integer(1_000_000);
+    codec("kind='sequence', scramble=true, max=999999").integer(1_000_000, 0);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn an_id_has_one_spelling() {
         ("kind='sequence', max=500", &["007", "501", "-1"]),
         ("kind='snowflake'", &["01344795470853562375"]),
         ("kind='sequence', format='A{n}'", &["A007", "a7", "A", "A+7", "B7", "A9223372036854775808"]),
-        ("kind='sequence', format='{n:base32:4}'", &["16J", "O16J", "0I6J", "0016J"]),
+        ("kind='sequence', format='{n:base32:4}'", &["16J", "U16J", "0-6J", "0016J"]),
         (
             "kind='sequence', reset='daily', format='{date:%Y%m%d}{n}'",
             &["202602301", "202613011", "196912311"],

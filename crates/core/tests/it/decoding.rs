@@ -1,4 +1,4 @@
-use fahao_core::{decode_ulid, decode_uuid, parse_id, write_ulid, write_uuid};
+use fahao_core::{decode_by_shape, decode_ulid, decode_uuid, parse_id, write_ulid, write_uuid};
 use proptest::prelude::*;
 
 use crate::{assert_refused, codec, seeded};
@@ -73,6 +73,60 @@ fn malformed_uuids_and_ulids_are_refused() {
     assert_refused(decode_ulid("01ARYZ6S41TSV4RRFFQ69G5FAU"), "not a ULID");
     assert_refused(decode_uuid("017f22e2-79b0-7cc3-98c4d-c0c0c07398f"), "not a UUID");
     assert_refused(decode_uuid("+17f22e279b07cc398c4dc0c0c07398f"), "not a UUID");
+}
+
+#[test]
+fn what_people_do_to_ids_is_forgiven() {
+    const UUID: &str = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f";
+    let cases = [
+        ("", "１７２４５５１１１４６４７７５２８０３，", "1724551114647752803"),
+        ("kind='sequence'", "\"42\",", "42"),
+        ("kind='sequence', format='{n:base32:6}'", "oi6-jLO", "016J10"),
+        ("kind='sequence', format='第１号{n},'", "第１号7,", "第１号7,"),
+        ("kind='sequence', order='dense', format='{key}/{n:base32}'", "Acme/o-", "Acme/0"),
+        ("kind='uuid'", &format!("URN:uuid:{UUID}"), UUID),
+        ("kind='uuid'", &format!("{{{UUID}}},"), UUID),
+        ("kind='ulid'", "o1aryz6s4l-tsv4rrffq69g5fav", "01ARYZ6S41TSV4RRFFQ69G5FAV"),
+    ];
+    for (keys, pasted, id) in cases {
+        assert_eq!(codec(keys).decode(pasted).unwrap().id(), id);
+    }
+}
+
+#[test]
+fn an_id_that_looks_rounded_gets_a_warning() {
+    let warning = |id| codec("").decode(id).unwrap().warning().unwrap_or_default();
+    assert!(warning("1724551114647750000").contains("spreadsheet"));
+    assert!(warning("1724551114647752700").contains("JavaScript"));
+    assert_eq!(["1724551114647752803", "1724551114647752800", "4194304000"].map(warning), [""; 3]);
+}
+
+#[test]
+fn other_ids_give_their_time() {
+    let cases = [
+        // The examples of RFC 9562, and of each specification.
+        ("C232AB00-9414-11EC-B3C8-9F6BDECED846", 1_645_557_742_000),
+        ("urn:uuid:1EC9414C-232A-6B00-B3C8-9F6BDECED846", 1_645_557_742_000),
+        ("prefix_01h455vb4pex5vsknk084sn02q", 0x0189_0a5d_ac96),
+        ("ObjectId(\"507f1f77bcf86cd799439011\")", 1_350_508_407_000),
+        ("0ujtsYcgvSTl8PAuAdqWYSMnLOv", 1_507_608_047_000),
+    ];
+    for (id, unix_ms) in cases {
+        assert_eq!(decode_by_shape(id).unwrap().unwrap().unix_ms(), Some(unix_ms), "{id}");
+    }
+    assert!(decode_by_shape("1724551114647752803").is_none());
+}
+
+#[test]
+fn a_prefix_makes_a_type_id() {
+    let (codec, mut id) = (codec("kind='uuid', prefix='user'"), Vec::new());
+    codec.write_wide(0x01890a5d_ac96_774b_bcce_b302099a8057, &mut id);
+    assert_eq!(id, b"user_01h455vb4pex5vsknk084sn02q");
+    assert_eq!(codec.decode("user_01h455vb4pex5vsknk084sn02q").unwrap().field("version"), Some(7));
+    assert_refused(codec.decode("post_01h455vb4pex5vsknk084sn02q"), "whose prefix is");
+    for keys in ["prefix='user_'", "prefix='User'", "prefix='a1'", "prefix='user', version=4"] {
+        assert_refused(crate::compile(&format!("kind='uuid', {keys}")), "TypeID");
+    }
 }
 
 proptest! {

@@ -34,9 +34,9 @@ fn every_vector_decodes_and_composes() {
 }
 
 #[test]
-fn every_preset_can_issue_without_caller_fields() {
+fn only_instagram_leaves_a_field_to_the_caller() {
     for name in preset_names() {
-        assert!(!layout(name).has_caller_fields(), "{name}");
+        assert_eq!(layout(name).has_caller_fields(), name == "instagram", "{name}");
     }
 }
 

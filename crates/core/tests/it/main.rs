@@ -9,6 +9,7 @@ mod ff1;
 mod layouts;
 mod one_to_one;
 mod patterns;
+mod serials;
 
 use fahao_core::{Codec, Definition, Kind, Result, SequenceSpec, SnowflakeSpec, Spec};
 use proptest::test_runner::{Config, RngSeed};

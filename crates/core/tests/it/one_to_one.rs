@@ -1,6 +1,6 @@
 //! Whatever compiles must decode back to what was printed, which shows that no two numbers print alike.
 
-use fahao_core::{Codec, Definition, MAX_ID, Reset, Scramble, Spec};
+use fahao_core::{Codec, Definition, MAX_ID, Order, Reset, Scramble, Spec};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
@@ -84,8 +84,8 @@ fn assert_round_trips(spec: &Spec, raws: &[u64], period: u32, label: Option<&str
         let decoded = codec.decode(&id).unwrap();
         assert_eq!((decoded.number(), decoded.period()), (Some(raw), label), "{id}");
         if spec.is_integer() {
-            assert_eq!(codec.integer(raw).to_string(), id);
-            assert!(Some(codec.integer(raw)) <= spec.definition().max);
+            assert_eq!(codec.integer(raw, 0).to_string(), id);
+            assert!(Some(codec.integer(raw, 0)) <= spec.definition().max);
         }
         each += &format!("1{id},");
     }
@@ -120,10 +120,10 @@ proptest! {
 
     #[test]
     fn no_text_panics_a_format_or_its_decoder(
-        format in r"(\{(n|n:[0-9]|n:base32|tail|date:%[Ymdé3]f?|luhn|field\.[a-z]{0,2})?\}?|[é%:}A1]){0,5}",
+        format in r"(\{(n|n:[0-9]|n:base32|tail|date:%[Ymdé3]f?|luhn|mod97|key|key:2|date:%[GV]|field\.[a-z]{0,2})?\}?|[é%:}A1]){0,5}",
         id in "[0-9é.E+-]{0,24}",
     ) {
-        for definition in [Definition::snowflake(), Definition::sequence()] {
+        for definition in [Definition::snowflake(), Definition::sequence().order(Order::Dense)] {
             if let Ok(spec) = definition.format(&format).compile()
                 && let Ok(decoded) = Codec::new(&spec, None).unwrap().decode(&id)
             {
@@ -143,7 +143,7 @@ fn a_long_batch_prints_as_single_ids_do() {
 fn tail_scrambling_keeps_time_and_the_callers_fields() {
     let codec = codec("layout='time:39 worker:8 sequence:12 gene:4', scramble='tail'");
     for raw in (1 << 60..).step_by(1_234_567).take(50) {
-        let id = codec.integer(raw);
+        let id = codec.integer(raw, 0);
         assert_eq!((id >> 24, id % 16), (raw >> 24, raw % 16));
         assert_ne!(id, raw);
     }

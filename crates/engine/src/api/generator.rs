@@ -81,16 +81,17 @@ impl Generator {
         let mut drawn = Drawn::default();
         issuer.take(&request, issuer.admit(&request)?, &mut drawn).await?;
         let run = drawn.runs.first().expect("a request that succeeds draws a number");
-        Ok(issuer.printer.codec.integer(run.first))
+        Ok(issuer.printer.codec.integer(run.first, run.period))
     }
 
     /// Replaces what `ids` held, and leaves it empty on failure.
     pub(crate) async fn draw_into(&self, request: Request<'_>, ids: &mut Ids) -> Result<()> {
         let (issuer, request) = (&*self.issuer, &request);
-        ids.reset(&issuer.printer);
+        ids.reset(&issuer.printer, request.key);
         let field_bits = issuer.admit(request)?;
         if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {
             ids.drawn.fill(field_bits);
+            issuer.date(&mut ids.drawn);
             return Ok(());
         }
         // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
@@ -131,23 +132,28 @@ impl Generator {
         let issuer = &*self.issuer;
         let admitted: Vec<_> = ops.iter().map(|op| self.admit_counter(op)).collect();
         let commands = ops.into_iter().zip(&admitted).filter(|(_, admitted)| admitted.is_ok());
-        let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(op, None)).collect();
+        let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(self.place(op), None)).collect();
         let mut answers = match issuer.kind.counters().filter(|_| !commands.is_empty()) {
             Some(committer) => committer.submit(commands).await.into_iter(),
             None => Vec::new().into_iter(),
         };
-        let mut reply = |()| {
+        let mut reply = |key: Option<Vec<u8>>| {
             Ok(match answers.next().transpose()? {
-                Some(Answer::Issued(drawn)) => CounterReply::Issued(Ids::new(drawn, &issuer.printer)),
+                Some(Answer::Issued(drawn)) => {
+                    CounterReply::Issued(Ids::new(drawn, &issuer.printer, key.as_deref()))
+                }
                 Some(Answer::Current(last)) => CounterReply::Current(last),
                 Some(Answer::Changed(changed)) => CounterReply::Changed(changed),
-                Some(Answer::Unseen) | None => unreachable!("every counter command is answered"),
+                Some(Answer::Unseen | Answer::Output(_)) | None => {
+                    unreachable!("every counter command is answered")
+                }
             })
         };
         admitted.into_iter().map(|admitted| admitted.and_then(&mut reply)).collect()
     }
 
-    fn admit_counter(&self, op: &CounterOp) -> Result<()> {
+    /// Answers with the key to print with, if any.
+    pub(super) fn admit_counter(&self, op: &CounterOp) -> Result<Option<Vec<u8>>> {
         if !self.is_dense() {
             let name = self.name();
             return Err(Error::invalid(format!(
@@ -156,9 +162,10 @@ impl Generator {
         }
         let (count, consecutive) = match op.action {
             CounterAction::Next { count, consecutive } => (count, consecutive),
-            _ => (1, false),
+            action => (action.count().unwrap_or(1), false),
         };
-        self.issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) }).map(drop)
+        self.issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) })?;
+        Ok(op.key.as_ref().filter(|_| self.issuer.printer.codec.uses_key()).cloned())
     }
 
     /// Whether its IDs are integers: it is a snowflake or a sequence, with no format.
@@ -223,7 +230,9 @@ impl Generator {
         issuer.settings.lock().check()?;
         let stored =
             issuer.stored.as_ref().filter(|_| issuer.kind.dispenser().is_some() && !self.is_scrambled());
-        let stored = stored.ok_or_else(|| not_lendable(&issuer.name))?;
+        let stored = stored
+            .filter(|_| !issuer.frozen.has_new_numbering())
+            .ok_or_else(|| not_lendable(&issuer.name))?;
         if self.is_defined_anew() {
             let name = &issuer.name;
             return Err(Error::invalid(format!(

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Error, Result, write_decimals, write_ulid, write_uuid};
+use fahao_core::{Error, Kind, Origin, Result, write_decimals};
+use smallvec::SmallVec;
 
 use crate::kinds::Printer;
 use crate::protocol::{Drawn, Run};
@@ -11,20 +12,36 @@ use crate::protocol::{Drawn, Run};
 pub struct Ids {
     pub(crate) drawn: Drawn,
     printer: Option<Arc<Printer>>,
+    /// Their counter's key, if the IDs depend on it.
+    key: SmallVec<[u8; 16]>,
 }
 
 impl Ids {
-    /// Empties it, ready for numbers that `printer` prints.
+    /// Empties it, ready for numbers of `key` that `printer` prints.
     #[inline]
-    pub(crate) fn reset(&mut self, printer: &Arc<Printer>) {
+    pub(crate) fn reset(&mut self, printer: &Arc<Printer>, key: Option<&[u8]>) {
         self.drawn.clear();
+        self.key.clear();
+        key.filter(|_| printer.codec.uses_key()).into_iter().for_each(|key| self.key.extend_from_slice(key));
         if !self.printer.as_ref().is_some_and(|own| Arc::ptr_eq(own, printer)) {
             self.printer = Some(printer.clone());
         }
     }
 
-    pub(crate) fn new(drawn: Drawn, printer: &Arc<Printer>) -> Self {
-        Self { drawn, printer: Some(printer.clone()) }
+    pub(crate) fn new(drawn: Drawn, printer: &Arc<Printer>, key: Option<&[u8]>) -> Self {
+        let key = key.filter(|_| printer.codec.uses_key()).map(SmallVec::from_slice).unwrap_or_default();
+        Self { drawn, printer: Some(printer.clone()), key }
+    }
+
+    fn origin(&self, run: &Run) -> Origin<'_> {
+        Origin { period: run.period, key: &self.key, local_ms: self.drawn.local_ms }
+    }
+
+    /// The period within which they are unique, if their definition has `unique = "period"`.
+    pub fn period(&self) -> Option<String> {
+        let spec = Some(self.printer.as_ref()?.codec.spec()).filter(|spec| spec.is_unique_by_period())?;
+        let Kind::Sequence(sequence) = &spec.kind else { return None };
+        sequence.calendar.label(self.drawn.runs.first()?.period)
     }
 
     /// How many there are.
@@ -62,9 +79,9 @@ impl Ids {
     fn integers_in(&self, runs: &[Run]) -> impl Iterator<Item = u64> {
         let codec = self.printer.as_ref().map(|printer| &printer.codec);
         let codec = codec.filter(|codec| !codec.is_identity());
-        runs.iter()
-            .flat_map(|run| run.numbers())
-            .map(move |raw| codec.map_or(raw, |codec| codec.integer(raw)))
+        runs.iter().flat_map(move |run| {
+            run.numbers().map(move |raw| codec.map_or(raw, |codec| codec.integer(raw, self.origin(run))))
+        })
     }
 
     /// The IDs as text.
@@ -87,13 +104,12 @@ impl Ids {
             while run.count > 0 {
                 let chunk = run.take(CHUNK as u64);
                 raws.iter_mut().zip(chunk.numbers()).for_each(|(slot, raw)| *slot = raw);
-                printer.codec.write_all(&raws[..chunk.count as usize], run.period, out, before, after);
+                printer.codec.write_all(&raws[..chunk.count as usize], self.origin(&run), out, before, after);
             }
         }
-        let write_wide = if printer.is_ulid { write_ulid } else { write_uuid };
         for id in &self.drawn.wide {
             out.extend_from_slice(before);
-            write_wide(*id, out);
+            printer.codec.write_wide(*id, out);
             out.extend_from_slice(after);
         }
     }

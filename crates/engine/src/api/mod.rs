@@ -2,6 +2,7 @@
 
 mod calls;
 mod client_engine;
+mod counters;
 mod engine;
 mod generator;
 mod ids;
@@ -9,6 +10,7 @@ mod inspector;
 mod local;
 
 pub use client_engine::ClientEngine;
+pub use counters::{KeyCounter, KeyPage};
 pub use engine::{Engine, Route, serve};
 pub use generator::{CounterReply, Generator};
 pub use ids::Ids;

@@ -45,6 +45,16 @@ fn reply_bytes(command: &Command) -> usize {
     command.idempotency_key().map_or(0, |key| RECORD_BYTES + 2 * key.request.len() + numbers)
 }
 
+/// How many of the first `commands` surely need no more than `most_keys` counters.
+fn fitting(commands: &[Command], most_keys: usize) -> usize {
+    let mut keys = commands[0].counters().len();
+    let fits = |pair: &&[Command]| {
+        keys += if pair[0].counters().eq(pair[1].counters()) { 0 } else { pair[1].counters().len() };
+        keys <= most_keys
+    };
+    1 + commands.windows(2).take_while(fits).count()
+}
+
 struct Job {
     commands: Vec<Command>,
     reply: oneshot::Sender<Vec<Result<Answer>>>,
@@ -131,9 +141,7 @@ impl Committer {
         let mut pending = Vec::new();
         while !commands.is_empty() {
             // A job fits one commit. Only a caller's lone command has an idempotency key, so keys are what counts.
-            let changes =
-                commands.windows(2).enumerate().filter(|(_, pair)| pair[0].counter() != pair[1].counter());
-            let size = changes.map(|(index, _)| index + 1).nth(most_keys - 1).unwrap_or(commands.len());
+            let size = fitting(&commands, most_keys);
             let rest = commands.split_off(size);
             let (reply, answers) = oneshot::channel();
             jobs.push_back(Job { commands: std::mem::replace(&mut commands, rest), reply, queued_us });
@@ -253,11 +261,11 @@ impl Batch {
         for command in &job.commands {
             self.bytes += reply_bytes(command);
             let reply = command.idempotency_key().map(|key| key.key.as_slice());
-            for (name, slots, family) in [
-                (command.counter(), &mut self.slots.counters, DENSE),
-                (reply, &mut self.slots.replies, REPLIES),
-            ] {
-                if let Some(name) = name.filter(|name| !slots.contains_key(*name)) {
+            for (name, family) in
+                command.counters().map(|name| (name, DENSE)).chain(reply.map(|name| (name, REPLIES)))
+            {
+                let slots = if family == DENSE { &mut self.slots.counters } else { &mut self.slots.replies };
+                if !slots.contains_key(name) {
                     slots.insert(name.to_vec(), self.keys.len());
                     self.keys.push(Key::new(generator.namespace(family), name));
                     self.bytes += RECORD_BYTES;

@@ -11,7 +11,7 @@ use super::replies;
 use super::request::Request;
 use crate::protocol::batch::{Command, CounterOp};
 use crate::protocol::counters::{Counter, CounterAction};
-use crate::protocol::{Drawn, Run, format, keys};
+use crate::protocol::{Drawn, Run, dates, format, keys};
 use crate::storage::StoredGenerator;
 
 pub(super) struct Dense {
@@ -22,6 +22,10 @@ pub(super) struct Dense {
 impl Dense {
     pub(super) fn new(generator: Arc<StoredGenerator>) -> Self {
         Self { committer: Committer::new(generator.clone()).into(), generator }
+    }
+
+    fn place(&self, op: CounterOp) -> Result<CounterOp> {
+        Ok(dates::place(self.generator.version().sequence()?, op, self.generator.storage.context.now_ms()))
     }
 }
 
@@ -35,8 +39,11 @@ impl Kind for Dense {
         if request.count == 0 {
             return self.generator.storage.trusted().await;
         }
-        let action = CounterAction::Next { count: request.count, consecutive: request.consecutive };
-        let op = CounterOp { key: request.key.map(<[u8]>::to_vec), action };
+        let action = match *request {
+            Request { count, date: Some(date), .. } => CounterAction::NextOn { count, date },
+            Request { count, consecutive, .. } => CounterAction::Next { count, consecutive },
+        };
+        let op = self.place(CounterOp { key: request.key.map(<[u8]>::to_vec), action })?;
         *out =
             self.committer.numbers(Command::Counter(op, replies::key_of(request))).await?.unwrap_or_default();
         Ok(())
@@ -44,7 +51,9 @@ impl Kind for Dense {
 
     /// Notes how much of the generator's own counter was gone when this node last saw it.
     fn report(&self, status: &mut GeneratorStatus) {
-        let (storage, key) = (&self.generator.storage, Key::new(self.generator.namespace(keys::DENSE), []));
+        let own = self.place(CounterOp { key: None, action: CounterAction::Current });
+        let name = own.ok().and_then(|op| op.key).unwrap_or_default();
+        let (storage, key) = (&self.generator.storage, Key::new(self.generator.namespace(keys::DENSE), name));
         let seen = storage.witness(|witness| format::decode_some::<Counter>(witness.seen(&key)));
         status.kind = "dense".into();
         if let (Ok(spec), Ok(Some(counter))) = (self.generator.version().sequence(), seen) {

@@ -57,7 +57,6 @@ pub(crate) struct Plain {
 /// How a generator's raw numbers become IDs.
 pub(crate) struct Printer {
     pub(crate) codec: Codec,
-    pub(crate) is_ulid: bool,
 }
 
 impl Issuer {
@@ -76,7 +75,7 @@ impl Issuer {
             dispenser: kind.dispenser().cloned(),
             has_counters: kind.counters().is_some(),
             kind,
-            printer: Arc::new(Printer { codec, is_ulid: matches!(spec.kind, fahao_core::Kind::Ulid) }),
+            printer: Arc::new(Printer { codec }),
             frozen: spec,
             stored: node.map(|(stored, _)| stored),
             sources: None,
@@ -110,6 +109,12 @@ impl Issuer {
                 "\"{name}\" is not a dense sequence, so it takes no key; leave the key out"
             )));
         }
+        if request.date.is_some() && !self.has_counters {
+            return Err(Error::invalid(format!(
+                "\"{name}\" is not a dense sequence, so it takes no date; leave the date out"
+            )));
+        }
+        self.printer.codec.check_key(request.key).map_err(|error| error.about(format_args!("\"{name}\"")))?;
         if request.consecutive && request.count > 1 && !self.counts_by_one() {
             return Err(Error::invalid(format!(
                 "\"{name}\" does not issue consecutive integers; ask for a batch instead"
@@ -162,6 +167,7 @@ impl Issuer {
             self.wait_for(&rest, out).await?;
         }
         out.fill(field_bits);
+        self.date(out);
         if let Some(key) = key {
             *out = self
                 .replies()?
@@ -170,6 +176,12 @@ impl Issuer {
                 .unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// Gives numbers the present time to print, if their format needs one and they have none.
+    #[inline]
+    pub(crate) fn date(&self, drawn: &mut Drawn) {
+        drawn.local_ms = drawn.local_ms.or_else(|| self.printer.codec.date_at(|| self.context.now_ms()));
     }
 
     /// Gets a reserve of its own, and spends nothing.

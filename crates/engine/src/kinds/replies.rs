@@ -17,7 +17,8 @@ pub(super) fn key_of(request: &Request) -> Option<IdempotencyKey> {
     let mut fields: Vec<_> = request.fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
     fields.sort();
     let counter = request.key.unwrap_or_default().escape_ascii();
-    Some(IdempotencyKey { key, request: format!("{} [{}] {counter}", request.count, fields.join(" ")) })
+    let date = request.date.map_or(String::new(), |date| format!("{date} "));
+    Some(IdempotencyKey { key, request: format!("{date}{} [{}] {counter}", request.count, fields.join(" ")) })
 }
 
 fn has_expired(reply: &Record, now_ms: i64) -> bool {

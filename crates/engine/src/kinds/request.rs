@@ -1,7 +1,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Date, Error, Result};
 
 /// The most IDs in one request.
 pub const MAX_COUNT: u32 = 100_000;
@@ -27,6 +27,8 @@ pub struct RequestOf<'a, K: ?Sized> {
     pub idempotency_key: Option<&'a [u8]>,
     #[doc(hidden)]
     pub consecutive: bool,
+    #[doc(hidden)]
+    pub date: Option<Date>,
     pub(crate) key_type: PhantomData<fn(&K)>,
 }
 
@@ -74,6 +76,7 @@ impl<'a, K: ?Sized> RequestOf<'a, K> {
             fields: &[],
             idempotency_key: None,
             consecutive: false,
+            date: None,
             key_type: PhantomData,
         }
     }
@@ -84,11 +87,17 @@ impl<'a, K: ?Sized> RequestOf<'a, K> {
         Self { fields, ..self }
     }
 
+    /// Numbers a dense sequence's IDs under a business date, which its `backdate` must allow.
+    #[must_use]
+    pub const fn date(self, date: Date) -> Self {
+        Self { date: Some(date), ..self }
+    }
+
     /// The same request, as the type that the engine works with.
     #[inline]
     pub(crate) const fn with_byte_keys(&self) -> Request<'a> {
-        let Self { count, key, fields, idempotency_key, consecutive, .. } = *self;
-        Request { count, key, fields, idempotency_key, consecutive, key_type: PhantomData }
+        let Self { count, key, fields, idempotency_key, consecutive, date, .. } = *self;
+        Request { count, key, fields, idempotency_key, consecutive, date, key_type: PhantomData }
     }
 
     /// Checks the limits that hold for every generator.
@@ -127,6 +136,7 @@ impl<K: ?Sized> fmt::Debug for RequestOf<'_, K> {
             .field("fields", &self.fields)
             .field("idempotency_key", &self.idempotency_key)
             .field("consecutive", &self.consecutive)
+            .field("date", &self.date)
             .finish()
     }
 }

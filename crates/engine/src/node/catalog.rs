@@ -19,7 +19,7 @@ use crate::protocol::margins::TimeFloor;
 use crate::protocol::sources::{Draw, FenceOwner, went_back};
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::Worker;
-use crate::protocol::{catalog, keys};
+use crate::protocol::{catalog, dates, keys};
 use crate::storage::{Attempt, Storage, StoredGenerator};
 
 /// A generator's name and definition.
@@ -222,12 +222,8 @@ impl Catalog {
         let height =
             |_: &[u8], counter: Counter| counters::height(&snapshot, spec, Some(counter), counter.period());
         let stored = self.highest_mark(&generator.namespace(family), height).await?;
-        Ok(stored.max(counters::height(
-            &snapshot,
-            spec,
-            None,
-            spec.calendar.period_at(self.storage.context.now_ms()),
-        )))
+        let periods = dates::in_reach(spec, self.storage.context.now_ms());
+        Ok(periods.map(|period| counters::height(&snapshot, spec, None, period)).fold(stored, u64::max))
     }
 
     /// When the last window ends on the worker numbers that `spec` no longer has.

@@ -1,17 +1,18 @@
 //! One move for many callers: dense numbers, and the IDs that each idempotency key was given.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use fahao_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::counters::{self, Counter, CounterAction, Step};
+use super::counters::{CounterAction, Step};
+use super::dates;
 use super::format::{FORMAT, Stored, is_default};
 use super::margins::MAX_SKEW_MS;
 use super::moves::{Move, Snapshot};
 use super::run::Drawn;
 use super::terms::Term;
+use super::transactions::{Draft, Transaction};
 
 /// One command for one counter of a dense sequence.
 #[derive(Clone, Debug)]
@@ -56,7 +57,7 @@ impl Reply {
 
     fn replay(&self, key: &IdempotencyKey) -> Result<Answer> {
         if self.request != key.request {
-            let detail = "this idempotency key was used with another count, key or fields; repeat that request, or use a new key";
+            let detail = "this idempotency key was used with another count, key, date or fields; repeat that request, or use a new key";
             return Err(Error::new(ErrorKind::IdempotencyMismatch, detail));
         }
         Ok(Answer::Issued(self.drawn.clone()))
@@ -95,6 +96,7 @@ pub(crate) enum Command {
     Recall(IdempotencyKey),
     /// Gives these numbers to an idempotency key, unless it has some.
     Remember(IdempotencyKey, Drawn),
+    Transaction(Transaction),
 }
 
 pub(crate) enum Answer {
@@ -103,26 +105,33 @@ pub(crate) enum Answer {
     Changed(bool),
     /// The idempotency key has not been used.
     Unseen,
+    /// What a transaction's script answered.
+    Output(Vec<u8>),
 }
 
 impl Command {
-    pub(crate) fn counter(&self) -> Option<&[u8]> {
-        match self {
-            Self::Counter(op, _) => Some(op.key.as_deref().unwrap_or_default()),
-            _ => None,
-        }
+    /// The names of the counters that it needs.
+    pub(crate) fn counters(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        let keys = match self {
+            Self::Counter(op, _) => std::slice::from_ref(&op.key),
+            Self::Transaction(transaction) => &transaction.keys,
+            Self::Recall(_) | Self::Remember(..) => &[],
+        };
+        keys.iter().map(|key| key.as_deref().unwrap_or_default())
     }
 
     pub(crate) fn idempotency_key(&self) -> Option<&IdempotencyKey> {
         match self {
             Self::Counter(_, key) => key.as_ref(),
             Self::Recall(key) | Self::Remember(key, _) => Some(key),
+            Self::Transaction(_) => None,
         }
     }
 
     /// Whether its commit proves its answer. Any other answer is only as current as the read behind it.
     pub(crate) fn is_proved_by_commit(&self) -> bool {
-        matches!(self, Self::Counter(CounterOp { action: CounterAction::Next { .. }, .. }, None))
+        matches!(self, Self::Counter(op, None) if op.action.count().is_some())
+            || matches!(self, Self::Transaction(_))
     }
 }
 
@@ -145,12 +154,11 @@ pub(crate) fn apply<'a>(
 ) -> Result<Move<Vec<Result<Answer>>>> {
     let (generator, term) = (snapshot.generator(), snapshot.identity.term());
     let expires_ms = now_ms.saturating_add(generator.spec.idempotency_ttl.as_millis() as i64);
-    let period = generator.sequence().map_or(0, |spec| spec.calendar.period_at(now_ms));
-    let mut stored: Vec<Option<Counter>> = vec![None; snapshot.records.len()];
+    let dated = generator.sequence().ok().filter(|_| generator.spec.has_finer_date());
+    let mut drafts = vec![Draft::default(); snapshot.records.len()];
     for &slot in slots.counters.values() {
-        stored[slot] = snapshot.get(slot)?;
+        drafts[slot] = Draft::of(snapshot, slot)?;
     }
-    let (mut counters, mut granted) = (stored.clone(), vec![0..0; stored.len()]);
     let mut replies = BTreeMap::<usize, Reply>::new();
 
     let mut answer = |command: &Command| {
@@ -166,20 +174,22 @@ pub(crate) fn apply<'a>(
         let drawn = match command {
             Command::Recall(_) => return Ok(Answer::Unseen),
             Command::Remember(_, drawn) => drawn.clone(),
+            Command::Transaction(transaction) => {
+                return transaction.run(snapshot, slots, &mut drafts, now_ms).map(Answer::Output);
+            }
             Command::Counter(op, _) => {
-                let slot = slots.counters[op.key.as_deref().unwrap_or_default()];
-                let run = match counters::step(snapshot, period, &mut counters[slot], op.action)? {
+                let name = op.key.as_deref().unwrap_or_default();
+                let run = match drafts[slots.counters[name]].step(snapshot, name, op.action, now_ms)? {
                     Step::Issued(run) => run,
                     Step::Current(last) => return Ok(Answer::Current(last)),
                     Step::Changed(is_changed) => return Ok(Answer::Changed(is_changed)),
                 };
-                let so_far: &Range<u64> = &granted[slot];
-                granted[slot] = if so_far.is_empty() { run.first } else { so_far.start }..run.end();
-                Drawn { runs: [run].into(), wide: Vec::new() }
+                let local_ms = dated.map(|spec| dates::local_ms(spec, op.action.date(), now_ms));
+                Drawn { runs: [run].into(), wide: Vec::new(), local_ms }
             }
         };
         if let Some((key, slot)) =
-            key.filter(|_| rule!("reply-with-counter", true, command.counter().is_none()))
+            key.filter(|_| rule!("reply-with-counter", true, command.counters().len() == 0))
         {
             replies.insert(
                 slot,
@@ -193,11 +203,8 @@ pub(crate) fn apply<'a>(
         }
         Ok(Answer::Issued(drawn))
     };
-    let mut made = Move::granting(commands.map(&mut answer).collect());
-    for (slot, (counter, granted)) in counters.iter().zip(granted).enumerate() {
-        if let Some(counter) = counter.filter(|_| *counter != stored[slot]) {
-            made = made.mark(slot, &counter, granted, None);
-        }
-    }
+    let made = Move::granting(commands.map(&mut answer).collect());
+    let made =
+        drafts.into_iter().enumerate().fold(made, |made, (slot, draft)| draft.finish(snapshot, slot, made));
     Ok(replies.iter().fold(made, |made, (slot, reply)| made.put(*slot, reply)))
 }

@@ -1,6 +1,6 @@
 //! The moves of a sequence's counter: ranges for a trend sequence, and single steps for a dense one.
 
-use fahao_core::{Error, Order, Result, SUCCESSOR, SequenceSpec};
+use fahao_core::{Date, Error, Order, Result, SUCCESSOR, SequenceSpec};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,11 @@ impl Counter {
 
     pub(crate) fn next(&self) -> u64 {
         self.next
+    }
+
+    /// A dense counter that has issued or been set is above 0. One at 0 only guards a transaction.
+    pub(crate) fn is_used(&self) -> bool {
+        self.next > 0
     }
 
     /// A recovery's margin counts from the mark, and lost grants may lie just above it, so the mark may not fall.
@@ -173,56 +178,105 @@ pub enum CounterAction {
     Set(u64),
     /// Like `Raise`, but only for a counter never used.
     SetIfAbsent(u64),
+    /// Like `Set`, but refuses the last number too. So of two callers who read a counter and set it one higher,
+    /// only one succeeds.
+    SetAbove(u64),
+    /// Issues numbers under a business date.
+    NextOn {
+        /// How many.
+        count: u32,
+        /// A day within the definition's `backdate`.
+        date: Date,
+    },
+    /// Reads the last number of the period that holds a business date.
+    CurrentOn(Date),
+}
+
+impl CounterAction {
+    /// How many numbers it issues.
+    #[doc(hidden)]
+    pub fn count(self) -> Option<u32> {
+        if let Self::Next { count, .. } | Self::NextOn { count, .. } = self { Some(count) } else { None }
+    }
+
+    pub(crate) fn date(self) -> Option<Date> {
+        if let Self::NextOn { date, .. } | Self::CurrentOn(date) = self { Some(date) } else { None }
+    }
 }
 
 /// What a [`CounterAction`] did.
-pub(super) enum Step {
+pub enum Step {
+    /// It issued these numbers.
     Issued(Run),
+    /// The last number, or `None` for a counter never used.
     Current(Option<u64>),
+    /// Whether it raised the counter.
     Changed(bool),
 }
 
-/// Applies `action` to a dense `counter`, at a time when the clock is in `clock_period`.
+/// A dense counter's last number in `period`.
+///
+/// A key that the store does not hold has a floor after a recovery, and is unused all the same.
+pub(crate) fn last(
+    snapshot: &Snapshot,
+    spec: &SequenceSpec,
+    counter: Option<Counter>,
+    period: u32,
+) -> Option<u64> {
+    counter.filter(|counter| counter.period == period)?;
+    frontier(snapshot, spec, counter, period).map(|next| next.saturating_sub(1))
+}
+
+/// Applies `action` to a dense `counter`, in the period that [`dates`](super::dates) gave.
 pub(super) fn step(
     snapshot: &Snapshot,
-    clock_period: u32,
+    period: u32,
     counter: &mut Option<Counter>,
     action: CounterAction,
 ) -> Result<Step> {
+    use CounterAction::{Current, CurrentOn, Next, NextOn, Raise, Set, SetAbove, SetIfAbsent};
     let (name, spec) = (&snapshot.generator().name, snapshot.generator().sequence()?);
-    // The record holds one period, so a node whose clock is behind must count in the later one.
-    let period = clock_period.max(rule!("dense-period", counter.map_or(0, |counter| counter.period)));
-    let frontier = frontier(snapshot, spec, *counter, period);
-    // A key that the store does not hold has a floor after a recovery, and is unused all the same.
-    let is_used = counter.is_some_and(|counter| counter.period == period);
-    let last = frontier.filter(|_| is_used).map(|next| next.saturating_sub(1));
-    let value = match (action, last) {
-        (CounterAction::Current, _) => return Ok(Step::Current(last)),
-        (CounterAction::Next { count, .. }, _) => {
-            let run = Run::rest_of(spec, frontier.unwrap_or(0), period).take(count.into());
+    let value = match action {
+        Current | CurrentOn(_) => return Ok(Step::Current(last(snapshot, spec, *counter, period))),
+        Next { count, .. } | NextOn { count, .. } => {
+            let run = free(snapshot, spec, *counter, period).take(count.into());
             if run.count < count.into() {
                 return Err(exhausted(name, spec));
             }
             *counter = Some(Counter::at(snapshot, period, run.end()));
             return Ok(Step::Issued(run));
         }
-        (CounterAction::SetIfAbsent(_), Some(_)) => return Ok(Step::Changed(false)),
-        (CounterAction::Raise(value) | CounterAction::Set(value) | CounterAction::SetIfAbsent(value), _) => {
-            value
-        }
+        Raise(value) | Set(value) | SetAbove(value) | SetIfAbsent(value) => value,
     };
+    let (frontier, last) =
+        (frontier(snapshot, spec, *counter, period), last(snapshot, spec, *counter, period));
+    if last.is_some() && matches!(action, SetIfAbsent(_)) {
+        return Ok(Step::Changed(false));
+    }
     check_limit(name, spec, value)?;
     let next = margins::above(&snapshot.identity, snapshot.generator(), spec, period, value);
-    let raises = !is_used || frontier < Some(next);
+    let raises = last.is_none() || frontier < Some(next);
     if raises {
         *counter = Some(Counter::at(snapshot, period, next.max(frontier.unwrap_or(0))));
     }
     // A `Set` that is refused may still be one that the store lost, so its margin has been skipped first.
-    match (action, last) {
-        (CounterAction::Set(_), Some(last)) if last > value => Err(Error::conflict(format!(
+    let refusal = match (action, last, frontier) {
+        (Set(_) | SetAbove(_), Some(last), _) if last > value => format!(
             "the counter is at {last}, and setting it to {value} would repeat numbers; set a higher value, \
              or leave it as it is"
-        ))),
-        _ => Ok(Step::Changed(raises)),
-    }
+        ),
+        (SetAbove(_), Some(last), _) if rule!("set-same", last == value) => format!(
+            "the counter is at {last} already, so another caller may have taken that number; count with INCR, \
+             or guard the SET with WATCH or a script"
+        ),
+        // Its caller has read that the key is unused, and may take `value` for a number of its own.
+        (SetAbove(_), None, Some(floor)) if rule!("set-floor", (spec.start..floor).contains(&value)) => {
+            format!(
+                "numbers below {floor} may have been issued under this key before a recovery; count with INCR, \
+             seed it with SETNX, or set a higher value"
+            )
+        }
+        _ => return Ok(Step::Changed(raises)),
+    };
+    Err(Error::conflict(refusal))
 }

@@ -31,15 +31,24 @@ impl Floors {
     }
 
     pub(super) fn raise(&mut self, period: u32, floor: u64) {
+        self.raise_reaching(period, floor, 0);
+    }
+
+    /// Raises a floor of a generator whose calls can count in `reach` periods before the present one.
+    pub(super) fn raise_reaching(&mut self, period: u32, floor: u64, reach: u64) {
         let kept = self.0.entry(period).or_default();
         *kept = floor.max(*kept);
-        while self.0.len() > FLOORS_KEPT {
+        while self.0.len() > FLOORS_KEPT + reach as usize {
             self.0.pop_first();
         }
     }
 
-    pub(super) fn raise_to(&mut self, other: &Self) {
-        other.0.iter().for_each(|(period, floor)| self.raise(*period, *floor));
+    pub(super) fn raise_to(&mut self, other: &Self, spec: &Spec) {
+        let reach = match &spec.kind {
+            Kind::Sequence(spec) => spec.calendar.periods_in(spec.backdate) - 1,
+            _ => 0,
+        };
+        other.0.iter().for_each(|(period, floor)| self.raise_reaching(*period, *floor, reach));
     }
 
     /// The part of a run in hand that no `advance` has ruled out.
@@ -82,7 +91,8 @@ impl Stored for GeneratorRecord {
     const NEWEST: u32 = FORMAT;
 
     fn format(&self) -> u32 {
-        if self.life > 0 || self.lifted > 0 || self.source_went_below.is_some() { 2 } else { 1 }
+        let is_new = self.definition.compile().is_ok_and(|spec| spec.has_new_numbering());
+        if is_new || self.life > 0 || self.lifted > 0 || self.source_went_below.is_some() { 2 } else { 1 }
     }
 }
 
@@ -97,7 +107,9 @@ impl GeneratorRecord {
     ) -> Result<Self> {
         let born_after = identity.recoveries_long_before(now_ms);
         // No margin helps, since another key maps new numbers onto old IDs. A tail is kept apart by its time.
-        if born_after < identity.recoveries().len() && spec.scramble == Scramble::Whole && file_key.is_none()
+        if born_after < identity.recoveries().len()
+            && matches!(spec.scramble, Scramble::Whole | Scramble::Key)
+            && file_key.is_none()
         {
             return Err(Error::conflict(
                 "the cluster was recovered within the last day, so this may be a scrambled generator that the store \

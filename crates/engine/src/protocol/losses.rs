@@ -134,12 +134,13 @@ fn merge_generators(
         true => rule!("repair-edition", theirs.record.edition >= own.record.edition, true),
         false => theirs.record.born_ms < own.record.born_ms,
     };
+    let spec = if is_theirs_right { &theirs.spec } else { &own.spec }.clone();
     let (mut merged, other) =
         if is_theirs_right { (theirs.record, own.record) } else { (own.record, theirs.record) };
     [Some(&other.floors), forgotten.and_then(|all| all.get(name))]
         .into_iter()
         .flatten()
-        .for_each(|floors| merged.floors.raise_to(floors));
+        .for_each(|floors| merged.floors.raise_to(floors, &spec));
     let missing: Vec<_> =
         other.patterns.into_iter().filter(|pattern| !merged.patterns.contains(pattern)).collect();
     merged.patterns.extend(missing);

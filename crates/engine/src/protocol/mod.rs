@@ -9,6 +9,7 @@
 //!    made from one snapshot at most one is applied. (`storage::transact`)
 //! 2. **A grant lies between the old mark and the new.** Only its holder may be granted again what lies below
 //!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`], [`sources`])
+//!    A dense key has one mark for each period that it can count in, and no other. ([`dates`], [`transactions`])
 //! 3. **A mark falls only by its holder's give-back,** made from the holder's own last write, and no lower than
 //!    where that holding began. ([`moves::give_back`])
 //! 4. **A process issues each granted number once,** and gives back only what it has not issued. ([`reserve`],
@@ -35,6 +36,7 @@
 pub(crate) mod batch;
 pub(crate) mod catalog;
 pub(crate) mod counters;
+pub(crate) mod dates;
 pub(crate) mod edits;
 pub(crate) mod failover;
 pub(crate) mod format;
@@ -59,6 +61,7 @@ pub(crate) mod stamper;
 pub(crate) mod terms;
 #[cfg(test)]
 mod tests;
+pub(crate) mod transactions;
 pub(crate) mod window;
 pub(crate) mod windows;
 pub(crate) mod witness;

@@ -32,6 +32,19 @@ impl Snapshot<'_> {
         format::decode_some(self.records[slot].as_ref())
     }
 
+    /// What every move of this generator is made under.
+    pub(super) fn without_records(&self) -> Snapshot<'static> {
+        let (identity, generator) = (self.identity.clone(), self.generator.clone());
+        Snapshot {
+            identity,
+            generator,
+            keys: &[],
+            records: Vec::new(),
+            identity_token: self.identity_token,
+            is_cached: self.is_cached,
+        }
+    }
+
     pub(crate) fn token(&self, slot: usize) -> Option<Token> {
         self.records[slot].as_ref().map(|record| record.token)
     }

@@ -13,7 +13,7 @@ pub struct Run {
     pub count: u64,
     /// The distance from each to the next.
     pub step: u64,
-    /// The day, month or year that they count in; 0 for a generator that never resets.
+    /// The period that they count in; 0 for a generator that never resets.
     pub period: u32,
 }
 
@@ -76,6 +76,9 @@ pub(crate) struct Drawn {
     pub(crate) runs: SmallVec<[Run; 1]>,
     /// UUIDs or ULIDs.
     pub(crate) wide: Vec<u128>,
+    /// The local time to print, where a format's date is finer than the period.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) local_ms: Option<i64>,
 }
 
 impl Drawn {
@@ -94,5 +97,6 @@ impl Drawn {
     pub(crate) fn clear(&mut self) {
         self.runs.clear();
         self.wide.clear();
+        self.local_ms = None;
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use fahao_core::MAX_PERIODS_IN_REACH;
 use fahao_store::{Key, Record};
 
 use super::counters::Counter;
@@ -93,7 +94,8 @@ impl Seen {
                 if let Some(name) = key.namespace.strip_prefix(DENSE)
                     && let Ok(counter) = format::decode::<Counter>(&record.value)
                 {
-                    self.forgotten.entry(name.into()).or_default().raise(counter.period, counter.next);
+                    let floors = self.forgotten.entry(name.into()).or_default();
+                    floors.raise_reaching(counter.period, counter.next, MAX_PERIODS_IN_REACH);
                 }
             }
         }

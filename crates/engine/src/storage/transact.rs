@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
-use fahao_store::{Key, Op, Outcome, Record, Replicas, Token};
+use fahao_store::{Key, Op, Outcome, Page, Record, Replicas, Token};
 
 use super::receipts::Slot;
 use super::{Storage, StoredGenerator, interrupted};
@@ -191,6 +191,18 @@ impl Storage {
     ) -> Result<()> {
         let entries = self.witness(Witness::entries);
         self.scan(namespace, visit).await?;
+        self.confirm_scan(entries).await
+    }
+
+    /// A page of a namespace that may be told to a caller.
+    pub(crate) async fn page_checked(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page> {
+        self.trusted().await?;
+        let entries = self.witness(Witness::entries);
+        let page = self.scan_page(namespace, cursor).await?;
+        self.confirm_scan(entries).await.map(|()| page)
+    }
+
+    async fn confirm_scan(&self, entries: u64) -> Result<()> {
         rule!("narrow-recheck", self.recheck().await, Ok(()))?;
         // The bound is as good as a grant, and must outlive a failover like one.
         if self.witness(Witness::has_terms) { self.write_receipt_since(entries).await } else { Ok(()) }

@@ -13,7 +13,9 @@ impl Session {
         let generator = self.generator(name).await?;
         let spec = generator.spec().without_source();
         let definition = spec.definition();
-        let local = every_client_can_issue(&json!(definition)) && !generator.is_defined_anew();
+        let local = every_client_can_issue(&json!(definition))
+            && !spec.has_new_numbering()
+            && !generator.is_defined_anew();
         let (snowflake, sequence) = match &spec.kind {
             Kind::Snowflake(snowflake) if local => (Some(snowflake_terms(snowflake)), None),
             Kind::Sequence(sequence) if local => (None, Some(sequence_terms(sequence))),

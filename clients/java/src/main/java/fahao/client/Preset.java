@@ -33,7 +33,9 @@ record Preset(String name, String fields, long epochMs, long tickMs) {
             new Preset("sonyflake", "time:39 sequence:8 machine:16", 1_409_529_600_000L, 10),
             new Preset("sonyflake-v2", "time:39 sequence:8 machine:16", 1_735_689_600_000L, 10),
             new Preset("yitter", "time:51 worker:6 sequence:6", 1_582_136_402_000L, 1),
-            new Preset("discord", "time:42 worker:5 process:5=0 sequence:12", 1_420_070_400_000L, 1));
+            new Preset("discord", "time:42 worker:5 process:5=0 sequence:12", 1_420_070_400_000L, 1),
+            new Preset("mastodon", "time:48 sequence:16", 0, 1),
+            new Preset("instagram", "time:41 shard:13 sequence:10", 1_314_220_021_721L, 1));
 
     /** Whether that system's own decoder lists the raw time among the fields. */
     boolean listsTicks() {
