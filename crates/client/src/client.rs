@@ -15,6 +15,8 @@ use crate::Generator;
 use crate::cluster::{Cluster, Patience};
 use crate::generator::Supply;
 use crate::grants::RemoteGrants;
+use crate::merge::Lines;
+use crate::owner::Route;
 use crate::reply;
 
 /// The settings of a [`Client`].
@@ -137,8 +139,10 @@ impl Client {
             let grants = RemoteGrants::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(engine));
             own = Some(engine.generator(&name, spec, Arc::new(grants))?);
         }
-        let is_dense = terms.order.is_some_and(|order| order.parse() == Ok(Order::Dense));
-        let supply = Supply { name: name.clone(), own, is_integer: terms.integer, is_dense };
+        let order = terms.order.and_then(|order| order.parse().ok()).filter(|order| *order != Order::Trend);
+        let route = order.map(|order| Route::new(&name, order == Order::Dense, cluster.clone()).into());
+        let (integers, strings) = (Lines::new(), Lines::new());
+        let supply = Supply { name: name.clone(), own, is_integer: terms.integer, route, integers, strings };
         Ok(supplies.entry(name).or_insert(supply.into()).clone())
     }
 
@@ -157,6 +161,10 @@ impl Client {
             true => Err(Error::conflict("this client is closed: make another")),
             false => Ok(()),
         }
+    }
+
+    pub(crate) fn open_engine(&self) -> Result<&ClientEngine> {
+        self.check_open().map(|()| &*self.0.engine)
     }
 
     /// Sends `call` until a node answers it, and gives what `read` makes of the reply.

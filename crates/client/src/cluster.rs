@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use fahao_core::{Error, ErrorKind, Result};
-use fahao_wire::client::{Call, Failure, Node, Resend};
+use fahao_wire::client::{Call, Failure, Node, Reply, Resend};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::reply::malformed;
@@ -55,11 +55,48 @@ impl Cluster {
     ) -> Result<T> {
         let within =
             if patience == Patience::Refill { self.timeout.min(REFILL_WITHIN) } else { self.timeout };
+        self.try_nodes(&self.current, within, call, patience, read).await
+    }
+
+    /// [`call`](Self::call) with its own node to try first, for callers who have `waited` so long already.
+    pub async fn call_from<T>(
+        &self,
+        first: &AtomicUsize,
+        waited: Duration,
+        call: &Call,
+        read: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let within = self.timeout.saturating_sub(waited).max(self.timeout / 10);
+        self.try_nodes(first, within, call, Patience::Caller, read).await
+    }
+
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn current(&self) -> usize {
+        self.current.load(Relaxed)
+    }
+
+    /// One try on one node.
+    pub async fn ask_node(&self, index: usize, call: &Call) -> Option<Reply> {
+        let sent = self.nodes[index].send(call, Resend::Once);
+        timeout_at(Instant::now() + self.node_timeout, sent).await.ok()?.ok()
+    }
+
+    async fn try_nodes<T>(
+        &self,
+        current: &AtomicUsize,
+        within: Duration,
+        call: &Call,
+        patience: Patience,
+        read: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<T> {
         let deadline = Instant::now() + within;
         let (mut pause, mut node_timeout) = (PAUSES.0, self.node_timeout);
         let mut failures = vec![None; self.nodes.len()];
         loop {
-            let first = self.current.load(Relaxed);
+            let first = current.load(Relaxed);
             for index in (first..self.nodes.len()).chain(0..first) {
                 let limit = deadline.min(Instant::now() + node_timeout);
                 let sent = timeout_at(limit, self.nodes[index].send(call, Resend::Once)).await;
@@ -80,7 +117,7 @@ impl Cluster {
                 if is_over_rate {
                     break;
                 }
-                _ = self.current.compare_exchange(index, (index + 1) % self.nodes.len(), Relaxed, Relaxed);
+                _ = current.compare_exchange(index, (index + 1) % self.nodes.len(), Relaxed, Relaxed);
                 if Instant::now() >= deadline {
                     break;
                 }

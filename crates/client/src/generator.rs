@@ -1,10 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fahao_core::{Error, Result};
 use fahao_engine::{Local, RequestOf, Task};
-use fahao_wire::Issued;
 
+use crate::merge::Lines;
+use crate::owner::Route;
+use crate::reply::Id;
 use crate::{Client, Decoded, Request, reply, request};
 
 /// What a client has learned of one generator.
@@ -13,7 +16,10 @@ pub(crate) struct Supply {
     /// The generator in this process, if the kind allows one.
     pub own: Option<fahao_engine::Generator>,
     pub is_integer: bool,
-    pub is_dense: bool,
+    /// For a strict or dense generator, whose callers share requests.
+    pub route: Option<Arc<Route>>,
+    pub integers: Arc<Lines<u64>>,
+    pub strings: Arc<Lines<String>>,
 }
 
 /// Issues one generator's IDs. Cheap to clone, and safe to share between threads.
@@ -81,7 +87,7 @@ impl Generator {
         self.require_integers()?;
         match self.own_for(request) {
             Some(own) => own.integers(request),
-            None => self.ask(request, reply::integer).wait(),
+            None => self.ask(request, &self.supply.integers)?.wait(),
         }
     }
 
@@ -90,7 +96,7 @@ impl Generator {
         self.require_integers()?;
         match self.own_for(request) {
             Some(own) => own.integers_async(request).await,
-            None => self.ask(request, reply::integer).await,
+            None => self.ask(request, &self.supply.integers)?.await,
         }
     }
 
@@ -98,7 +104,7 @@ impl Generator {
     pub fn strings<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
         match self.own_for(request) {
             Some(own) => own.strings(request),
-            None => self.ask(request, Some).wait(),
+            None => self.ask(request, &self.supply.strings)?.wait(),
         }
     }
 
@@ -106,7 +112,7 @@ impl Generator {
     pub async fn strings_async<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
         match self.own_for(request) {
             Some(own) => own.strings_async(request).await,
-            None => self.ask(request, Some).await,
+            None => self.ask(request, &self.supply.strings)?.await,
         }
     }
 
@@ -139,17 +145,24 @@ impl Generator {
         self.own.as_ref().filter(|_| request.idempotency_key.is_none())
     }
 
-    fn ask<K: ?Sized, T: Send + 'static>(
+    fn ask<K: ?Sized, T: Id>(
         &self,
         request: &RequestOf<'_, K>,
-        convert: fn(String) -> Option<T>,
-    ) -> Task<Vec<T>> {
-        let count = request.count as usize;
-        self.client.call(request::issue(self.name(), request, self.supply.is_dense), move |reply| {
-            let Issued { ids } = reply::read(reply)?;
-            let ids = ids.into_iter().map(convert).collect::<Option<Vec<_>>>();
-            ids.filter(|ids| ids.len() == count).ok_or_else(|| reply::malformed("it lacks the IDs asked for"))
-        })
+        lines: &Arc<Lines<T>>,
+    ) -> Result<Task<Vec<T>>> {
+        let (engine, count) = (self.client.open_engine()?, request.count);
+        let (call, read) =
+            (|| request::issue(self.name(), request, false), move |reply: &[u8]| reply::ids(reply, count));
+        match &self.supply.route {
+            Some(route) if request.idempotency_key.is_none() && !request.consecutive => {
+                lines.join(engine, route, request)
+            }
+            Some(route) => {
+                let (route, call) = (route.clone(), call()?);
+                Ok(engine.run(async move { route.call(&call, Duration::ZERO, read).await }))
+            }
+            None => Ok(self.client.call(call(), read)),
+        }
     }
 }
 

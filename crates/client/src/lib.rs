@@ -16,7 +16,9 @@ mod client;
 mod cluster;
 mod generator;
 mod grants;
+mod merge;
 mod nodes;
+mod owner;
 mod reply;
 mod request;
 

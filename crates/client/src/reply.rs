@@ -1,5 +1,6 @@
 //! Reading what nodes send, and checking it before it is believed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -19,8 +20,35 @@ pub(crate) fn malformed(why: impl Display) -> Error {
     Error::unavailable(format!("the reply is malformed ({why}): check that this is a fahao node's HTTP port"))
 }
 
-pub(crate) fn integer(text: String) -> Option<u64> {
-    text.parse().ok().filter(|&id| id <= MAX_ID)
+/// What a caller takes an ID as.
+pub(crate) trait Id: Send + Sync + Sized + 'static {
+    fn read(text: &str) -> Option<Self>;
+}
+
+impl Id for u64 {
+    fn read(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|&id| id <= MAX_ID)
+    }
+}
+
+impl Id for String {
+    fn read(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+}
+
+/// The `count` IDs of an [`Issued`](fahao_wire::Issued), without a string made for each.
+pub(crate) fn ids<T: Id>(reply: &[u8], count: u32) -> Result<Vec<T>> {
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+    #[derive(Deserialize)]
+    struct Issued<'a> {
+        #[serde(borrow)]
+        ids: Vec<Text<'a>>,
+    }
+    let Issued { ids } = serde_json::from_slice(reply).map_err(malformed)?;
+    let ids = ids.iter().map(|Text(text)| T::read(text)).collect::<Option<Vec<_>>>();
+    ids.filter(|ids| ids.len() == count as usize).ok_or_else(|| malformed("it lacks the IDs asked for"))
 }
 
 /// A node's time is the witness of this machine's clock, so a wild one must not be taken.

@@ -1,4 +1,4 @@
-//! Patterns that send Redis keys to a dense sequence.
+//! Patterns that send Redis keys to a dense or keyed sequence.
 
 use std::fmt::{self, Write};
 use std::str::FromStr;

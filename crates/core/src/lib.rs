@@ -48,7 +48,7 @@ pub use layout::{ExplainedField, Explanation, Layout, plausible_presets, preset_
 pub use pasted::{clean_id, parse_id};
 pub use scramble::{fingerprint, parse_key};
 pub use source::{Source, System};
-pub use spec::{Kind, SequenceSpec, SnowflakeSpec, Spec};
+pub use spec::{Keyed, Kind, SequenceSpec, SnowflakeSpec, Spec};
 pub use time::{format_duration, format_time, parse_duration, parse_time};
 pub use uuid::{decode_ulid, decode_uuid, write_ulid, write_uuid};
 pub use words::{check_name, nearest};

@@ -11,8 +11,16 @@ use crate::{
     Calendar, Definition, Error, KeyPattern, Layout, Order, Result, SUCCESSOR, Scramble, Source, WorkerSet,
 };
 
-const EDITABLE: [&str; 7] =
-    ["workers", "max_workers", "max_drift", "outage_budget", "lease", "idempotency_ttl", "redis_keys"];
+const EDITABLE: [&str; 8] = [
+    "workers",
+    "max_workers",
+    "max_drift",
+    "outage_budget",
+    "lease",
+    "max_keys",
+    "idempotency_ttl",
+    "redis_keys",
+];
 
 /// A compiled [`Definition`]: all that the engine needs to run a generator.
 #[derive(Clone, Debug)]
@@ -66,6 +74,8 @@ pub struct SnowflakeSpec {
     pub max_drift: Duration,
     /// The last tick all of whose IDs have bit 63 clear, are at most `max` and fit the format.
     pub last_tick: u64,
+    /// For a strict snowflake: how long a node owns it between renewals.
+    pub lease: Option<Duration>,
 }
 
 impl SnowflakeSpec {
@@ -89,6 +99,8 @@ pub struct SequenceSpec {
     pub last: u64,
     /// How long a node owns a strict sequence between renewals.
     pub lease: Duration,
+    /// For a strict sequence with a rising number for each key.
+    pub keyed: Option<Keyed>,
     /// The periods, each of which has its own counter.
     pub calendar: Calendar,
     /// Another system's counter to take ranges from.
@@ -97,7 +109,31 @@ pub struct SequenceSpec {
     pub redis_keys: Vec<KeyPattern>,
 }
 
+/// The settings of a keyed sequence.
+#[derive(Clone, Copy, Debug)]
+pub struct Keyed {
+    /// How many parts its keys are hashed into.
+    pub sections: u32,
+    /// The most keys that a node remembers, were it to own every section.
+    pub max_keys: u64,
+}
+
 impl Spec {
+    /// The promise about order and gaps, which is `Trend` for whatever has no `order`.
+    pub fn order(&self) -> Order {
+        self.definition.order.unwrap_or_default()
+    }
+
+    /// How long a node owns it between renewals, if it is strict.
+    pub fn lease(&self) -> Option<Duration> {
+        self.definition.lease.filter(|_| self.order() == Order::Strict)
+    }
+
+    /// Its settings as a keyed sequence, if it is one.
+    pub fn keyed(&self) -> Option<Keyed> {
+        if let Kind::Sequence(sequence) = &self.kind { sequence.keyed } else { None }
+    }
+
     /// The definition with every default and preset spelled out. This is what gets stored, so that a
     /// later change of defaults cannot change a generator.
     pub fn definition(&self) -> &Definition {
@@ -123,7 +159,9 @@ impl Spec {
     /// Checks that a generator defined by `self` may become `new` without repeating an ID.
     pub fn check_edit(&self, new: &Self) -> Result<()> {
         let (before, after) = (self.definition.entries(), new.definition.entries());
-        for &key in Definition::KEYS.iter().filter(|key| !EDITABLE.contains(key)) {
+        // Every node prints a strict snowflake's IDs with the lowest of its `workers`, so all must agree on that.
+        let is_frozen = |key: &str| !EDITABLE.contains(&key) || (key == "workers" && self.lease().is_some());
+        for &key in Definition::KEYS.iter().filter(|key| is_frozen(key)) {
             let (was, now) = (shown(&before, key), shown(&after, key));
             match key {
                 _ if was == now => {}

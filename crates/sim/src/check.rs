@@ -61,7 +61,7 @@ pub(crate) fn check(scenario: &Scenario, specs: &[Spec], history: &History) -> V
         }
         let subject = &scenario.subjects[index];
         let layout = match &specs[index].kind {
-            fahao_core::Kind::Snowflake(spec) => Some(&spec.layout),
+            fahao_core::Kind::Snowflake(spec) if spec.lease.is_none() => Some(&spec.layout),
             _ => None,
         };
         let counter = Counter { history, index, subject, layout, key, done, failed };
@@ -170,9 +170,9 @@ impl Counter<'_> {
 
     fn ordered(&self, scenario: &Scenario) -> Verdict {
         let is_global = match self.subject.kind {
-            Kind::Strict if !scenario.keeps_leases() => return Ok(()),
-            Kind::Strict | Kind::Dense => true,
-            _ => false,
+            _ if self.subject.is_leased() && !scenario.keeps_leases() => return Ok(()),
+            Kind::Dense => true,
+            _ => self.subject.is_leased(),
         };
         // The store may lose that a node with a fast clock had entered the next period.
         // It may also lose an `advance`, which is repeated only later.
@@ -223,9 +223,8 @@ impl Counter<'_> {
     }
 
     fn above_floors(&self) -> Verdict {
-        for floor in
-            self.history.floors.iter().filter(|floor| floor.subject == self.index && self.key.is_none())
-        {
+        let is_raised = self.key.is_none() || self.subject.kind == Kind::Keyed;
+        for floor in self.history.floors.iter().filter(|floor| floor.subject == self.index && is_raised) {
             let is_kept = |it: &&Operation| {
                 !self.history.is_loss_undated
                     && self.history.loss.is_none_or(|loss| loss < floor.began || it.call.ended < Some(loss))
@@ -234,7 +233,7 @@ impl Counter<'_> {
                 let is_exempt = |process| floor.exempt.contains(&process) || floor.clients.contains(&process);
                 let is_exempt = match self.subject.kind {
                     Kind::Dense => false,
-                    Kind::Strict => !floor.exempt.is_empty(),
+                    Kind::Strict | Kind::Keyed => !floor.exempt.is_empty(),
                     _ => operation.process.is_none_or(is_exempt),
                 };
                 let (lowest, process, above) =

@@ -54,7 +54,7 @@ pub(crate) type Moment = u64;
 pub(crate) struct Ask {
     pub(crate) subject: usize,
     pub(crate) count: u32,
-    /// One of a dense sequence's counters.
+    /// One of a dense or keyed sequence's keys.
     pub(crate) key: Option<u8>,
     pub(crate) idempotency_key: Option<u64>,
 }

@@ -21,6 +21,9 @@ pub(crate) enum Kind {
     Snowflake,
     Trend,
     Strict,
+    Keyed,
+    /// A strict snowflake.
+    Timestamps,
     Dense,
     Uuid,
     Ulid,
@@ -90,7 +93,20 @@ impl Subject {
     }
 
     pub(crate) fn is_sequence(&self) -> bool {
-        matches!(self.kind, Kind::Trend | Kind::Strict | Kind::Dense)
+        matches!(self.kind, Kind::Trend | Kind::Strict | Kind::Keyed | Kind::Dense)
+    }
+
+    pub(crate) fn is_leased(&self) -> bool {
+        matches!(self.kind, Kind::Strict | Kind::Keyed | Kind::Timestamps)
+    }
+
+    /// The keys that its callers use.
+    pub(crate) fn keys(&self) -> &'static [Option<u8>] {
+        match self.kind {
+            Kind::Dense => &[None, Some(b'a'), Some(b'b')],
+            Kind::Keyed => &[Some(b'a'), Some(b'b'), Some(b'c'), Some(b'd'), Some(0xff)],
+            _ => &[None],
+        }
     }
 
     pub(crate) fn is_lendable(&self) -> bool {
@@ -158,8 +174,9 @@ impl Scenario {
             4 if fails_over => Replicas::Synchronous,
             _ => Replicas::Unstated,
         };
+        let needs_upgrade = subjects.iter().any(|it| matches!(it.kind, Kind::Keyed | Kind::Timestamps));
         let format = match dice.between(1, 8) {
-            1 | 2 if !fails_over => Format::Released,
+            1 | 2 if !fails_over && !needs_upgrade => Format::Released,
             3 => Format::New,
             _ => Format::Upgraded,
         };
@@ -234,17 +251,18 @@ impl Scenario {
 fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
     use Fault::*;
     let any = |kind| subjects.iter().any(|subject| subject.kind == kind);
-    let (has_files, has_leases) = (any(Kind::Snowflake), any(Kind::Strict));
+    let (has_files, has_leases) = (any(Kind::Snowflake), subjects.iter().any(Subject::is_leased));
     let has_reserves = has_files || any(Kind::Trend);
+    let has_owners = has_leases || any(Kind::Dense);
     let odds = [
         (Crash, 2),
         (Reboot, 5),
         (Shutdown, 2),
-        (HandOver, if has_leases { 4 } else { 0 }),
+        (HandOver, if has_owners { 4 } else { 0 }),
         (Pause, 2),
         (Freeze, 8),
         (CutFromStore, 3),
-        (CutFromPeers, if has_leases { 2 } else { 6 }),
+        (CutFromPeers, if has_owners { 2 } else { 6 }),
         (StoreOutage, 5),
         (ColdOutage, if has_reserves { 3 } else { 10 }),
         (ClockStep, 3),
@@ -283,7 +301,7 @@ fn subject(dice: &Dice, name: &'static str, is_long: bool) -> Subject {
     let kind = match dice.between(1, 50) {
         1..=17 => Kind::Snowflake,
         18..=27 => Kind::Trend,
-        28..=41 => Kind::Strict,
+        28..=41 => dice.pick(&[Kind::Strict, Kind::Strict, Kind::Keyed, Kind::Timestamps]),
         42..=49 => Kind::Dense,
         _ => dice.pick(&[Kind::Uuid, Kind::Ulid]),
     };
@@ -296,6 +314,8 @@ fn subject(dice: &Dice, name: &'static str, is_long: bool) -> Subject {
         )),
         Kind::Trend => sequence(dice, Order::Trend),
         Kind::Strict => sequence(dice, Order::Strict),
+        Kind::Keyed => keyed(dice),
+        Kind::Timestamps => timestamps(dice),
         Kind::Dense => sequence(dice, Order::Dense),
         Kind::Uuid => Definition::uuid(),
         Kind::Ulid => Definition::ulid(),
@@ -323,6 +343,23 @@ fn snowflake(dice: &Dice) -> Definition {
     definition.workers(dice.pick(&["0-1", "0-2", "0-3", "0-7"]))
 }
 
+fn timestamps(dice: &Dice) -> Definition {
+    let (layout, tick) = dice.pick(&[
+        ("tso", "1ms"),
+        ("twitter", "1ms"),
+        ("time:41 sequence:1", "10ms"),
+        ("time:41 sequence:2 worker:4", "100ms"),
+        ("time:41 sequence:4", "1s"),
+    ]);
+    Definition::snowflake().order(Order::Strict).layout(layout).tick(tick)
+}
+
+fn keyed(dice: &Dice) -> Definition {
+    let mut definition = sequence(dice, Order::Strict).keyed(true).sections(dice.pick(&[1, 2, 3, 3]));
+    (definition.reset, definition.format) = (None, None);
+    definition
+}
+
 fn sequence(dice: &Dice, order: Order) -> Definition {
     let (start, increment) = dice.pick(&[(1, 1), (1, 1), (0, 1), (2, 3), (1000, 10)]);
     let mut definition = Definition::sequence().order(order).start(start).increment(increment);
@@ -346,7 +383,14 @@ pub(crate) fn retune(dice: &Dice, kind: Kind, definition: &mut Definition) {
             definition.max_drift = millis(&[0, 100, 1000, 1000, 5000]);
             definition.max_workers = Some(dice.pick(&[1, 1, 1, 3]));
         }
-        Kind::Strict => definition.lease = millis(&[200, 500, 1000, 2000]),
+        Kind::Timestamps => definition.max_drift = millis(&[0, 100, 1000, 5000]),
+        // So few that keys are evicted.
+        Kind::Keyed => {
+            definition.max_keys = Some(dice.pick(&[2, 2, 500]) * u64::from(definition.sections.unwrap_or(3)))
+        }
         _ => {}
+    }
+    if matches!(kind, Kind::Strict | Kind::Keyed | Kind::Timestamps) {
+        definition.lease = millis(&[200, 500, 1000, 2000]);
     }
 }

@@ -18,6 +18,9 @@ pub struct Terms {
     pub order: Option<String>,
     /// Whether a client may issue it.
     pub local: bool,
+    /// Whether other nodes pass all its calls to this one, so that a client saves a hop by sending them here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub owner: bool,
     /// Whether its IDs are plain integers.
     pub integer: bool,
     /// The definition's `format`.

@@ -27,7 +27,8 @@ fn sample(definition: &Definition) -> String {
     let (raw, period) = match &spec.kind {
         Kind::Snowflake(snowflake) => {
             let mut fields: Vec<_> = snowflake.layout.caller_fields().map(|name| (name, 3)).collect();
-            fields.extend([("worker", 1), ("sequence", 42)]);
+            fields.extend((snowflake.layout.worker_bits() > 0).then_some(("worker", 1)));
+            fields.push(("sequence", 42));
             (snowflake.layout.compose(NOW_MS, &fields).unwrap(), 0)
         }
         Kind::Sequence(sequence) => {

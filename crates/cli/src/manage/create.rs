@@ -79,12 +79,16 @@ struct Keys {
     #[arg(long, value_name = "DURATION", help_heading = SNOWFLAKE)]
     max_drift: Option<String>,
 
-    /// What it promises about order and gaps [default: trend]
-    #[arg(long, value_parser = ["trend", "strict", "dense"], help_heading = SEQUENCE)]
-    order: Option<String>,
-    /// How long a node owns a strict sequence between renewals [default: 2s]
-    #[arg(long, value_name = "DURATION", help_heading = SEQUENCE)]
-    lease: Option<String>,
+    /// Give a strict sequence a rising number for each key
+    #[arg(long, num_args = 0..=1, default_missing_value = "true", help_heading = SEQUENCE)]
+    #[arg(value_parser = ["true", "false"])]
+    keyed: Option<String>,
+    /// How many parts its keys are hashed into, each with one owner [default: 64]
+    #[arg(long, value_name = "N", help_heading = SEQUENCE)]
+    sections: Option<String>,
+    /// The most of its keys that a node remembers [default: 3500000]
+    #[arg(long, value_name = "N", help_heading = SEQUENCE)]
+    max_keys: Option<String>,
     /// The first number [default: 1]
     #[arg(long, value_name = "N", help_heading = SEQUENCE)]
     start: Option<String>,
@@ -94,7 +98,7 @@ struct Keys {
     /// How often to move to a fresh counter [default: never]
     #[arg(long, value_parser = ["never", "daily", "monthly", "yearly"], help_heading = SEQUENCE)]
     reset: Option<String>,
-    /// Redis keys that a dense sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
+    /// Redis keys that a dense or keyed sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
     #[arg(long, value_name = "PATTERN", help_heading = SEQUENCE)]
     redis_keys: Option<Vec<String>>,
     /// Take ranges from another system's counter: leaf, tinyid, ecp-uid, cosid or redis
@@ -110,6 +114,12 @@ struct Keys {
     #[arg(long, value_name = "TABLE", help_heading = SEQUENCE)]
     source_table: Option<String>,
 
+    /// What it promises about order and gaps. A snowflake cannot be dense [default: trend]
+    #[arg(long, value_parser = ["trend", "strict", "dense"], help_heading = BOTH)]
+    order: Option<String>,
+    /// How long a node owns a strict generator between renewals [default: 2s]
+    #[arg(long, value_name = "DURATION", help_heading = BOTH)]
+    lease: Option<String>,
     /// The highest number that may be issued
     #[arg(long, value_name = "N", help_heading = BOTH)]
     max: Option<String>,

@@ -11,14 +11,17 @@ use crate::scramble::{MIN_DOMAIN, MIN_TAIL_BITS};
 use crate::spec::Printing;
 use crate::words::about;
 use crate::{
-    Calendar, Error, KeyPattern, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec, WorkerSet,
-    format_duration, format_time,
+    Calendar, Error, KeyPattern, Keyed, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec,
+    WorkerSet, format_duration, format_time,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
 const MAX_WORKERS: u64 = 256;
+const MAX_SECTIONS: u64 = 1024;
+/// As many as fill the tables of 64 sections, which then take 71 MB.
+const DEFAULT_MAX_KEYS: u64 = 3_500_000;
 const MAX_REDIS_KEYS: usize = 64;
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -26,7 +29,9 @@ fn kinds_of(key: &str) -> &'static [KindName] {
     use KindName::{Sequence, Snowflake, Ulid, Uuid};
     match key {
         "layout" | "epoch" | "tick" | "workers" | "max_workers" | "max_drift" => &[Snowflake],
-        "order" | "lease" | "start" | "increment" | "reset" | "source" | "redis_keys" => &[Sequence],
+        "start" | "increment" | "reset" | "source" | "redis_keys" => &[Sequence],
+        "keyed" | "sections" | "max_keys" => &[Sequence],
+        "order" | "lease" => &[Sequence, Snowflake],
         "max" | "timezone" | "format" | "scramble" | "scramble_key_file" => &[Snowflake, Sequence],
         "version" => &[Uuid],
         _ => &[Snowflake, Sequence, Uuid, Ulid],
@@ -88,6 +93,7 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         ));
     }
     let max_drift = duration("max_drift", &mut pinned.max_drift, SECOND, Duration::ZERO..=HOUR)?;
+    let lease = snowflake_lease(pinned, &layout)?;
 
     let zone = zone(pinned)?;
     let format = pinned.format.as_deref().map(|text| Format::for_snowflake(text, &layout, zone));
@@ -117,7 +123,58 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         ))
     })?;
     let last_tick = format.map_or(last_tick, |format| last_tick.min(format.last_tick(&layout)));
-    Ok((Kind::Snowflake(SnowflakeSpec { layout, workers, max_workers, max_drift, last_tick }), printing))
+    let snowflake = SnowflakeSpec { layout, workers, max_workers, max_drift, last_tick, lease };
+    Ok((Kind::Snowflake(snowflake), printing))
+}
+
+fn lease(pinned: &mut Definition) -> Result<Duration> {
+    duration("lease", &mut pinned.lease, SECOND * 2, SECOND / 10..=SECOND * 60)
+}
+
+/// The lease of a strict snowflake. Any other stores no `order`, so that older versions can read it.
+fn snowflake_lease(pinned: &mut Definition, layout: &Layout) -> Result<Option<Duration>> {
+    pinned.order = pinned.order.filter(|order| *order != Order::Trend);
+    let refusal = match pinned.order {
+        None if pinned.lease.is_none() => return Ok(None),
+        None => "`lease` applies only to a strict snowflake: remove it, or set `order = \"strict\"`",
+        Some(Order::Dense) => {
+            "a snowflake cannot be dense: set `order = \"strict\"`, or set `kind` to \"sequence\""
+        }
+        _ if !layout.can_be_strict() => {
+            "`order = \"strict\"` needs a layout with time above sequence above any field of the caller's: \
+             reorder the fields, or use the layout \"tso\""
+        }
+        _ if pinned.max_workers > Some(1) => {
+            "a strict snowflake has one owner and one worker number: remove `max_workers`"
+        }
+        _ => return lease(pinned).map(Some),
+    };
+    Err(Error::invalid(refusal))
+}
+
+/// The settings of a keyed sequence. Any other stores none of these keys, so that older versions can read it.
+fn keyed(pinned: &mut Definition) -> Result<Option<Keyed>> {
+    pinned.keyed = pinned.keyed.filter(|is_keyed| *is_keyed);
+    let refusal = match pinned.keyed {
+        None if pinned.sections.is_none() && pinned.max_keys.is_none() => return Ok(None),
+        None => {
+            "`sections` and `max_keys` apply only to a keyed sequence: remove them, or set `keyed = true`"
+        }
+        _ if pinned.order != Some(Order::Strict) => {
+            "`keyed` needs `order = \"strict\"`: set that, or remove `keyed`, since a dense sequence takes keys as it is"
+        }
+        _ if pinned.reset != Some(Reset::Never) => {
+            "a keyed sequence cannot start again each period: remove `reset`, or use `order = \"dense\"`"
+        }
+        _ => {
+            let sections = *pinned.sections.get_or_insert(64);
+            integer("sections", &mut Some(sections.into()), 1, 1..=MAX_SECTIONS)?;
+            let limits = 2 * u64::from(sections)..=1 << 30;
+            let max_keys = integer("max_keys", &mut pinned.max_keys, DEFAULT_MAX_KEYS, limits)?;
+            return Ok(Some(Keyed { sections, max_keys }));
+        }
+    };
+    Err(Error::invalid(refusal))
 }
 
 fn workers(text: Option<&str>, layout: &Layout) -> Result<WorkerSet> {
@@ -137,10 +194,11 @@ fn workers(text: Option<&str>, layout: &Layout) -> Result<WorkerSet> {
 
 fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let order = *pinned.order.get_or_insert_default();
-    let lease = duration("lease", &mut pinned.lease, SECOND * 2, SECOND / 10..=SECOND * 60)?;
+    let lease = lease(pinned)?;
     let start = integer("start", &mut pinned.start, 1, 0..=MAX_ID)?;
     let increment = integer("increment", &mut pinned.increment, 1, 1..=MAX_ID)?;
     let reset = *pinned.reset.get_or_insert_default();
+    let keyed = keyed(pinned)?;
     if reset != Reset::Never && pinned.format.is_none() {
         return Err(Error::invalid(format!(
             "`reset = \"{reset}\"` repeats numbers, so it needs a `format` that prints the period, \
@@ -178,15 +236,15 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     }
     let redis_keys = patterns(&pinned.redis_keys.take().unwrap_or_default()).map_err(about("redis_keys"))?;
     if !redis_keys.is_empty() {
-        if !is_plain || order != Order::Dense {
+        if !is_plain || (order != Order::Dense && keyed.is_none()) {
             return Err(Error::invalid(
-                "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"`, \
+                "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"` or `keyed = true`, \
                  with no `format`, `reset` or `scramble`",
             ));
         }
         pinned.redis_keys = Some(redis_keys.iter().map(KeyPattern::to_string).collect());
     }
-    let sequence = SequenceSpec { order, start, increment, last, lease, calendar, source, redis_keys };
+    let sequence = SequenceSpec { order, start, increment, last, lease, keyed, calendar, source, redis_keys };
     Ok((Kind::Sequence(sequence), printing))
 }
 

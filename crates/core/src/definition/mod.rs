@@ -29,7 +29,7 @@ word_enum! {
 }
 
 word_enum! {
-    /// What a sequence promises about order and gaps.
+    /// What a generator promises about order and gaps.
     #[derive(Default)]
     Order, "order" {
         /// Rises on each node, and as a trend across nodes.
@@ -93,10 +93,16 @@ pub struct Definition {
     pub max_workers: Option<u32>,
     /// How far a busy node may run ahead of the clock.
     pub max_drift: Option<Duration>,
-    /// A sequence's promise about order and gaps.
+    /// The promise about order and gaps. A snowflake may be strict, but not dense.
     pub order: Option<Order>,
-    /// How long a node owns a strict sequence between renewals.
+    /// How long a node owns a strict generator between renewals.
     pub lease: Option<Duration>,
+    /// Whether a strict sequence has a rising number for each key.
+    pub keyed: Option<bool>,
+    /// How many parts a keyed sequence's keys are hashed into, each with one owner.
+    pub sections: Option<u32>,
+    /// The most keys of a keyed sequence that a node remembers.
+    pub max_keys: Option<u64>,
     /// A sequence's first number.
     pub start: Option<u64>,
     /// The step between a sequence's numbers.
@@ -109,7 +115,7 @@ pub struct Definition {
     pub timezone: Option<String>,
     /// Another system's counter to take ranges from.
     pub source: Option<Source>,
-    /// The Redis keys that a dense sequence answers for.
+    /// The Redis keys that a dense or keyed sequence answers for.
     pub redis_keys: Option<Vec<String>>,
     /// How IDs are printed, such as `PAY{date:%Y%m%d}{n:8}{luhn}`.
     pub format: Option<String>,
@@ -172,6 +178,9 @@ impl Definition {
         max_drift: Duration,
         order: Order,
         lease: Duration,
+        keyed: bool,
+        sections: u32,
+        max_keys: u64,
         start: u64,
         increment: u64,
         max: u64,

@@ -44,8 +44,8 @@ macro_rules! keys {
 }
 
 keys! {
-    layout epoch tick workers max_workers max_drift order lease start increment max reset timezone redis_keys
-    format scramble scramble_key_file version outage_budget idempotency_ttl source
+    layout epoch tick workers max_workers max_drift order lease keyed sections max_keys start increment max reset
+    timezone redis_keys format scramble scramble_key_file version outage_budget idempotency_ttl source
 }
 
 fn optional<T: Wire>(key: &str, value: &Value) -> Result<Option<T>> {
@@ -139,6 +139,17 @@ macro_rules! words {
     )+};
 }
 words!(KindName Order Reset Scramble System);
+
+impl Wire for bool {
+    fn read(value: &Value) -> Result<Self> {
+        let text = String::read(value)?;
+        text.parse().map_err(|_| Error::invalid(format!("expected true or false, not {}", quoted(&text))))
+    }
+
+    fn write(&self) -> Value {
+        (*self).into()
+    }
+}
 
 impl Wire for Duration {
     fn read(value: &Value) -> Result<Self> {

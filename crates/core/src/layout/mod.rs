@@ -289,6 +289,12 @@ impl Layout {
             && worker.is_above(sequence)
     }
 
+    /// Whether IDs of one worker number rise with time and sequence, whatever callers put in their fields.
+    pub(crate) fn can_be_strict(&self) -> bool {
+        let Parts { time, sequence, caller_mask, .. } = *self.0;
+        time.is_above(sequence) && caller_mask >> sequence.shift == 0
+    }
+
     /// The highest ID of tick 0.
     pub(crate) fn highest_without_time(&self) -> u64 {
         self.0.constants | self.0.caller_mask | self.place_counters(u64::MAX)

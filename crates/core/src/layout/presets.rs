@@ -52,6 +52,7 @@ pub(super) const PRESETS: &[Preset] = &[
     preset("sonyflake-v2", "time:39 sequence:8 machine:16", 1_735_689_600_000, 10),
     preset("yitter", "time:51 worker:6 sequence:6", 1_582_136_402_000, 1),
     preset("discord", "time:42 worker:5 process:5=0 sequence:12", 1_420_070_400_000, 1),
+    preset("tso", "time:46 sequence:18", 0, 1),
 ];
 
 /// The name of every preset layout.

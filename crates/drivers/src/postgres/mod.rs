@@ -30,7 +30,8 @@ const SCAN: &str =
 /// hold. A missing row cannot be locked: there the primary key decides, and its violation undoes the statement.
 ///
 /// New shared row locks overtake a waiting writer, for ever on a record that every commit checks. So a writer
-/// that must wait queues on an advisory lock, which is fair.
+/// that must wait queues on an advisory lock, which is fair. It must not hold the row by then, so its first try
+/// tells a row that it has locked and found changed from one that it could not lock.
 ///
 /// It has no join: planned while the table is small, a join reads the whole table once it is large.
 const COMMIT: &str = "WITH op AS (
@@ -42,9 +43,11 @@ const COMMIT: &str = "WITH op AS (
                 THEN (SELECT 1 FROM {table} r WHERE r.folder = op.folder AND r.name = op.name) IS NULL
             WHEN kind = 'check' THEN CASE
                 WHEN pg_advisory_xact_lock_shared({queue}) IS NOT NULL THEN EXISTS ({expected} FOR SHARE) END
-            WHEN EXISTS ({expected} FOR UPDATE SKIP LOCKED) THEN true
             WHEN ({expected}) IS NULL THEN false
-            WHEN pg_advisory_xact_lock({queue}) IS NOT NULL THEN EXISTS ({expected} FOR UPDATE)
+            ELSE coalesce(
+                (SELECT r.token = op.expected FROM {table} r WHERE r.folder = op.folder AND r.name = op.name
+                    FOR UPDATE SKIP LOCKED),
+                CASE WHEN pg_advisory_xact_lock({queue}) IS NOT NULL THEN EXISTS ({expected} FOR UPDATE) END)
         END) AS holds FROM op
     ), allowed AS (
         SELECT * FROM op WHERE (SELECT holds FROM verdict)

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use fahao_core::{Result, Spec};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::Generator;
 use crate::host::{Context, EngineThread, Host, Task};
@@ -51,6 +52,13 @@ impl ClientEngine {
     /// Runs `work` on the engine's tokio runtime.
     pub fn run<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
         self.context.run(work).holding(self.thread.clone())
+    }
+
+    /// A task that ends with whatever is sent to it.
+    pub fn pending<T>(&self) -> Result<(oneshot::Sender<Result<T>>, Task<T>)> {
+        self.context.check_process()?;
+        let (sender, task) = Task::pending();
+        Ok((sender, task.holding(self.thread.clone())))
     }
 
     /// Stops issuing for good, and gives back what is unused.

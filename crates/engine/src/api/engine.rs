@@ -314,7 +314,7 @@ impl Engine {
 
 /// Answers another node's forwards, until it hangs up, falls idle or is refused.
 pub async fn serve(engine: Engine, stream: impl Stream) {
-    peer::serve(&engine.node.context, &*engine.node.registry, stream).await
+    peer::serve(&engine.node.context, &engine.node.registry, stream).await
 }
 
 impl fmt::Debug for Engine {

@@ -93,6 +93,9 @@ impl Generator {
             ids.drawn.fill(field_bits);
             return Ok(());
         }
+        if request.idempotency_key.is_none() && issuer.draw_key(request, &mut ids.drawn) {
+            return Ok(());
+        }
         // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
         let mut drawn = Drawn::default();
         Box::pin(issuer.take(request, field_bits, &mut drawn)).await?;
@@ -127,8 +130,13 @@ impl Generator {
     }
 
     /// Applies commands to a dense sequence's counters, in order, sharing commits.
+    ///
+    /// A keyed sequence takes only `Next`, and passes all the keys that another node owns to it at once.
     pub async fn counters(&self, ops: Vec<CounterOp>) -> Vec<Result<CounterReply>> {
         let issuer = &*self.issuer;
+        if self.is_keyed() {
+            return self.next_of_keys(&ops).await;
+        }
         let admitted: Vec<_> = ops.iter().map(|op| self.admit_counter(op)).collect();
         let commands = ops.into_iter().zip(&admitted).filter(|(_, admitted)| admitted.is_ok());
         let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(op, None)).collect();
@@ -145,6 +153,36 @@ impl Generator {
             })
         };
         admitted.into_iter().map(|admitted| admitted.and_then(&mut reply)).collect()
+    }
+
+    async fn next_of_keys(&self, ops: &[CounterOp]) -> Vec<Result<CounterReply>> {
+        let issuer = &*self.issuer;
+        let admit = |op: &CounterOp| {
+            let CounterAction::Next { count, consecutive } = op.action else {
+                let name = self.name();
+                return Err(Error::invalid(format!(
+                    "the keys of \"{name}\" cannot be read or set, since the store holds only a bound on them; use a \
+                     sequence with order = \"dense\""
+                )));
+            };
+            issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) })?;
+            Ok(u64::from(count))
+        };
+        let counts: Vec<_> = ops.iter().map(admit).collect();
+        let asks = ops
+            .iter()
+            .zip(&counts)
+            .filter_map(|(op, count)| Some((op.key.as_deref()?, *count.as_ref().ok()?)));
+        let keyed = issuer.keyed.as_ref().expect("the caller has checked");
+        let mut runs = keyed.draw_keys(&asks.collect::<Vec<_>>(), false).await.into_iter();
+        let mut reply = |_| {
+            let run = runs.next().expect("every key is answered")?;
+            Ok(CounterReply::Issued(Ids::new(
+                Drawn { runs: [run].into(), wide: Vec::new() },
+                &issuer.printer,
+            )))
+        };
+        counts.into_iter().map(|count| count.and_then(&mut reply)).collect()
     }
 
     fn admit_counter(&self, op: &CounterOp) -> Result<()> {
@@ -171,6 +209,11 @@ impl Generator {
         self.issuer.has_counters
     }
 
+    /// Whether it is a strict sequence with a rising number for each key.
+    pub fn is_keyed(&self) -> bool {
+        self.issuer.keyed.is_some()
+    }
+
     /// Whether its IDs are scrambled, wholly or in their tail.
     pub fn is_scrambled(&self) -> bool {
         self.issuer.frozen.scramble != Scramble::Off
@@ -181,6 +224,12 @@ impl Generator {
     #[inline]
     pub fn is_current(&self) -> bool {
         self.issuer.may_issue()
+    }
+
+    /// Whether other nodes pass all its calls to this one.
+    #[doc(hidden)]
+    pub fn is_owner(&self) -> bool {
+        self.issuer.kind.is_owner()
     }
 
     /// The definition, compiled.

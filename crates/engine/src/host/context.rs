@@ -159,10 +159,10 @@ impl Context {
 
     /// Runs a caller's wait under [`CALL_DEADLINE`].
     pub(crate) async fn within_deadline<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
-        self.timeout(CALL_DEADLINE, wait).await.unwrap_or_else(|_| {
-            Err(Error::unavailable(
-                "no numbers came within 5 s; check the store, ask for fewer, or try again",
-            ))
-        })
+        self.timeout(CALL_DEADLINE, wait).await.unwrap_or_else(|_| Err(too_late()))
     }
+}
+
+pub(crate) fn too_late() -> Error {
+    Error::unavailable("no numbers came within 5 s; check the store, ask for fewer, or try again")
 }

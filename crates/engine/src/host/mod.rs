@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use changes::{changes, note_change};
 pub use clock::{Clock, SystemClock};
 pub(crate) use coarse_clock::CoarseTime;
-pub(crate) use context::{CALL_DEADLINE, Context, Now};
+pub(crate) use context::{CALL_DEADLINE, Context, Now, too_late};
 pub(crate) use folder::DiskFolder;
 pub use folder::Folder;
 pub(crate) use fork::Process;

@@ -4,23 +4,26 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use fahao_core::{Error, ErrorKind, Result};
-use fahao_store::{Key, MAX_COMMIT_BYTES, Token};
+use fahao_store::{Key, MAX_COMMIT_BYTES};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+use super::leases::Leases;
 use super::refill::RefillTask;
 use super::replies;
+use super::turns::{FOLLOW_FOR_US, GREETING_PATIENCE, Response, Turn, Turns};
 use crate::host::CALL_DEADLINE;
+use crate::peer::{Call, Failure, MAX_PARTS, Reply, not_the_owner};
 use crate::protocol::batch::{self, Answer, Command, Slots};
-use crate::protocol::format::Stored;
+use crate::protocol::format::{FORMAT, Stored};
+use crate::protocol::forwarding::version_name;
 use crate::protocol::keys::{DENSE, REPLIES, TURNS};
 use crate::protocol::moves::Change;
-use crate::protocol::{Drawn, Move};
+use crate::protocol::{Drawn, Move, Snapshot};
 use crate::storage::{Attempt, StoredGenerator};
 
 /// The most commands that may wait on one generator.
@@ -49,6 +52,8 @@ struct Job {
     commands: Vec<Command>,
     reply: oneshot::Sender<Vec<Result<Answer>>>,
     queued_us: u64,
+    /// It is another node's batch, and must not be sent on.
+    forwarded: bool,
 }
 
 /// The jobs of one commit, and the records that they touch.
@@ -58,29 +63,31 @@ struct Batch {
     slots: Slots,
     keys: Vec<Key>,
     bytes: usize,
-}
-
-/// Written by a node that keeps losing. Every commit checks it, so the winners stop and read it.
-#[derive(Serialize, Deserialize)]
-struct Turn {
-    pause_us: u64,
-}
-
-impl Stored for Turn {
-    const WHAT: &'static str = "a dense sequence's turn";
+    commands: usize,
 }
 
 pub(crate) struct Committer {
     generator: Arc<StoredGenerator>,
+    /// The way to a dense sequence's owner.
+    leases: Option<Arc<Leases>>,
     /// The jobs, and how many commands they hold.
     queue: Mutex<(VecDeque<Job>, usize)>,
     refill: RefillTask,
     sweeping: AtomicBool,
+    /// The elapsed time until which another node will pass its commands to this one.
+    followed_until_us: AtomicU64,
 }
 
 impl Committer {
-    pub(crate) fn new(generator: Arc<StoredGenerator>) -> Self {
-        Self { generator, queue: Mutex::default(), refill: RefillTask::default(), sweeping: false.into() }
+    pub(crate) fn new(generator: Arc<StoredGenerator>, leases: Option<Arc<Leases>>) -> Self {
+        Self {
+            generator,
+            leases,
+            queue: Mutex::default(),
+            refill: RefillTask::default(),
+            sweeping: false.into(),
+            followed_until_us: 0.into(),
+        }
     }
 
     /// Does one command, and returns the numbers that it was answered with, if any.
@@ -92,7 +99,7 @@ impl Committer {
     /// Does `commands` in order, and answers each once it is durable.
     pub(crate) async fn submit(self: &Arc<Self>, commands: Vec<Command>) -> Vec<Result<Answer>> {
         let count = commands.len();
-        let pending = match self.enqueue(commands) {
+        let pending = match self.enqueue(commands, false) {
             Ok(pending) => pending,
             Err(error) => return (0..count).map(|_| Err(error.clone())).collect(),
         };
@@ -104,10 +111,36 @@ impl Committer {
         answers
     }
 
+    /// Does another node's batch, which it made under that `version` of the definition. After an error, nothing was done.
+    pub(super) async fn submit_forwarded(
+        self: &Arc<Self>,
+        version: &str,
+        commands: Vec<Command>,
+    ) -> Result<Vec<Result<Answer>>> {
+        let is_listening = self.leases.as_ref().is_some_and(|leases| leases.link.address().is_some());
+        if !is_listening || version != version_name(self.generator.version().token) {
+            return Err(not_the_owner());
+        }
+        let count = commands.len();
+        let (_, job) = self.enqueue(commands, true)?.pop().ok_or_else(not_the_owner)?;
+        let answers = job.await.unwrap_or_else(|_| (0..count).map(|_| Err(too_slow())).collect());
+        if answers.is_empty() {
+            return Err(not_the_owner());
+        }
+        let now_us = self.generator.storage.context.elapsed_us();
+        self.followed_until_us.store(now_us + FOLLOW_FOR_US, Ordering::Relaxed);
+        Ok(answers)
+    }
+
+    pub(super) fn has_followers(&self) -> bool {
+        self.generator.storage.context.elapsed_us() < self.followed_until_us.load(Ordering::Relaxed)
+    }
+
     #[expect(clippy::type_complexity, reason = "each job's size and answers")]
     fn enqueue(
         self: &Arc<Self>,
         mut commands: Vec<Command>,
+        forwarded: bool,
     ) -> Result<Vec<(usize, oneshot::Receiver<Vec<Result<Answer>>>)>> {
         let (context, storage) = (&self.generator.storage.context, &self.generator.storage);
         if commands.iter().any(|command| reply_bytes(command) > MAX_COMMIT_BYTES / 2) {
@@ -133,10 +166,17 @@ impl Committer {
             // A job fits one commit. Only a caller's lone command has an idempotency key, so keys are what counts.
             let changes =
                 commands.windows(2).enumerate().filter(|(_, pair)| pair[0].counter() != pair[1].counter());
-            let size = changes.map(|(index, _)| index + 1).nth(most_keys - 1).unwrap_or(commands.len());
+            // Another node's batch fits as it is.
+            let size = changes.map(|(index, _)| index + 1).nth(most_keys - 1).filter(|_| !forwarded);
+            let size = size.unwrap_or(commands.len());
             let rest = commands.split_off(size);
             let (reply, answers) = oneshot::channel();
-            jobs.push_back(Job { commands: std::mem::replace(&mut commands, rest), reply, queued_us });
+            jobs.push_back(Job {
+                commands: std::mem::replace(&mut commands, rest),
+                reply,
+                queued_us,
+                forwarded,
+            });
             pending.push((size, answers));
         }
         self.refill.wake(|| context.run(self.clone().work()));
@@ -144,33 +184,87 @@ impl Committer {
     }
 
     async fn work(self: Arc<Self>) -> Result<()> {
-        let context = &self.generator.storage.context;
-        let mut turn = None;
+        let (context, mut turns) = (&self.generator.storage.context, Turns::default());
         loop {
-            let batch = self.next_batch();
+            let owner = turns.followed(context.elapsed_us());
+            let mut batch = self.next_batch(if owner.is_some() { 4 * MAX_PARTS } else { usize::MAX });
+            if owner.is_some() {
+                // With no answers, the sender knows that nothing was done.
+                batch
+                    .jobs
+                    .extract_if(.., |job| job.forwarded)
+                    .for_each(|job| drop(job.reply.send(Vec::new())));
+            }
             let Some(oldest) = batch.jobs.first() else {
-                self.refill.rest(context, Duration::from_secs(3600)).await;
+                if self.queue.lock().0.is_empty() {
+                    self.refill.rest(context, Duration::from_secs(3600)).await;
+                }
                 continue;
             };
             // A batch gets a fair try even if its oldest job is nearly out of time.
             let waited = Duration::from_micros(context.elapsed_us().saturating_sub(oldest.queued_us));
             let allowed = CALL_DEADLINE.saturating_sub(waited).max(CALL_DEADLINE / 5);
-            let answers = context
-                .timeout(allowed, self.settle(&batch, &mut turn))
-                .await
-                .unwrap_or_else(|_| Err(too_slow()));
-            let (mut answers, failure) = answers
-                .map_or_else(|error| (Vec::new().into_iter(), Some(error)), |all| (all.into_iter(), None));
-            for job in batch.jobs {
-                match &failure {
-                    Some(error) => job.fail(error),
-                    None => drop(job.reply.send(answers.by_ref().take(job.commands.len()).collect())),
+            let attempt = async {
+                match owner.zip(self.leases.as_ref()) {
+                    Some((owner, leases)) => Ok(self.forward(&mut batch, owner, leases, &mut turns).await),
+                    None => self.settle(&batch, &mut turns).await,
                 }
+            };
+            match context.timeout(allowed, attempt).await.unwrap_or_else(|_| Err(too_slow())) {
+                Ok(Some(answers)) => {
+                    let mut answers = answers.into_iter();
+                    for job in batch.jobs {
+                        let _ = job.reply.send(answers.by_ref().take(job.commands.len()).collect());
+                    }
+                }
+                Ok(None) => {
+                    let (jobs, queued) = &mut *self.queue.lock();
+                    *queued += batch.commands().count();
+                    batch.jobs.into_iter().rev().for_each(|job| jobs.push_front(job));
+                }
+                Err(error) => batch.jobs.into_iter().for_each(|job| job.fail(&error)),
             }
         }
     }
 
-    fn next_batch(&self) -> Batch {
+    /// Has `owner` commit the batch. With no answers, the jobs that are left in it may be tried again.
+    async fn forward(
+        &self,
+        batch: &mut Batch,
+        owner: String,
+        leases: &Leases,
+        turns: &mut Turns,
+    ) -> Option<Vec<Result<Answer>>> {
+        let (context, commands) =
+            (&self.generator.storage.context, batch.commands().cloned().collect::<Vec<_>>());
+        let (count, version) = (commands.len(), version_name(self.generator.version().token));
+        // In case this is cut short.
+        turns.shun(owner.clone(), context.elapsed_us());
+        match leases
+            .call(&owner, &Call::Commit { generator: self.generator.name.clone(), version, commands })
+            .await
+        {
+            Ok(Reply::Answers(answers)) if answers.len() == count => {
+                let answers: Vec<_> = answers.into_iter().map(|answer| answer.map_err(Error::from)).collect();
+                // An owner that has lost the store is of no use to a node that may still have it.
+                if !answers.iter().any(|it| it.as_ref().is_err_and(|it| it.kind() == ErrorKind::Unavailable))
+                {
+                    turns.follow(owner, context.elapsed_us());
+                }
+                return Some(answers);
+            }
+            Ok(Reply::Refused(_)) | Err(Failure::Unsent(_)) => {}
+            _ => {
+                let in_doubt =
+                    batch.jobs.extract_if(.., |job| !job.commands.iter().all(Command::is_repeatable));
+                in_doubt.for_each(|job| job.fail(&Failure::InDoubt.into()));
+            }
+        }
+        turns.shun(owner, context.elapsed_us());
+        None
+    }
+
+    fn next_batch(&self, most_commands: usize) -> Batch {
         let storage = &self.generator.storage;
         let (mut batch, now_us) = (Batch::default(), storage.context.elapsed_us());
         batch.keys.push(Key::new(TURNS, self.generator.name.as_str()));
@@ -181,7 +275,7 @@ impl Committer {
                 || now_us.saturating_sub(job.queued_us) > CALL_DEADLINE.as_micros() as u64
             {
                 job.fail(&too_slow());
-            } else if let Some(job) = batch.admit(job, &self.generator) {
+            } else if let Some(job) = batch.admit(job, &self.generator, most_commands) {
                 jobs.push_front(job);
                 break;
             }
@@ -190,11 +284,10 @@ impl Committer {
         batch
     }
 
-    /// Commits a batch. `turn` is the token of the turn that this node has seen and honoured.
-    async fn settle(&self, batch: &Batch, turn: &mut Option<Token>) -> Result<Vec<Result<Answer>>> {
+    /// Commits a batch, unless it finds an owner to pass it to.
+    async fn settle(&self, batch: &Batch, turns: &mut Turns) -> Result<Option<Vec<Result<Answer>>>> {
         let (storage, context) = (&self.generator.storage, &self.generator.storage.context);
-        let commands = || batch.jobs.iter().flat_map(|job| &job.commands);
-        let mut fresh = !commands().all(Command::is_proved_by_commit);
+        let mut fresh = !batch.commands().all(Command::is_proved_by_commit);
         let (mut lost_races, mut has_yielded) = (0, false);
         loop {
             let (began_us, suspicions) = (context.elapsed_us(), storage.suspicions());
@@ -204,12 +297,22 @@ impl Committer {
                     Err(_) if storage.was_passing_failure(suspicions).await => continue,
                     snapshot => snapshot?,
                 };
-            let known_turn = std::mem::replace(turn, snapshot.token(TURN));
+            if !snapshot.is_cached {
+                turns.note_read(context.elapsed_us() - began_us);
+            }
+            let known_turn = std::mem::replace(&mut turns.seen, snapshot.token(TURN));
+            let is_new_turn = known_turn.is_some() && known_turn != turns.seen;
+            let turn = || snapshot.get::<Turn>(TURN).map(Option::unwrap_or_default);
+            if (is_new_turn || lost_races > 0) && self.settle_ownership(&snapshot, turn()?, turns).await? {
+                if turns.followed(context.elapsed_us()).is_some() {
+                    return Ok(None);
+                }
+                continue;
+            }
             // Never twice running, or a node could yield for ever.
-            has_yielded = !has_yielded && known_turn.is_some() && known_turn != *turn;
+            has_yielded = !has_yielded && is_new_turn;
             if has_yielded {
-                let pause_us =
-                    snapshot.get::<Turn>(TURN)?.map_or(0, |asked| asked.pause_us).min(LONGEST_TURN_US);
+                let pause_us = turn()?.pause_us.min(LONGEST_TURN_US);
                 context.sleep(Duration::from_micros(pause_us + context.random_below(pause_us))).await;
                 continue;
             }
@@ -218,25 +321,55 @@ impl Committer {
                 batch.slots.replies.values().flat_map(|slot| &snapshot.records[*slot]).collect(),
             )
             .await?;
-            let made = batch::apply(&snapshot, &batch.slots, commands(), context.now_ms(), agreed_ms)?;
-            let made = match turn {
+            let made = batch::apply(&snapshot, &batch.slots, batch.commands(), context.now_ms(), agreed_ms)?;
+            let made = match turns.seen {
                 _ if made.writes.is_empty() => made,
                 Some(_) => made.change(TURN, Change::Keep),
-                None => made.put(TURN, &Turn { pause_us: 0 }),
+                None => made.put(TURN, &Turn::default()),
             };
             if let Attempt::Done(answers, _) = storage.commit(&snapshot, made).await? {
-                return Ok(answers);
+                return Ok(Some(answers));
             }
             lost_races += u32::from(!snapshot.is_cached);
             if lost_races >= PATIENCE {
-                let ask =
-                    Move::granting(()).put(TURN, &Turn { pause_us: context.elapsed_us() - began_us + 500 });
-                if let Attempt::Done((), token) = storage.commit(&snapshot, ask).await? {
-                    *turn = token;
-                }
+                let pause_us = context.elapsed_us() - began_us + 500;
+                self.write_turn(&snapshot, Turn { pause_us, ..turn()? }, turns).await?;
                 lost_races = 0;
             }
         }
+    }
+
+    /// Follows the owner or becomes it, since other nodes are committing too. False if it has done neither.
+    async fn settle_ownership(&self, snapshot: &Snapshot<'_>, turn: Turn, turns: &mut Turns) -> Result<bool> {
+        let context = &self.generator.storage.context;
+        let Some(leases) = self.leases.as_ref().filter(|_| snapshot.identity.format() >= FORMAT) else {
+            return Ok(false);
+        };
+        loop {
+            match turns.respond(turn.owner.as_ref(), leases.link.address(), context.elapsed_us()) {
+                // A call to a node that is gone would be in doubt, so a greeting goes first.
+                Response::Follow(owner) if leases.obliges(&owner, &Call::Greet, GREETING_PATIENCE).await => {
+                    turns.follow(owner, context.elapsed_us());
+                    return Ok(true);
+                }
+                Response::Follow(owner) => turns.shun(owner, context.elapsed_us()),
+                Response::Claim(owner) => {
+                    return self
+                        .write_turn(snapshot, Turn { pause_us: 0, owner: Some(owner) }, turns)
+                        .await
+                        .map(|()| true);
+                }
+                Response::CarryOn => return Ok(false),
+            }
+        }
+    }
+
+    async fn write_turn(&self, snapshot: &Snapshot<'_>, turn: Turn, turns: &mut Turns) -> Result<()> {
+        let made = Move::granting(()).put(TURN, &turn);
+        if let Attempt::Done((), token) = self.generator.storage.commit(snapshot, made).await? {
+            turns.seen = token;
+        }
+        Ok(())
     }
 }
 
@@ -247,8 +380,12 @@ impl Job {
 }
 
 impl Batch {
+    fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.jobs.iter().flat_map(|job| &job.commands)
+    }
+
     /// Adds `job`, or hands it back if the commit has no room for it.
-    fn admit(&mut self, job: Job, generator: &StoredGenerator) -> Option<Job> {
+    fn admit(&mut self, job: Job, generator: &StoredGenerator, most_commands: usize) -> Option<Job> {
         let (had_keys, had_bytes) = (self.keys.len(), self.bytes);
         for command in &job.commands {
             self.bytes += reply_bytes(command);
@@ -265,7 +402,8 @@ impl Batch {
             }
         }
         let fits = self.keys.len() <= generator.storage.max_writes() && self.bytes <= BATCH_BYTES;
-        if fits || self.jobs.is_empty() {
+        if (fits && self.commands + job.commands.len() <= most_commands) || self.jobs.is_empty() {
+            self.commands += job.commands.len();
             self.jobs.push(job);
             return None;
         }

@@ -7,8 +7,10 @@ use fahao_store::{Key, async_trait};
 
 use super::committer::Committer;
 use super::kind::{GeneratorStatus, Kind};
+use super::leases::Leases;
 use super::replies;
 use super::request::Request;
+use crate::peer::{Call, Reply, not_the_owner};
 use crate::protocol::batch::{Command, CounterOp};
 use crate::protocol::counters::{Counter, CounterAction};
 use crate::protocol::{Drawn, Run, format, keys};
@@ -20,8 +22,8 @@ pub(super) struct Dense {
 }
 
 impl Dense {
-    pub(super) fn new(generator: Arc<StoredGenerator>) -> Self {
-        Self { committer: Committer::new(generator.clone()).into(), generator }
+    pub(super) fn new((generator, leases): (Arc<StoredGenerator>, Arc<Leases>)) -> Self {
+        Self { committer: Committer::new(generator.clone(), Some(leases)).into(), generator }
     }
 }
 
@@ -40,6 +42,16 @@ impl Kind for Dense {
         *out =
             self.committer.numbers(Command::Counter(op, replies::key_of(request))).await?.unwrap_or_default();
         Ok(())
+    }
+
+    async fn answer(self: Arc<Self>, call: Call) -> Result<Reply> {
+        let Call::Commit { version, commands, .. } = call else { return Err(not_the_owner()) };
+        let answers = self.committer.submit_forwarded(&version, commands).await?;
+        Ok(Reply::Answers(answers.into_iter().map(|answer| answer.map_err(Into::into)).collect()))
+    }
+
+    fn is_owner(&self) -> bool {
+        self.committer.has_followers()
     }
 
     /// Notes how much of the generator's own counter was gone when this node last saw it.

@@ -12,6 +12,7 @@ use super::grants::Sources;
 use super::kind::{GeneratorStatus, Kind, Parts, Settings};
 use super::replies;
 use super::request::Request;
+use super::strict::Strict;
 use crate::dispenser::Dispenser;
 use crate::host::{CoarseTime, Context, Process, Task, note_change};
 use crate::protocol::Drawn;
@@ -30,6 +31,8 @@ pub(crate) struct Issuer {
     /// The kind's, kept here so that drawing from it needs no virtual call.
     dispenser: Option<Arc<Dispenser>>,
     pub(crate) has_counters: bool,
+    /// The kind again, if it is a keyed sequence.
+    pub(crate) keyed: Option<Arc<Strict>>,
     pub(crate) printer: Arc<Printer>,
     /// The definition that it was made with. Only its frozen keys may be relied on.
     pub(crate) frozen: Arc<Spec>,
@@ -75,6 +78,7 @@ impl Issuer {
             context,
             dispenser: kind.dispenser().cloned(),
             has_counters: kind.counters().is_some(),
+            keyed: kind.clone().keyed(),
             kind,
             printer: Arc::new(Printer { codec, is_ulid: matches!(spec.kind, fahao_core::Kind::Ulid) }),
             frozen: spec,
@@ -105,10 +109,13 @@ impl Issuer {
             self.settings.lock().check()?;
         }
         let name = &self.name;
-        if request.key.is_some() && !self.has_counters {
-            return Err(Error::invalid(format!(
-                "\"{name}\" is not a dense sequence, so it takes no key; leave the key out"
-            )));
+        if request.key.is_some() != self.keyed.is_some() && !self.has_counters {
+            return Err(Error::invalid(match request.key {
+                Some(_) => format!(
+                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key out"
+                ),
+                None => format!("\"{name}\" has a number for each key; give a key"),
+            }));
         }
         if request.consecutive && request.count > 1 && !self.counts_by_one() {
             return Err(Error::invalid(format!(
@@ -137,6 +144,14 @@ impl Issuer {
         let Some(dispenser) = &self.dispenser else { return self.kind.draw(&self.context, count, out) };
         let drawn = dispenser.draw(count, count, |stale_at_us| self.context.is_before(stale_at_us));
         drawn.map(|(run, _)| out.push(run)).is_some()
+    }
+
+    /// The same for a keyed sequence.
+    #[inline]
+    pub(crate) fn draw_key(&self, request: &Request, out: &mut Drawn) -> bool {
+        let drawn =
+            self.keyed.as_ref().zip(request.key).and_then(|(it, key)| it.draw_key(key, request.count.into()));
+        drawn.map(|run| out.push(run)).is_some()
     }
 
     /// Serves an admitted request, waiting if it must.
@@ -194,7 +209,7 @@ impl Issuer {
     fn replies(&self) -> Result<&Arc<Committer>> {
         let in_client = || Error::invalid("an idempotency key needs the server; send this request there");
         let stored = self.stored.as_ref().ok_or_else(in_client)?;
-        Ok(self.replies.get_or_init(|| Committer::new(stored.clone()).into()))
+        Ok(self.replies.get_or_init(|| Committer::new(stored.clone(), None).into()))
     }
 
     /// Replaces the settings with what `change` makes of them.

@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::committer::Committer;
 use super::grants::Grants;
+use super::leases::Leases;
 use super::request::Request;
+use super::strict::Strict;
 use crate::dispenser::Dispenser;
 use crate::host::{Context, Now, Task};
-use crate::peer::{self, Link};
+use crate::peer::{self, Call, Reply};
+use crate::protocol::format::is_default;
 use crate::protocol::forwarding::{Ask, Position, Spared};
 use crate::protocol::generator::Floors;
 use crate::protocol::{Drawn, Run};
@@ -29,6 +32,11 @@ pub(crate) trait Kind: Send + Sync {
         None
     }
 
+    /// Itself, if it is a keyed sequence.
+    fn keyed(self: Arc<Self>) -> Option<Arc<Strict>> {
+        None
+    }
+
     /// For a kind with no such dispenser: adds `count` numbers to `out` if they are in memory.
     fn draw(&self, _context: &Context, _count: u64, _out: &mut Drawn) -> bool {
         false
@@ -43,9 +51,19 @@ pub(crate) trait Kind: Send + Sync {
     /// Adds the numbers of `request` to `out`, waiting if it must. With a count of 0 it only gets ready.
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()>;
 
-    /// Serves another node, which has read in the store that this one owns the generator as `holder`.
+    /// Serves another node, which has read in a store of format 1 that this one owns the generator as `holder`.
     async fn take_forwarded(self: Arc<Self>, _holder: &str, _count: u64) -> Result<Run> {
         Err(peer::not_the_owner())
+    }
+
+    /// Serves another node's call about this generator.
+    async fn answer(self: Arc<Self>, _call: Call) -> Result<Reply> {
+        Err(peer::not_the_owner())
+    }
+
+    /// Whether other nodes pass all its calls to this one.
+    fn is_owner(&self) -> bool {
+        false
     }
 
     /// If it may issue and lacks a reserve for the request: the position that a peer's numbers must reach.
@@ -87,7 +105,7 @@ pub(crate) struct Parts<'a> {
     pub(crate) settings: Settings,
     pub(crate) grants: Arc<dyn Grants>,
     /// The store and the other nodes, which a client does not have.
-    pub(crate) node: Option<(Arc<StoredGenerator>, Arc<Link>)>,
+    pub(crate) node: Option<(Arc<StoredGenerator>, Arc<Leases>)>,
 }
 
 pub(crate) fn not_lendable(name: &str) -> Error {
@@ -132,6 +150,10 @@ impl Settings {
         spec
     }
 
+    pub(super) fn lease_us(&self) -> u64 {
+        self.spec.lease().unwrap_or_default().as_micros() as u64
+    }
+
     /// When numbers of `period` must next be checked against the clock, in elapsed time.
     pub(super) fn period_stale_at(&self, period: u32, now: Now) -> u64 {
         /// The wall clock may step over the end of the period.
@@ -165,8 +187,11 @@ pub struct GeneratorStatus {
     pub share_used: Option<f64>,
     /// When its layout runs out of time, in Unix milliseconds.
     pub ends_ms: Option<i64>,
-    /// Whether this node owns the strict sequence.
+    /// Whether this node owns the strict generator, or a section of it.
     pub owner: bool,
+    /// How many sections of a keyed sequence this node owns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sections: u32,
     /// How many changes of owner this node has seen.
     pub owner_changes: u64,
 }

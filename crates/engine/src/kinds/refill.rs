@@ -24,11 +24,16 @@ pub(super) struct RefillTask {
 }
 
 impl RefillTask {
-    /// Asks for a round, starting the task with `start` the first time.
-    pub(super) fn wake(&self, start: impl FnOnce() -> Task<()>) {
+    /// Starts the task with `start`, unless it has been started.
+    pub(super) fn start(&self, start: impl FnOnce() -> Task<()>) {
         if !self.started.swap(true, Ordering::AcqRel) {
             *self.task.lock() = Some(start());
         }
+    }
+
+    /// Asks for a round, starting the task with `start` the first time.
+    pub(super) fn wake(&self, start: impl FnOnce() -> Task<()>) {
+        self.start(start);
         self.wake.notify_one();
     }
 

@@ -31,7 +31,7 @@ pub struct RequestOf<'a, K: ?Sized> {
 }
 
 impl<'a> RequestOf<'a, [u8]> {
-    /// Picks one of a dense sequence's counters.
+    /// Picks one of a dense or keyed sequence's counters.
     #[must_use]
     pub const fn key(self, key: &'a [u8]) -> Self {
         Self { key: Some(key), ..self }
@@ -51,7 +51,7 @@ impl<'a> RequestOf<'a, [u8]> {
 }
 
 impl<'a> RequestOf<'a, str> {
-    /// Picks one of a dense sequence's counters.
+    /// Picks one of a dense or keyed sequence's counters.
     #[must_use]
     pub fn key(self, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self { key: Some(key.as_ref()), ..self }

@@ -12,7 +12,7 @@ use super::registry::{Registry, key_from_file};
 use super::routes::Routes;
 use crate::protocol::counters::{self, Counter};
 use crate::protocol::format::{self, Stored};
-use crate::protocol::generator::{GeneratorRecord, Version, not_found};
+use crate::protocol::generator::{GeneratorRecord, Version, new_feature, not_found};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
 use crate::protocol::margins::TimeFloor;
@@ -138,6 +138,11 @@ impl Catalog {
         Ok(record)
     }
 
+    async fn await_format_of(&self, definition: &Definition) -> Result<()> {
+        let Some(feature) = new_feature(definition) else { return Ok(()) };
+        self.storage.await_upgrade(feature).await
+    }
+
     fn create(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
         self.new_record(spec, &*self.storage.identity()?).map(Some)
     }
@@ -152,6 +157,7 @@ impl Catalog {
 
     pub(crate) async fn define(&self, name: &str, definition: &Definition, mode: Mode) -> Result<Defined> {
         let bare = definition.compile()?;
+        self.await_format_of(definition).await?;
         let (old, record) = (self.revise(name, mode, true, |old, (identity, has_marks)| {
             let Some(old) = old else { return self.create(&bare) };
             let spec = old.completed(definition)?;
@@ -258,6 +264,7 @@ impl Catalog {
     pub(crate) async fn declare(&self, name: &str, definition: &Definition) -> Result<()> {
         let named = |error: Error| error.about(format_args!("generator \"{name}\""));
         let spec = definition.compile().map_err(named)?;
+        self.await_format_of(definition).await.map_err(named)?;
         let change = |old: Option<&Version>| {
             old.map_or_else(|| self.create(&spec), |old| check_declared(old, &spec).map(|()| None))
         };

@@ -103,12 +103,16 @@ impl Node {
         let releases =
             self.registry.all().iter().filter_map(|issuer| issuer.kind.clone().hand_over()).collect();
         finish(&self.context, releases).await;
+        let _ = self.context.timeout(CLOSE_WITHIN / 3, self.registry.leases.end_unused()).await;
     }
 
     pub(crate) async fn close(&self) {
         let Some(give_backs) = self.registry.close() else { return };
         finish(&self.context, give_backs).await;
-        let leave = async { (self.seats.leave().await, self.membership.withdraw_report().await) };
+        let leave = async {
+            self.registry.leases.end_unused().await;
+            (self.seats.leave().await, self.membership.withdraw_report().await)
+        };
         let _ = self.context.timeout(CLOSE_WITHIN / 3, leave).await;
         let _ = self.storage.remember();
     }

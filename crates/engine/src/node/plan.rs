@@ -14,6 +14,7 @@ use crate::protocol::counters::Counter;
 use crate::protocol::generator::Version;
 use crate::protocol::identity::Identity;
 use crate::protocol::margins::{self, Loss, Recovery, TimeFloor, capacity};
+use crate::protocol::timestamps::Positions;
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::Worker;
 use crate::protocol::{Run, format, keys};
@@ -203,9 +204,16 @@ impl Planner<'_> {
             Ok(())
         }))
         .await?;
-        let known = end.map_or("the store shows no window".into(), |end| {
-            format!("its last window ends at {}", format_time(ticks.start_ms(end)))
+        let mut end_ms = end.map(|end| ticks.start_ms(end));
+        if spec.lease.is_some() {
+            let stored = self.node.storage.peek(&[keys::counter(name, 0)]).await?;
+            let counter = format::decode_some::<Counter>(stored[0].as_ref())?;
+            end_ms = counter.map(|counter| Positions::of(spec).time_of(counter.next()));
+        }
+        let known = end_ms.map_or("the store shows no window".into(), |end_ms| {
+            format!("its last window ends at {}", format_time(end_ms))
         });
+        let setting = if spec.lease.is_some() { "`lease` and two batches" } else { "`outage_budget`" };
         let reach_ms = margins::reach_before(version, self.identity.recoveries().len());
         let now_ms = TimeFloor::of(&self.identity, version, spec).time_at(self.now_ms);
         let recovery = Recovery { margin: DEFAULT_MARGIN, ..Recovery::default() };
@@ -215,7 +223,7 @@ impl Planner<'_> {
             name: name.clone(),
             known,
             margin: Duration::from_millis(reach_ms).saturating_sub(spec.max_drift).as_secs(),
-            why: "seconds of `outage_budget`, since a lost process may still hold a window so long".into(),
+            why: format!("seconds of {setting}, since a lost process may still hold a window so long"),
             cost: format!(
                 "its IDs show a time {lead_s} s ahead, and come at half the peak rate, for {} s",
                 2 * lead_s

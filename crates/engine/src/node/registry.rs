@@ -12,8 +12,8 @@ use parking_lot::{Mutex, RwLock};
 use super::definitions::Definitions;
 use crate::host::Task;
 use crate::kinds::grants::{Origin, StoreGrants, remembered_generators};
-use crate::kinds::{self, Forwarder, Issuer, Parts, STORE_PATIENCE, Settings};
-use crate::peer::{self, Link};
+use crate::kinds::{self, Forwarder, Issuer, Leases, Parts, STORE_PATIENCE, Settings};
+use crate::peer::{self, Call, Link, Reply};
 use crate::protocol::forwarding::{Ask, Spared};
 use crate::protocol::generator::{ScrambleKey, Version, not_found};
 use crate::protocol::{Run, keys};
@@ -27,7 +27,7 @@ type Lookup = tokio::sync::Mutex<Option<(u64, Error)>>;
 
 pub(crate) struct Registry {
     storage: Arc<Storage>,
-    link: Arc<Link>,
+    pub(super) leases: Arc<Leases>,
     pub(super) origin: Origin,
     pub(super) definitions: Arc<Definitions>,
     /// The generators that were loaded without the store, and whose records have not been read since.
@@ -46,7 +46,8 @@ impl Registry {
     pub(super) fn new(storage: Arc<Storage>, link: Arc<Link>, origin: Origin) -> Self {
         let (unconfirmed, is_closed, issuers, lookups, turns) = Default::default();
         let definitions = Arc::new(Definitions::new(storage.clone()));
-        Self { storage, link, origin, definitions, unconfirmed, is_closed, issuers, lookups, turns }
+        let leases = Arc::new(Leases::new(storage.clone(), link));
+        Self { storage, leases, origin, definitions, unconfirmed, is_closed, issuers, lookups, turns }
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -127,7 +128,7 @@ impl Registry {
         let copy = self.definitions.get(name).filter(|_| self.loaded(name).is_none())?;
         // With no write count it yields to any version from the store, and with no token it earns no grant.
         let version = Version::parse(name, &Record { token: Token(0), writes: 0, value: copy.value }).ok()?;
-        if matches!(&version.spec.kind, Kind::Sequence(spec) if spec.order != Order::Trend) {
+        if version.spec.order() != Order::Trend {
             return None;
         }
         self.install(version, Some(copy.token)).ok().filter(|issuer| issuer.may_issue())
@@ -195,11 +196,11 @@ impl Registry {
             context: self.storage.context.clone(),
             settings: Settings::new(stored.version().spec.clone()),
             grants: Arc::new(StoreGrants::new(stored.clone(), self.origin.clone())),
-            node: Some((stored.clone(), self.link.clone())),
+            node: Some((stored.clone(), self.leases.clone())),
         };
         let mut issuer = Issuer::new(kinds::make(&parts)?, parts, scramble_key)?;
         issuer.sources = self.origin.sources.clone();
-        let forwarder = || Forwarder::new(stored.clone(), self.link.clone(), copied_token);
+        let forwarder = || Forwarder::new(stored.clone(), self.leases.link.clone(), copied_token);
         issuer.forwarder = issuer.kind.dispenser().is_some().then(forwarder);
         let issuer = Arc::new(issuer);
         let (weak, first) = (Arc::downgrade(&issuer), stored.version());
@@ -225,7 +226,7 @@ impl Registry {
     }
 }
 
-impl peer::Handler for Registry {
+impl peer::Handler for Arc<Registry> {
     async fn draw(&self, generator: &str, holder: &str, count: u64) -> Result<Run> {
         self.loaded(generator)
             .ok_or_else(peer::not_the_owner)?
@@ -237,6 +238,28 @@ impl peer::Handler for Registry {
 
     fn spare(&self, ask: &Ask) -> Option<Spared> {
         self.loaded(&ask.generator)?.spare(ask)
+    }
+
+    fn pass(&self) -> Option<String> {
+        self.leases.pass()
+    }
+
+    async fn answer(&self, call: Call) -> Result<Reply> {
+        let could_own = || {
+            let is_sound = self.storage.outage().is_none() && !self.storage.is_stopped() && !self.is_closed();
+            (is_sound && self.leases.link.address().is_some()).then_some(()).ok_or_else(peer::not_the_owner)
+        };
+        let issuer = match &call {
+            Call::Greet => return could_own().map(|()| Reply::Done),
+            Call::Draw { generator, .. } => self.loaded(generator),
+            Call::Commit { generator, .. } => could_own().map(|()| self.usable(generator))?,
+            Call::Invite { generator, .. } => {
+                could_own()?;
+                let (registry, name) = (self.clone(), generator.clone());
+                Some(self.storage.context.run(async move { registry.issuer(&name).await }).await?)
+            }
+        };
+        issuer.ok_or_else(peer::not_the_owner)?.kind.clone().answer(call).await
     }
 }
 

@@ -1,15 +1,23 @@
-//! The link between nodes, over which calls reach a strict sequence's owner, or a peer that has a reserve.
+//! The link between nodes, over which calls reach a generator's owner, or a peer that has a reserve.
 //!
-//! It rides on any listener: a connection opens with [`FIRST_BYTE`], and then carries one JSON line each way
-//! at a time. A request quotes a random name that only the store's readers know: that of the owner's term, or of
-//! the definition's version. A node hangs up on a request that it does not understand.
+//! It rides on any listener: a connection opens with [`FIRST_BYTE`], and then carries JSON lines. Its first line quotes
+//! a random name that only the store's readers know, and a node hangs up on one that it does not understand.
+//!
+//! Calls to owners share one [`channel`] to each peer. Those of format 1, and those for a peer's reserve, go one at a
+//! time on a connection, and each quotes the name of the owner's term or of the definition's version.
 
+mod calls;
+mod channel;
 mod roster;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+pub(crate) use calls::{Call, KeyText, MAX_PARTS, Reply};
+pub(crate) use channel::Failure;
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_store::async_trait;
 use parking_lot::Mutex;
@@ -19,10 +27,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::sync::mpsc;
 
 use crate::host::Context;
 use crate::protocol::Run;
-use crate::protocol::forwarding::{Ask, Spared};
+use crate::protocol::forwarding::{Ask, Spared, is_same_name};
 
 /// What a link connection opens with. No HTTP, RESP or TLS client sends it first.
 pub const FIRST_BYTE: u8 = 0;
@@ -66,9 +75,16 @@ struct Forward {
     count: u64,
 }
 
+/// Opens a channel.
+#[derive(Serialize, Deserialize)]
+struct Hello {
+    pass: String,
+}
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Message {
+    Hello(Hello),
     Forward(Forward),
     Ask(Ask),
 }
@@ -86,13 +102,17 @@ pub(crate) struct Link {
     address: Mutex<Option<String>>,
     dial: Arc<dyn Dial>,
     roster: Mutex<Roster>,
+    channels: Mutex<BTreeMap<String, mpsc::UnboundedSender<channel::Outgoing>>>,
+    /// How many calls have been made on channels.
+    calls: AtomicU64,
 }
 
 pub(crate) struct Connection(BufReader<Box<dyn Stream>>);
 
 impl Link {
     pub(crate) fn new(address: Option<String>, dial: Arc<dyn Dial>) -> Self {
-        Self { address: address.into(), dial, roster: Mutex::default() }
+        let (roster, channels, calls) = Default::default();
+        Self { address: address.into(), dial, roster, channels, calls }
     }
 
     /// Where other nodes reach this one. Without an address it cannot be an owner.
@@ -155,6 +175,11 @@ pub(crate) trait Handler: Sync {
 
     /// What this node can spare from memory, or `None` if it does not admit the asker.
     fn spare(&self, ask: &Ask) -> Option<Spared>;
+
+    /// What a peer must quote in order to open a channel.
+    fn pass(&self) -> Option<String>;
+
+    fn answer(&self, call: Call) -> impl Future<Output = Result<Reply>> + Send;
 }
 
 pub(crate) fn not_the_owner() -> Error {
@@ -170,6 +195,12 @@ pub(crate) async fn serve(context: &Context, handler: &impl Handler, stream: imp
     let mut patience = FIRST_REQUEST_WITHIN;
     while let Ok(Ok(message)) = context.timeout(patience, receive(&mut stream)).await {
         let answer = match message {
+            Message::Hello(Hello { pass }) => {
+                if handler.pass().is_some_and(|own| is_same_name(&own, &pass)) {
+                    let _ = channel::serve(context, handler, stream).await;
+                }
+                return;
+            }
             Message::Forward(Forward { generator, holder, count: count @ 1..=MAX_FORWARD }) => {
                 handler.draw(&generator, &holder, count).await.map(Answer::Run)
             }

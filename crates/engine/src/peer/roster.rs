@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
 use tokio::sync::Semaphore;
 
 use super::{Answer, Connection, Link};
@@ -57,6 +59,30 @@ impl Link {
             (peer.is_silent.load(Relaxed), !reserves.contains(&wanted), context.random())
         });
         peers.into_iter().take(most).map(|(peer, _)| peer.clone()).collect()
+    }
+
+    pub(crate) fn peer_addresses(&self) -> Vec<String> {
+        self.roster.lock().keys().cloned().collect()
+    }
+
+    pub(crate) fn note_silence(&self, address: &str, is_silent: bool) {
+        if let Some((peer, _)) = self.roster.lock().get(address) {
+            peer.is_silent.store(is_silent, Relaxed);
+        }
+    }
+
+    /// The peer with the best claim to a section of `generator`, among those that answer, if that is better than this
+    /// node's. All nodes rank claims alike, so a node that comes or goes moves only its own share.
+    pub(crate) fn better_owner(&self, generator: &str, section: u32) -> Option<String> {
+        let claim = |address: &str| {
+            let seed =
+                u64::from(checksum(address)) << 32 | u64::from(checksum(generator).wrapping_add(section));
+            ChaCha8Rng::seed_from_u64(seed).next_u64()
+        };
+        let (own, roster) = (self.address().map(|address| claim(&address)), self.roster.lock());
+        let answering = roster.iter().filter(|(_, (peer, _))| !peer.is_silent.load(Relaxed));
+        let (best, address) = answering.map(|(address, _)| (claim(address), address)).max()?;
+        (Some(best) > own).then(|| address.clone())
     }
 
     /// What `peer` can spare. A refusal or a failure is nothing. Call it on the engine's runtime.

@@ -14,7 +14,7 @@ use super::run::Drawn;
 use super::terms::Term;
 
 /// One command for one counter of a dense sequence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterOp {
     /// The counter: a key, or `None` for the generator's own.
     pub key: Option<Vec<u8>>,
@@ -23,7 +23,7 @@ pub struct CounterOp {
 }
 
 /// An idempotency key, with a description of the request that it came with.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IdempotencyKey {
     pub(crate) key: Vec<u8>,
     pub(crate) request: String,
@@ -89,6 +89,7 @@ impl ReportedTime {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Command {
     Counter(CounterOp, Option<IdempotencyKey>),
     /// Asks what an idempotency key was given, if anything.
@@ -97,6 +98,7 @@ pub(crate) enum Command {
     Remember(IdempotencyKey, Drawn),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Issued(Drawn),
     Current(Option<u64>),
@@ -118,6 +120,12 @@ impl Command {
             Self::Counter(_, key) => key.as_ref(),
             Self::Recall(key) | Self::Remember(key, _) => Some(key),
         }
+    }
+
+    /// Whether doing it again, after a try that may have been committed, spends nothing and answers the same.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        let is_read = matches!(self, Self::Counter(CounterOp { action: CounterAction::Current, .. }, _));
+        rule!("forward-in-doubt", is_read || self.idempotency_key().is_some(), true)
     }
 
     /// Whether its commit proves its answer. Any other answer is only as current as the read behind it.

@@ -155,7 +155,7 @@ pub(crate) fn give_back_range(snapshot: &Snapshot, held: &str, unused: u64) -> R
 }
 
 /// What to do to a counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum CounterAction {
     /// Issues numbers.

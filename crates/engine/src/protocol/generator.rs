@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fahao_core::{Definition, Error, ErrorKind, Kind, Result, Scramble, SequenceSpec, SnowflakeSpec, Spec};
+use fahao_core::{
+    Definition, Error, ErrorKind, Kind, KindName, Order, Result, Scramble, SequenceSpec, SnowflakeSpec, Spec,
+};
 use fahao_store::{Record, Token};
 use serde::{Deserialize, Serialize};
 
@@ -82,8 +84,18 @@ impl Stored for GeneratorRecord {
     const NEWEST: u32 = FORMAT;
 
     fn format(&self) -> u32 {
-        if self.life > 0 || self.lifted > 0 || self.source_went_below.is_some() { 2 } else { 1 }
+        let is_new = new_feature(&self.definition).is_some();
+        if is_new || self.life > 0 || self.lifted > 0 || self.source_went_below.is_some() { 2 } else { 1 }
     }
+}
+
+/// What a definition has that a node of format 1 would not understand.
+pub(crate) fn new_feature(definition: &Definition) -> Option<&'static str> {
+    let is_strict_snowflake =
+        definition.kind == KindName::Snowflake && definition.order == Some(Order::Strict);
+    (definition.keyed == Some(true))
+        .then_some("a keyed sequence")
+        .or(is_strict_snowflake.then_some("a strict snowflake"))
 }
 
 impl GeneratorRecord {

@@ -6,6 +6,7 @@ pub(crate) const CLUSTER: &str = "cluster";
 pub(crate) const GENERATORS: &str = "generators";
 pub(crate) const NODES: &str = "nodes";
 pub(crate) const TURNS: &str = "turns";
+pub(crate) const LEASES: &str = "leases";
 pub(crate) const ROSTER: &str = "roster";
 pub(crate) const RECEIPTS: &str = "receipts";
 pub(crate) const DEPARTURES: &str = "departures";
@@ -28,9 +29,10 @@ pub(crate) fn generator(name: &str) -> Key {
     Key::new(GENERATORS, name)
 }
 
-/// A trend sequence has a counter for each period. A strict one keeps its period in the counter of period 0.
-pub(crate) fn counter(generator: &str, period: u32) -> Key {
-    Key::new(format!("{COUNTERS}{generator}"), period.to_string())
+/// A trend sequence has a counter for each period, and a keyed one for each section. Any other strict generator has
+/// only counter 0, which holds its period.
+pub(crate) fn counter(generator: &str, number: u32) -> Key {
+    Key::new(format!("{COUNTERS}{generator}"), number.to_string())
 }
 
 pub(crate) fn worker(generator: &str, worker: u64) -> Key {
@@ -49,6 +51,10 @@ pub(crate) fn is_mark(key: &Key) -> bool {
 
 pub(crate) fn is_reply(key: &Key) -> bool {
     key.namespace.starts_with(REPLIES)
+}
+
+pub(crate) fn lease(name: &str) -> Key {
+    Key::new(LEASES, name)
 }
 
 pub(crate) fn seat(node: &str) -> Key {

@@ -13,7 +13,7 @@ use super::counters::Counter;
 use super::format::{decode, encode};
 use super::generator::{Floors, Version};
 use super::keys::{GENERATORS, WORKERS, is_reply};
-use super::leases::LeasedCounter;
+use super::leases::{Lease, LeasedCounter};
 use super::moves::{Change, Move};
 use super::terms::Phase;
 use super::windows::Worker;
@@ -107,7 +107,7 @@ fn merge_counters(seen: LeasedCounter, stored: LeasedCounter) -> LeasedCounter {
         .chain(stored_owner)
         .map(|(_, lease)| lease)
         .max_by_key(|lease| lease.length_us);
-    LeasedCounter::new(counter, lease.map(|lease| ("repaired".into(), lease)))
+    LeasedCounter::new(counter, lease.map(|lease| ("repaired".into(), Lease { shared: None, ..lease })))
 }
 
 fn merge_generators(

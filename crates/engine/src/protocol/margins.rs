@@ -13,6 +13,7 @@ use super::format::is_default;
 use super::generator::Version;
 use super::identity::Identity;
 use super::run::Run;
+use super::timestamps::Positions;
 use super::window::{Ticks, WindowRequest};
 
 /// How far two clocks may differ before one of them is no longer believed.
@@ -47,7 +48,8 @@ impl Recovery {
 /// How far ahead of the clock a snowflake's definition lets a process reserve, in milliseconds.
 fn reach_ms(spec: &Spec) -> u64 {
     let Kind::Snowflake(snowflake) = &spec.kind else { return 0 };
-    (spec.outage_budget + snowflake.max_drift).as_millis() as u64
+    let strict = snowflake.lease.map(|_| Positions::of(snowflake).reach());
+    strict.unwrap_or(spec.outage_budget + snowflake.max_drift).as_millis() as u64
 }
 
 /// The longest reach of the definitions that edits have replaced, by how many recoveries there had then been.

@@ -8,11 +8,13 @@
 //!    conditional on the random tokens of the mark, the definition and the cluster's identity, so of two moves
 //!    made from one snapshot at most one is applied. (`storage::transact`)
 //! 2. **A grant lies between the old mark and the new.** Only its holder may be granted again what lies below
-//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`], [`sources`])
+//!    the old mark, and only what it has not issued. ([`counters`], [`windows`], [`leases`], [`timestamps`],
+//!    [`sources`])
 //! 3. **A mark falls only by its holder's give-back,** made from the holder's own last write, and no lower than
 //!    where that holding began. ([`moves::give_back`])
 //! 4. **A process issues each granted number once,** and gives back only what it has not issued. ([`reserve`],
 //!    [`stamper`], and the `dispenser`) A number that it draws for a peer counts as issued. ([`forwarding`])
+//!    A keyed sequence issues it once to each key, and a key keeps its section. ([`sections`])
 //! 5. **A dead process's window is resumed above all that it may have stamped.** ([`resume`])
 //! 6. **A name prints each number one way for ever.** Its record is never removed, its frozen keys never change,
 //!    and a Redis key never passes to another generator. ([`generator`], [`catalog`]) Formats and scrambling are
@@ -53,12 +55,15 @@ pub(crate) mod reserve;
 pub(crate) mod resume;
 pub(crate) mod roster;
 mod run;
+pub(crate) mod sections;
 mod seen;
+pub(crate) mod shared_leases;
 pub(crate) mod sources;
 pub(crate) mod stamper;
 pub(crate) mod terms;
 #[cfg(test)]
 mod tests;
+pub(crate) mod timestamps;
 pub(crate) mod window;
 pub(crate) mod windows;
 pub(crate) mod witness;

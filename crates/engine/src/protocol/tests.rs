@@ -224,7 +224,7 @@ fn a_strict_sequence_repeats_nothing_even_if_no_lease_is_waited_out() {
             let undrawn =
                 is_renewal.then_some(Undrawn { period: 0, end: run.first + run.count, count: run.count });
             holder = if is_renewal { term } else { holder.clone() };
-            let lease = Lease { address: String::new(), length_us: 1 };
+            let lease = Lease { address: String::new(), length_us: 1, shared: None };
             Offer::new(snapshot, 0, undrawn).unwrap().lease(&holder, lease, run.count + 1, 1, 100)
         });
         if let Some((run, _)) = granted {

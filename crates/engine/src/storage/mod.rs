@@ -2,6 +2,7 @@
 //! the store cannot be believed. Every write goes through [`transact`].
 
 mod generator;
+mod group;
 mod memory;
 mod receipts;
 mod repair;
@@ -49,6 +50,7 @@ pub(crate) struct Storage {
     trust_changed: Notify,
     calls: Semaphore,
     slots: Mutex<Slots>,
+    group: Mutex<group::Queue>,
 }
 
 #[derive(Default)]
@@ -105,6 +107,7 @@ impl Storage {
             trust_changed,
             calls,
             slots,
+            group: Mutex::default(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Carries out moves: checks their writes against the invariants, commits them, and only then releases the grant.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -72,6 +73,34 @@ impl Storage {
                 Attempt::Done(made.release(), None)
             });
         }
+        let ops = self.guarded(snapshot, writes)?;
+        let token = ops.iter().find_map(Op::record).map(|record| record.token);
+        Ok(match self.send(snapshot, ops).await? {
+            Outcome::Committed => Attempt::Done(made.release(), token),
+            Outcome::Conflict => Attempt::Conflict,
+        })
+    }
+
+    /// [`commit`](Self::commit), shared with the other moves that are waiting. It conflicts if any of them does.
+    pub(crate) async fn commit_with_others<G>(
+        self: &Arc<Self>,
+        snapshot: &Snapshot<'_>,
+        mut made: Move<G>,
+    ) -> Result<Attempt<G>> {
+        if made.writes.is_empty() {
+            return self.commit(snapshot, made).await;
+        }
+        let ops = self.guarded(snapshot, std::mem::take(&mut made.writes))?;
+        let token = ops.iter().find_map(Op::record).map(|record| record.token);
+        let outcome = self.send_with_others(ops).await?;
+        Ok(match rule!("group-outcome", outcome, Outcome::Committed) {
+            Outcome::Committed => Attempt::Done(made.release(), token),
+            Outcome::Conflict => Attempt::Conflict,
+        })
+    }
+
+    /// The operations of `writes`, on condition of the definition and the identity that they were worked out from.
+    fn guarded(&self, snapshot: &Snapshot, writes: Vec<Write>) -> Result<Vec<Op>> {
         for write in &writes {
             invariants::check_format(&snapshot.identity, &snapshot.keys[write.slot], write)?;
         }
@@ -82,11 +111,7 @@ impl Storage {
         if snapshot.keys.first() != Some(&keys::identity()) {
             rule!("identity", ops.push(Op::Check(keys::identity(), snapshot.identity_token)));
         }
-        let token = ops.iter().find_map(Op::record).map(|record| record.token);
-        Ok(match self.send(snapshot, ops).await? {
-            Outcome::Committed => Attempt::Done(made.release(), token),
-            Outcome::Conflict => Attempt::Conflict,
-        })
+        Ok(ops)
     }
 
     /// Commits nothing but a receipt.
@@ -112,7 +137,7 @@ impl Storage {
 
     /// Sends a commit with its receipt. `Committed` means that it is on every server that may be promoted without a
     /// roll call, and that this node will put it back on any other.
-    async fn send(&self, snapshot: &Snapshot<'_>, mut ops: Vec<Op>) -> Result<Outcome> {
+    pub(super) async fn send(&self, snapshot: &Snapshot<'_>, mut ops: Vec<Op>) -> Result<Outcome> {
         let _turn = self.calls.acquire().await;
         let mut slot = self.ready_slot().await?;
         let (era, entries, suspicions) =

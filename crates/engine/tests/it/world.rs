@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use fahao_core::{Definition, Result};
@@ -15,7 +15,7 @@ use fahao_store::{
     StoreError, Token, async_trait,
 };
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
@@ -45,10 +45,15 @@ pub struct World {
     pub replies_to_spare: AtomicU64,
     /// The next link between nodes answers one call with this line, and then says nothing.
     pub next_link_says: Mutex<Option<&'static str>>,
+    /// The store goes down just after its next commit to a counter, whose reply is lost.
+    pub fails_after_commit: AtomicBool,
+    /// How many connections nodes have made to each other, and how many calls for numbers were sent on them.
+    pub dials: AtomicU64,
+    pub lines: AtomicU64,
     start: Instant,
     seeds: AtomicU64,
     births: AtomicU64,
-    engines: Mutex<BTreeMap<String, Engine>>,
+    engines: Mutex<BTreeMap<String, (Engine, Weak<Machine>)>>,
 }
 
 /// Each file's birth and bytes.
@@ -59,6 +64,10 @@ pub struct Machine {
     address: String,
     pub clock_error_ms: AtomicI64,
     pub boots: AtomicU64,
+    /// How much longer each call to the store takes from here.
+    pub distance_ms: AtomicU64,
+    /// It cannot reach the store, and no peer can connect to it.
+    pub is_cut_off: AtomicBool,
     files: Mutex<Files>,
     jobs: Mutex<Vec<AbortHandle>>,
 }
@@ -78,11 +87,24 @@ impl World {
             replies_to_lose: 0.into(),
             replies_to_spare: 0.into(),
             next_link_says: Mutex::default(),
+            fails_after_commit: false.into(),
+            dials: 0.into(),
+            lines: 0.into(),
             start: Instant::now(),
             seeds: 0.into(),
             births: 0.into(),
             engines: Mutex::default(),
         })
+    }
+
+    /// A cluster of format 2, whose nodes know each other.
+    pub async fn upgraded<const NODES: usize>() -> (Arc<Self>, [(Arc<Machine>, Engine); NODES]) {
+        let (world, mut nodes) = (Self::new(), Vec::new());
+        for machine in [(); NODES].map(|()| world.machine()) {
+            nodes.push((machine.clone(), machine.open().await));
+        }
+        sleep(seconds(8)).await;
+        (world, nodes.try_into().ok().unwrap())
     }
 
     pub fn now_ms(&self) -> i64 {
@@ -95,6 +117,8 @@ impl World {
             address: format!("machine-{}", self.seeds.fetch_add(1, Relaxed)),
             clock_error_ms: 0.into(),
             boots: 0.into(),
+            distance_ms: 0.into(),
+            is_cut_off: false.into(),
             files: Mutex::default(),
             jobs: Mutex::default(),
         })
@@ -150,10 +174,9 @@ impl Machine {
     }
 
     pub async fn open_with(self: &Arc<Self>, options: Options) -> Result<Engine> {
-        let world = self.world.clone();
-        let options = options.host(self.host()).dial(world.clone());
-        let engine = Engine::open(options, move || Ok(world as Arc<dyn Store>)).await?;
-        self.world.engines.lock().insert(self.address.clone(), engine.clone());
+        let (options, machine) = (options.host(self.host()).dial(self.world.clone()), self.clone());
+        let engine = Engine::open(options, move || Ok(machine as Arc<dyn Store>)).await?;
+        self.world.engines.lock().insert(self.address.clone(), (engine.clone(), Arc::downgrade(self)));
         Ok(engine)
     }
 
@@ -180,6 +203,16 @@ impl Machine {
     /// Takes the file system back to a snapshot, in which each file has its old birth.
     pub fn roll_back(&self, files: Files) {
         *self.files.lock() = files;
+    }
+
+    async fn reach(&self) -> Result<&World, StoreError> {
+        if let distance_ms @ 1.. = self.distance_ms.load(Relaxed) {
+            sleep(Duration::from_millis(distance_ms)).await;
+        }
+        match self.is_cut_off.load(Relaxed) {
+            true => Err(StoreError::transient("the machine is cut off")),
+            false => Ok(&self.world),
+        }
     }
 
     pub fn crash(&self) {
@@ -255,14 +288,69 @@ impl Folder for Machine {
 #[async_trait]
 impl Dial for World {
     async fn dial(&self, address: &str) -> io::Result<Box<dyn Stream>> {
-        let engine = self.engines.lock().get(address).cloned().ok_or(io::ErrorKind::ConnectionRefused)?;
-        let ((near, mut far), line) = (tokio::io::duplex(4096), self.next_link_says.lock().take());
-        tokio::spawn(async move {
-            let Some(line) = line else { return link::serve(engine, far).await };
-            far.write_all(format!("{line}\n").as_bytes()).await.unwrap();
-            std::future::pending().await
-        });
+        let (engine, machine) =
+            self.engines.lock().get(address).cloned().ok_or(io::ErrorKind::ConnectionRefused)?;
+        let machine = machine.upgrade().filter(|it| !it.is_cut_off.load(Relaxed));
+        let machine = machine.ok_or(io::ErrorKind::ConnectionRefused)?;
+        let ((near, mut far), line) = (tokio::io::duplex(1 << 20), self.next_link_says.lock().take());
+        let world = machine.world.clone();
+        world.dials.fetch_add(1, Relaxed);
+        let serve = async move {
+            if let Some(line) = line {
+                far.write_all(format!("{line}\n").as_bytes()).await.unwrap();
+                return std::future::pending().await;
+            }
+            let ((mut calls, replies), (mut copy, copied)) =
+                (tokio::io::split(far), tokio::io::duplex(1 << 20));
+            let count = async {
+                let mut bytes = Vec::new();
+                while calls.read_buf(&mut bytes).await.is_ok_and(|length| length > 0) {
+                    world.lines.fetch_add(
+                        String::from_utf8_lossy(&bytes).matches("\"draw\"").count() as u64,
+                        Relaxed,
+                    );
+                    copy.write_all(&std::mem::take(&mut bytes)).await.unwrap();
+                }
+            };
+            tokio::select! {
+                biased;
+                () = count => {}
+                () = link::serve(engine, tokio::io::join(copied, replies)) => {}
+            }
+        };
+        machine.jobs.lock().push(tokio::spawn(serve).abort_handle());
         Ok(Box::new(near))
+    }
+}
+
+#[async_trait]
+impl Store for Machine {
+    async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>, StoreError> {
+        self.reach().await?.read(keys).await
+    }
+
+    async fn scan(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page, StoreError> {
+        self.reach().await?.scan(namespace, cursor).await
+    }
+
+    async fn commit(&self, ops: &[Op]) -> Result<Outcome, StoreError> {
+        self.reach().await?.commit(ops).await
+    }
+
+    fn max_ops(&self) -> usize {
+        self.world.max_ops()
+    }
+
+    async fn probe(&self) -> Result<Probe, StoreError> {
+        self.reach().await?.probe().await
+    }
+
+    async fn confirm(&self, server: &str, replicas: &[String]) -> Result<Vec<Confirmation>, StoreError> {
+        self.reach().await?.confirm(server, replicas).await
+    }
+
+    async fn risks(&self) -> Result<Vec<String>, StoreError> {
+        self.world.risks().await
     }
 }
 
@@ -286,6 +374,12 @@ impl Store for World {
             return Err(StoreError::transient("the store takes no writes"));
         }
         let outcome = self.records.commit(ops).await;
+        if ops.iter().any(|op| op.key().namespace.starts_with("counters/"))
+            && self.fails_after_commit.swap(false, Relaxed)
+        {
+            self.is_down.store(true, Relaxed);
+            return Err(StoreError::transient("the reply was lost"));
+        }
         let takes_one =
             |count: &AtomicU64| count.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         match !takes_one(&self.replies_to_spare) && takes_one(&self.replies_to_lose) {

@@ -24,6 +24,7 @@ impl Session {
             kind: definition.kind.to_string(),
             order: definition.order.map(|order| order.to_string()),
             local,
+            owner: generator.is_owner(),
             integer: spec.is_integer(),
             format: definition.format.clone(),
             outage_budget_ms: spec.outage_budget.as_millis() as u64,

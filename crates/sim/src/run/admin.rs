@@ -71,8 +71,8 @@ impl Director {
     /// Gives half the numbers, or worker 0, to another site.
     async fn narrow(&self, engine: &Engine, subject: usize, editor: u64) -> Result<()> {
         let about = &self.scenario.subjects[subject];
-        // Its key is in the store, or another system decides its numbers, so it cannot be divided.
-        if about.is_scrambled() || about.has_source() {
+        // Its key is in the store, another system decides its numbers, or it has one worker, so it cannot be divided.
+        if about.is_scrambled() || about.has_source() || about.kind == Kind::Timestamps {
             return Ok(());
         }
         let increment = {

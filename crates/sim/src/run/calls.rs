@@ -21,6 +21,22 @@ impl Director {
         }
     }
 
+    /// Has every node call at once, and again as each is answered, so that a dense sequence comes to have an owner.
+    pub(super) fn crowd(self: &Arc<Self>) {
+        for process in self.machines[..self.scenario.nodes].iter().filter_map(|machine| machine.process()) {
+            let (director, caller) = (self.clone(), process.clone());
+            process.spawn(async move {
+                for _ in 0..8 {
+                    if director.is_calm()
+                        || director.clone().call(caller.clone(), director.some_ask(true)).await.is_err()
+                    {
+                        return;
+                    }
+                }
+            });
+        }
+    }
+
     pub(super) fn call_on(self: &Arc<Self>, process: &Arc<Process>) {
         let (director, dice) = (self.clone(), &self.dice);
         let is_node = process.machine < self.scenario.nodes;
@@ -45,7 +61,7 @@ impl Director {
         let machines =
             if about.is_lendable() { &self.machines } else { &self.machines[..self.scenario.nodes] };
         for process in machines.iter().filter_map(|machine| machine.process()) {
-            for &key in &[None, Some(b'a'), Some(b'b')][..if about.kind == Kind::Dense { 3 } else { 1 }] {
+            for &key in about.keys() {
                 let ask = Ask { subject, count: 1, key, idempotency_key: None };
                 process.ask(self.clone().call(process.clone(), ask)).await;
             }
@@ -70,8 +86,11 @@ impl Director {
             20 if is_cheap => dice.spread(20, 1200),
             _ => dice.spread(2, 16),
         };
-        let key =
-            (about.kind == Kind::Dense).then(|| dice.pick(&[None, None, Some(b'a'), Some(b'b')])).flatten();
+        let key = match about.kind {
+            Kind::Dense => dice.pick(&[None, None, Some(b'a'), Some(b'b')]),
+            Kind::Keyed => dice.pick(about.keys()),
+            _ => None,
+        };
         Ask { subject, count: count as u32, key, idempotency_key: is_idempotent.then_some(NEW_KEY) }
     }
 

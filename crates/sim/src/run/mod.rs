@@ -82,6 +82,9 @@ impl Director {
                 self.strike(dice.pick(&scenario.faults), machine);
             }
             self.start(machine);
+            if scenario.subjects[0].kind == Kind::Dense && dice.one_in(12) {
+                self.crowd();
+            }
             for _ in 0..dice.pick(&[1, 1, 1, 2, 3]) {
                 self.call_somewhere();
             }
@@ -127,7 +130,7 @@ impl Director {
 
         let mut asks = Vec::new();
         for (subject, about) in self.scenario.subjects.iter().enumerate() {
-            let ask = Ask { subject, count: 1, key: None, idempotency_key: None };
+            let ask = Ask { subject, count: 1, key: about.keys()[0], idempotency_key: None };
             let machines = if about.is_lendable() { self.machines.len() } else { self.scenario.nodes };
             asks.extend((0..machines).map(|machine| (machine, ask)));
         }

@@ -126,7 +126,7 @@ impl Director {
         if about.is_sequence() && !about.is_scrambled() && !about.resets() && self.dice.one_in(2) {
             self.start(0);
             sleep(1000).await;
-            let ask = Ask { subject, count: 4000, key: None, idempotency_key: None };
+            let ask = Ask { subject, count: 4000, key: about.keys()[0], idempotency_key: None };
             if let Some(node) = self.some_node() {
                 node.ask(self.clone().call(node.clone(), ask)).await;
             }
@@ -141,7 +141,7 @@ impl Director {
             let highest = asked.map(|call| call.ids.last().map_or(0, |id| id.raw as u64)).max()?;
             Some(Raise { subject, key, action: CounterAction::Raise(highest) })
         };
-        [None, Some(b'a'), Some(b'b')].into_iter().filter_map(raise).collect()
+        self.scenario.subjects[subject].keys().iter().copied().filter_map(raise).collect()
     }
 
     /// Gives a command until some node carries it out, or refuses it for good. False if none does in time.

@@ -1,4 +1,4 @@
-//! What passes between processes: forwards to a strict sequence's owner or to a peer with a reserve, and grants for clients.
+//! What passes between processes: forwards to a generator's owner or to a peer with a reserve, and grants for clients.
 
 use std::io;
 use std::sync::Arc;
@@ -8,7 +8,10 @@ use fahao_core::{Error, Result};
 use fahao_engine::Run;
 use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest, async_trait};
 use fahao_engine::link::{self, Dial, Stream};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+use parking_lot::Mutex;
+use tokio::io::{
+    AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, ReadHalf, WriteHalf, duplex, split,
+};
 
 use super::{Process, note, sleep};
 use crate::history::Forwarded;
@@ -33,23 +36,38 @@ async fn travel(from: &Process, to: &Process) -> bool {
     !is_lost
 }
 
-/// Passes requests and answers to and fro, until one is lost or either end hangs up.
-async fn relay(mut ends: [(Arc<Process>, DuplexStream); 2]) -> io::Result<()> {
-    let (mut message, mut request) = (vec![0; LONGEST_MESSAGE], String::new());
-    loop {
-        let [(from, source), (to, sink)] = &mut ends;
-        let length = source.read(&mut message).await?;
-        if length == 0 || !travel(from, to).await {
-            return Ok(());
+/// Passes on in order what one end says, until some of it is lost or either end hangs up.
+async fn pass_on(
+    (from, source): (&Process, ReadHalf<DuplexStream>),
+    (to, mut sink): (&Process, WriteHalf<DuplexStream>),
+    request: &Mutex<String>,
+) -> io::Result<()> {
+    let (mut source, mut message) = (BufReader::new(source), Vec::new());
+    while source.read_until(b'\n', &mut message).await? > 0 {
+        // Lines that were written together travel together.
+        while source.buffer().contains(&b'\n') {
+            source.read_until(b'\n', &mut message).await?;
         }
-        let text = String::from_utf8_lossy(&message[..length]).into_owned();
+        if !travel(from, to).await {
+            break;
+        }
+        let text = String::from_utf8_lossy(&message).into_owned();
         note!(from.world, "{from} tells {to}: {}", text.trim_matches(['\0', '\n']));
         if text.starts_with("{\"spared\"") {
-            note_forwarded(from, to, &request, &text);
+            note_forwarded(from, to, &request.lock(), &text);
         }
-        request = text;
-        sink.write_all(&message[..length]).await?;
-        ends.reverse();
+        *request.lock() = text;
+        sink.write_all(&std::mem::take(&mut message)).await?;
+    }
+    Ok(())
+}
+
+async fn relay([(caller, near), (callee, far)]: [(Arc<Process>, DuplexStream); 2]) -> io::Result<()> {
+    let ((calls, to_caller), (replies, to_callee), request) = (split(near), split(far), Mutex::default());
+    tokio::select! {
+        biased;
+        ended = pass_on((&caller, calls), (&callee, to_callee), &request) => ended,
+        ended = pass_on((&callee, replies), (&caller, to_caller), &request) => ended,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Random faults, several at once, under load on every kind. docs/cluster.md lists the settings.
 
+mod evictions;
 mod faults;
 mod promotions;
 mod soak;
@@ -7,6 +8,7 @@ mod soak;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use evictions::Evictions;
 use fahao_testkit::StoreKind;
 use faults::Faults;
 
@@ -32,7 +34,8 @@ fn nothing_repeats(kind: StoreKind) {
         "FAHAO_CHAOS_IDS is at most 2,400,000,000; run more seeds instead"
     );
 
-    let streams = [&Stream::RESERVED[..], &Stream::OTHERS, &[Stream::INVOICES]].concat();
+    let streams =
+        [&Stream::RESERVED[..], &Stream::OTHERS, &[Stream::INVOICES, Stream::KEYED, Stream::TSO]].concat();
     let clocks = [(); NODES].map(|()| FakeClock::ahead(0));
     let mut cluster = Cluster::start_with(kind, NODES, &streams, |at, node| {
         node.clock(&clocks[at]).env("FAHAO_OFFLINE_START", (at == 0).to_string())
@@ -40,6 +43,8 @@ fn nothing_repeats(kind: StoreKind) {
     let journal = Arc::new(Journal::new());
     let load = Load::start(&cluster.nodes, &streams, &journal, PACE);
     load.wait_for_service();
+
+    let evictions = Evictions::start(&cluster.nodes);
 
     let mut faults = Faults::new(seed.wrapping_mul(STORES).wrapping_add(kind as u64), &mut cluster, &clocks);
     let began = Instant::now();
@@ -64,6 +69,7 @@ fn nothing_repeats(kind: StoreKind) {
     let made = faults.end();
     load.wait_for_service();
     load.finish();
+    drop(evictions);
 
     let seconds = began.elapsed().as_secs();
     let ids = journal.verify();

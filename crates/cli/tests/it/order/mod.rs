@@ -15,7 +15,8 @@ const PACE: Duration = Duration::from_millis(10);
 on_every_store!(promises_hold);
 
 fn promises_hold(kind: StoreKind) {
-    let mut cluster = Cluster::start(kind, 3, &[Stream::STRICT, Stream::DENSE, Stream::INVOICES]);
+    let streams = [Stream::STRICT, Stream::KEYED, Stream::TSO, Stream::DENSE, Stream::INVOICES];
+    let mut cluster = Cluster::start(kind, 3, &streams);
     let journal = Arc::new(Journal::new());
     dense::every_node_gets_through_on_a_hot_key(&cluster, &journal);
     dense::retries_leave_no_gap(&mut cluster, &journal);

@@ -19,7 +19,12 @@ enum Fault {
 /// The owner fails in every way: with two rivals for its place, then with only one, so from A to B to A.
 pub fn owners_fail(cluster: &mut Cluster, journal: &Arc<Journal>) {
     use Fault::*;
-    let load = Load::start(&cluster.nodes, &[Stream::STRICT; 2], journal, PACE);
+    let load = Load::start(
+        &cluster.nodes,
+        &[Stream::STRICT, Stream::STRICT, Stream::KEYED, Stream::TSO],
+        journal,
+        PACE,
+    );
     for fault in [Kill, Pause, Stop] {
         depose(cluster, journal, &load, 3, fault);
     }
@@ -49,8 +54,8 @@ fn depose(cluster: &mut Cluster, journal: &Journal, load: &Load, size: usize, fa
     // These calls begin after the successor's have ended, and wait for a node that still holds lower numbers.
     let node = &cluster.nodes[owner];
     thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| journal.call(&mut node.http(), &Stream::STRICT, 1, None));
+        for stream in [&Stream::STRICT, &Stream::KEYED, &Stream::TSO].repeat(2) {
+            scope.spawn(move || journal.call(&mut node.http(), stream, 1, None));
         }
         thread::sleep(5 * PACE);
         match fault {

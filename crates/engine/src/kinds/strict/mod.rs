@@ -1,221 +1,182 @@
-//! A sequence in one order across the cluster: one node owns it under a lease, and the others forward.
+//! IDs in one order across the cluster: one node owns a counter under a lease, and the others forward.
+//!
+//! A strict sequence is one such counter, a keyed sequence has one for each section, and a strict snowflake is one
+//! that keeps up with the clock.
 
+mod counter;
 mod follower;
+mod keyed;
 mod owner;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use fahao_core::{Error, Result};
-use fahao_store::{Key, async_trait};
-use follower::Owner;
-use owner::Term;
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use counter::Counter;
+use fahao_core::{Error, ErrorKind, Result, Spec};
+use fahao_store::async_trait;
+use follower::largest_draw;
 
 use super::kind::{GeneratorStatus, Kind, Parts, Settings};
+use super::leases::Leases;
 use super::refill::RefillTask;
 use super::request::Request;
-use crate::dispenser::Dispenser;
 use crate::host::{Context, Task};
-use crate::peer::{Link, not_the_owner};
+use crate::peer::{Call, MAX_PARTS, Reply, not_the_owner};
 use crate::protocol::forwarding::is_same_name;
-use crate::protocol::{Drawn, Run, keys};
+use crate::protocol::timestamps::Positions;
+use crate::protocol::{Drawn, Run};
 use crate::storage::StoredGenerator;
 
-/// The most calls that may wait on one generator.
-const MAX_WAITING: usize = 50_000;
-
-pub(super) struct Strict {
-    dispenser: Dispenser,
-    /// The elapsed time at which this node's lease ends; 0 if it has none.
-    lease_until_us: AtomicU64,
+pub(crate) struct Strict {
+    /// One for each section.
+    counters: Vec<Arc<Counter>>,
+    /// Only its frozen keys may be relied on.
+    frozen: Arc<Spec>,
     context: Arc<Context>,
     generator: Arc<StoredGenerator>,
-    keys: [Key; 1],
-    link: Arc<Link>,
-    state: Mutex<State>,
-    refill: RefillTask,
-}
-
-struct State {
-    settings: Settings,
-    waiting: VecDeque<Waiter>,
-    /// The name of the term that this node holds or is asking for. Forwards must quote it.
-    holder: Option<String>,
-    term: Option<Term>,
-    /// The last term seen, here or elsewhere.
-    last_holder: Option<String>,
-    owner_changes: u64,
-}
-
-struct Waiter {
-    count: u64,
-    /// It came from another node, and must not be sent on.
-    forwarded: bool,
-    reply: oneshot::Sender<Result<Run>>,
-}
-
-impl State {
-    fn fail_waiting(&mut self, error: &Error, fails: impl Fn(&Waiter) -> bool) {
-        let (failed, kept): (VecDeque<_>, _) = std::mem::take(&mut self.waiting).into_iter().partition(fails);
-        self.waiting = kept;
-        failed.into_iter().for_each(|waiter| drop(waiter.reply.send(Err(error.clone()))));
-    }
-
-    fn note_holder(&mut self, holder: &str) {
-        if self.last_holder.as_deref() != Some(holder) {
-            self.owner_changes += u64::from(self.last_holder.replace(holder.into()).is_some());
-        }
-    }
+    leases: Arc<Leases>,
+    /// Hands sections to the nodes that should have them.
+    balancer: RefillTask,
 }
 
 impl Strict {
-    pub(super) fn new((generator, link): (Arc<StoredGenerator>, Arc<Link>), parts: &Parts) -> Self {
-        let state = State {
-            settings: parts.settings.clone(),
-            waiting: VecDeque::new(),
-            holder: None,
-            term: None,
-            last_holder: None,
-            owner_changes: 0,
-        };
-        Self {
-            dispenser: Dispenser::default(),
-            lease_until_us: AtomicU64::new(0),
-            context: generator.storage.context.clone(),
-            keys: [keys::counter(&generator.name, 0)],
-            generator,
-            link,
-            state: state.into(),
-            refill: RefillTask::default(),
-        }
+    pub(super) fn new((generator, leases): (Arc<StoredGenerator>, Arc<Leases>), parts: &Parts) -> Self {
+        let (frozen, context) = (parts.settings.spec.clone(), parts.context.clone());
+        let counter =
+            |section| Counter::new(generator.clone(), leases.clone(), parts.settings.clone(), section);
+        let counters =
+            (0..frozen.keyed().map_or(1, |keyed| keyed.sections)).map(counter).map(Arc::new).collect();
+        Self { counters, frozen, context, generator, leases, balancer: RefillTask::default() }
     }
 
-    /// `count` numbers from memory, if this node is the owner.
     #[inline]
-    fn draw_as_owner(&self, count: u64) -> Option<Run> {
-        let term = self.dispenser.revocations();
-        // Checked before drawing only so that a lapse wastes no numbers.
-        let is_fresh = |stale_at_us: u64| {
-            self.context.elapsed_us()
-                < rule!("lease-before", stale_at_us.min(self.lease_until()), stale_at_us)
-        };
-        let (run, _) = self.dispenser.draw(count, count, is_fresh)?;
-        // The process may have slept anywhere above, even into a later term of its own.
-        let is_leased =
-            self.context.elapsed_us() < self.lease_until() && self.dispenser.revocations() == term;
-        rule!("lease-after", is_leased, true).then_some(run)
+    fn print(&self, run: Run, out: &mut Drawn) {
+        match &self.frozen.kind {
+            fahao_core::Kind::Snowflake(spec) => Positions::of(spec).print(run, out),
+            _ => out.push(run),
+        }
     }
 
-    fn lease_until(&self) -> u64 {
-        self.lease_until_us.load(Ordering::Acquire)
-    }
-
-    async fn wait_in_line(self: &Arc<Self>, count: u64, forwarded: bool) -> Result<Run> {
-        let (reply, answer) = Task::pending();
+    /// Consecutive numbers of a generator without keys, from whichever node is the owner.
+    async fn wait_for(&self, count: u64, forwarded: bool) -> Result<Run> {
+        let counter = &self.counters[0];
         {
-            let mut state = self.state.lock();
-            state.settings.check()?;
-            if state.waiting.len() >= MAX_WAITING {
-                return Err(Error::unavailable(format!(
-                    "{MAX_WAITING} calls are waiting; slow down and try again"
-                )));
+            let state = &mut *counter.state.lock();
+            let most = largest_draw(&state.settings.spec);
+            if count > most {
+                let detail = format!("this layout gives at most {most} strict IDs at a time; ask for fewer");
+                return Err(Error::new(ErrorKind::TooLarge, detail));
             }
-            state.waiting.push_back(Waiter { count, forwarded, reply });
+            // A large batch that waits for its time must not be overtaken for ever.
+            if state.waiting.is_empty()
+                && let Ok(run) = counter.draw(state, &[], count, self.context.elapsed_us())
+            {
+                return Ok(run);
+            }
         }
-        self.refill.wake(|| self.context.run(self.clone().work()));
-        self.context.within_deadline(answer).await
+        self.context.within_deadline(counter.line_up(&[], count, forwarded)).await
     }
 
-    async fn work(self: Arc<Self>) -> Result<()> {
-        let mut owner: Option<Owner> = None;
-        while !self.refill.is_closing() {
-            let (is_owner, has_callers) = {
-                let mut state = self.state.lock();
-                state.waiting.retain(|waiter| !waiter.reply.is_closed());
-                if state.term.is_none() {
-                    state.fail_waiting(&not_the_owner(), |waiter| waiter.forwarded);
-                }
-                (state.term.is_some(), !state.waiting.is_empty())
-            };
-            let suspicions = self.generator.storage.suspicions();
-            let stepped = match (is_owner, has_callers) {
-                (true, _) => self.lead().await,
-                (false, true) => self.follow(&mut owner).await,
-                (false, false) => Ok(Duration::from_secs(3600)),
-            };
-            match stepped {
-                Ok(Duration::ZERO) => {}
-                Ok(rest) => self.refill.rest(&self.context, rest).await,
-                // One lost connection fails no caller.
-                Err(_) if self.generator.storage.was_passing_failure(suspicions).await => {}
-                Err(error) => {
-                    self.state.lock().fail_waiting(&error, |_| true);
-                    self.refill.rest(&self.context, Duration::from_millis(100)).await;
-                }
-            }
-        }
-        self.release().await
+    fn all(&self, tasks: Vec<Task<()>>) -> Option<Task<()>> {
+        let ended = async { futures_util::future::join_all(tasks).await.into_iter().collect() };
+        Some(self.context.run(ended))
     }
 }
 
 #[async_trait]
 impl Kind for Strict {
     fn draw(&self, _: &Context, count: u64, out: &mut Drawn) -> bool {
-        self.draw_as_owner(count).map(|run| out.push(run)).is_some()
+        let counter = &self.counters[0];
+        let run = match &self.frozen.kind {
+            fahao_core::Kind::Snowflake(_) => {
+                let state = &mut *counter.state.lock();
+                let is_first = state.waiting.is_empty() && count <= largest_draw(&state.settings.spec);
+                is_first.then(|| counter.draw(state, &[], count, self.context.elapsed_us()).ok()).flatten()
+            }
+            _ => counter.dispense(count),
+        };
+        run.map(|run| self.print(run, out)).is_some()
     }
 
-    /// The numbers are consecutive, and come from whichever node is the owner.
+    fn keyed(self: Arc<Self>) -> Option<Arc<Strict>> {
+        self.frozen.keyed().map(|_| self)
+    }
+
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
-        match request.count {
-            0 => self.generator.storage.trusted().await,
-            count => self.wait_in_line(count.into(), false).await.map(|run| out.push(run)),
-        }
+        let run = match (request.count.into(), request.key) {
+            (0, _) => return self.generator.storage.trusted().await,
+            (count, Some(key)) => self.draw_keys(&[(key, count)], false).await.remove(0)?,
+            (count, None) => self.wait_for(count, false).await?,
+        };
+        self.print(run, out);
+        Ok(())
     }
 
     async fn take_forwarded(self: Arc<Self>, holder: &str, count: u64) -> Result<Run> {
-        if !self.state.lock().holder.as_ref().is_some_and(|own| is_same_name(own, holder)) {
+        let is_own =
+            self.counters[0].state.lock().holder.as_ref().is_some_and(|own| is_same_name(own, holder));
+        if !is_own || self.frozen.keyed().is_some() {
             return Err(not_the_owner());
         }
-        match self.draw_as_owner(count) {
-            Some(run) => Ok(run),
-            None => self.wait_in_line(count, true).await,
+        self.wait_for(count, true).await
+    }
+
+    async fn answer(self: Arc<Self>, call: Call) -> Result<Reply> {
+        match call {
+            Call::Draw { lease, asks, .. } if self.leases.is_own(&lease) && asks.len() <= MAX_PARTS => {
+                let asks: Vec<_> = asks.into_iter().map(|(key, count)| (key.into_bytes(), count)).collect();
+                let asks: Vec<_> = asks.iter().map(|(key, count)| (key.as_slice(), *count)).collect();
+                let runs = match (self.frozen.keyed(), asks.as_slice()) {
+                    (Some(_), asks) => self.draw_keys(asks, true).await,
+                    (None, [(_, count)]) => vec![self.wait_for(*count, true).await],
+                    (None, _) => return Err(not_the_owner()),
+                };
+                Ok(Reply::Runs(runs.into_iter().map(|run| run.map_err(Into::into)).collect()))
+            }
+            Call::Invite { section, .. } => self.accept(section).await.map(|()| Reply::Done),
+            _ => Err(not_the_owner()),
         }
+    }
+
+    fn is_owner(&self) -> bool {
+        let is_leased = |term: &owner::Term| self.context.elapsed_us() < term.leased_until_us();
+        self.counters.iter().all(|counter| counter.state.lock().term.as_ref().is_some_and(is_leased))
     }
 
     fn update(&self, settings: Settings) {
-        let state = &mut *self.state.lock();
-        if settings.era != state.settings.era {
-            self.end_term(state);
-        }
-        if let Some(refusal) = &settings.refusal {
-            state.fail_waiting(refusal, |_| true);
-        }
-        state.settings = settings;
-        self.reopen(state, |_| {});
-        self.refill.nudge();
+        self.counters.iter().for_each(|counter| counter.update(settings.clone()));
     }
 
     fn hand_over(self: Arc<Self>) -> Option<Task<()>> {
-        Some(self.context.clone().run(async move { self.release().await }))
+        let release = |counter: Arc<Counter>| self.context.run(async move { counter.release().await });
+        self.all(self.counters.iter().cloned().map(release).collect())
     }
 
     fn close(&self) -> Option<Task<()>> {
-        self.refill.close()
+        drop(self.balancer.close());
+        self.all(self.counters.iter().filter_map(|counter| counter.refill.close()).collect())
     }
 
     fn report(&self, status: &mut GeneratorStatus) {
-        let state = self.state.lock();
+        let (now_us, mut least_left) = (self.context.elapsed_us(), None);
         status.kind = "strict".into();
-        let left_us = self.lease_until().saturating_sub(self.context.elapsed_us());
-        (status.owner, status.has_stock, status.owner_changes) =
-            (left_us > 0, left_us > 0, state.owner_changes);
-        if let Some(term) = &state.term {
-            status.seconds_left = Some(left_us as f64 / 1e6);
-            status.note_share(state.settings.sequence(), term.left + self.dispenser.left());
+        for counter in &self.counters {
+            let state = counter.state.lock();
+            status.owner_changes = status.owner_changes.max(state.owner_changes);
+            let Some(term) = &state.term else { continue };
+            let seconds_left = term.leased_until_us().saturating_sub(now_us) as f64 / 1e6;
+            status.seconds_left = Some(status.seconds_left.unwrap_or(0.0).max(seconds_left));
+            status.sections += u32::from(seconds_left > 0.0 && self.frozen.keyed().is_some());
+            let left = term.left + term.reserve.count + counter.dispenser.left();
+            least_left = Some(left.min(least_left.unwrap_or(left)));
+        }
+        status.owner = status.seconds_left > Some(0.0);
+        status.has_stock = status.owner;
+        match (&self.frozen.kind, least_left) {
+            (fahao_core::Kind::Snowflake(spec), _) => {
+                status.ends_ms = Some(spec.layout.time_of(spec.last_tick))
+            }
+            (_, Some(left)) => status.note_share(self.counters[0].state.lock().settings.sequence(), left),
+            _ => {}
         }
     }
 }

@@ -25,6 +25,17 @@ impl Stream {
     pub const TREND: Self = Self::new("trend", "kind = 'sequence'", Order::Node);
     pub const STRICT: Self =
         Self::new("strict", "kind = 'sequence'\norder = 'strict'\nlease = '500ms'", Order::Strict);
+    /// One key of a keyed sequence, whose section moves as nodes come and go.
+    pub const KEYED: Self = Self {
+        query: "&key=chat",
+        ..Self::new(
+            "keyed",
+            "kind = 'sequence'\norder = 'strict'\nlease = '500ms'\nkeyed = true\nsections = 1\nmax_keys = 2",
+            Order::Strict,
+        )
+    };
+    pub const TSO: Self =
+        Self::new("tso", "layout = 'tso'\norder = 'strict'\nlease = '500ms'", Order::Strict);
     pub const DENSE: Self =
         Self { query: "&key=hot", ..Self::new("dense", "kind = 'sequence'\norder = 'dense'", Order::Strict) };
     /// Dense, with callers who lose no number. Their keys outlast any wrong clock that the tests set.
