@@ -1,26 +1,26 @@
 //! A node's life: start, reload, shut down.
 
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::Engine;
-use socket2::{Domain, Socket, Type};
 
-use crate::config::is_loopback;
+use crate::config::{Address, Config, Io};
 use crate::net::{Certificates, Threads, Tls};
+use crate::protocol::Protocol;
 use crate::service::{Access, Service};
-use crate::{Config, Protocol};
 
 /// A running node. Its methods block, so call them outside async tasks. Dropping it shuts it down with
 /// no drain delay.
 pub struct Server {
     service: Arc<Service>,
     certificates: Option<Arc<Certificates>>,
-    addresses: Vec<(Protocol, SocketAddr)>,
+    addresses: Vec<(Protocol, Address)>,
+    io: Io,
     drain_delay: Duration,
     threads: Option<Threads>,
 }
@@ -35,16 +35,18 @@ impl Server {
         let mut limits = config.limits.clone();
         limits.connections = Threads::make_room(limits.connections);
 
+        let cannot_start = |error| Error::unavailable(format!("cannot start a thread: {error}"));
+        let mut threads = Threads::new().map_err(cannot_start)?;
         let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
         for (protocol, address) in config.listeners()? {
-            let (listener, bound) = bind(address).map_err(|error| {
+            let listener = threads.bind(protocol, &address).map_err(|error| {
                 let name = protocol.name();
                 Error::unavailable(format!(
                     "cannot listen on {address}: {error}. Choose another with --{name}"
                 ))
             })?;
-            listeners.push((protocol, listener));
-            addresses.push((protocol, bound));
+            addresses.push((protocol, listener.address.clone()));
+            listeners.push(listener);
         }
         if let Some(address) = link_address(&config, &addresses)? {
             options = options.advertise(address);
@@ -65,15 +67,28 @@ impl Server {
         let count = config.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let service = Arc::new(Service::new(engine.clone(), access, limits, config.compat.clone(), count));
         // From here on, a failure drops `server`, which closes the engine.
-        let mut server =
-            Self { service, certificates, addresses, drain_delay: config.drain_delay, threads: None };
+        let mut server = Self {
+            service,
+            certificates,
+            addresses,
+            io: config.io,
+            drain_delay: config.drain_delay,
+            threads: None,
+        };
         if config.worker.is_some() {
             claim_worker(&engine, &config)?;
         }
         reserve_default(&engine, &config);
-        let cannot_start = |error| Error::unavailable(format!("cannot start a thread: {error}"));
-        let threads = Threads::start(&server.service, listeners, server.certificates.clone());
-        server.threads = Some(threads.map_err(cannot_start)?);
+        server.io = threads.serve(&server.service, config.io).map_err(|error| match config.io {
+            Io::Uring => Error::unavailable(format!(
+                "cannot use io_uring: {error}. It needs Linux 6.1, and most containers forbid it: use --io auto"
+            )),
+            _ => cannot_start(error),
+        })?;
+        for listener in listeners {
+            threads.accept(listener, &server.service, server.certificates.clone());
+        }
+        server.threads = Some(threads);
         server.service.watch_shared_tables(config.compat.tables()?).map_err(cannot_start)?;
         if !config.generators.is_empty() {
             let (service, names): (_, Vec<_>) =
@@ -84,23 +99,36 @@ impl Server {
         Ok(server)
     }
 
-    /// Where HTTP is served, unless it is off.
+    /// Where HTTP is served, unless it is off or on a Unix socket.
     pub fn http_addr(&self) -> Option<SocketAddr> {
         self.address(Protocol::Http)
     }
 
-    /// Where the Redis protocol is served, unless it is off.
+    /// Where the Redis protocol is served, unless it is off or on a Unix socket.
     pub fn resp_addr(&self) -> Option<SocketAddr> {
         self.address(Protocol::Resp)
     }
 
-    /// Where the gRPC listener is, unless it is off.
+    /// Where the gRPC listener is, unless it is off or on a Unix socket.
     pub fn grpc_addr(&self) -> Option<SocketAddr> {
         self.address(Protocol::Grpc)
     }
 
     fn address(&self, wanted: Protocol) -> Option<SocketAddr> {
-        self.addresses.iter().find(|(protocol, _)| *protocol == wanted).map(|&(_, address)| address)
+        self.addresses.iter().find(|(protocol, _)| *protocol == wanted).and_then(|(_, address)| address.tcp())
+    }
+
+    /// Where the listener called `http`, `resp` or `grpc` is, as `host:port` or `unix:PATH`, unless it is off.
+    pub fn listener(&self, name: &str) -> Option<String> {
+        self.addresses
+            .iter()
+            .find(|(protocol, _)| protocol.name() == name)
+            .map(|(_, address)| address.to_string())
+    }
+
+    /// The way to the network that is in use, which is never [`Io::Auto`].
+    pub fn io(&self) -> Io {
+        self.io
     }
 
     /// The engine behind the listeners.
@@ -153,20 +181,10 @@ impl Drop for Server {
     }
 }
 
-fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(4096)?;
-    let listener = TcpListener::from(socket);
-    let bound = listener.local_addr()?;
-    Ok((listener, bound))
-}
-
-/// Where other nodes reach this one: any listener will do, and one beyond loopback does best.
-fn link_address(config: &Config, addresses: &[(Protocol, SocketAddr)]) -> Result<Option<String>> {
-    let Some((_, address)) = addresses.iter().min_by_key(|(_, address)| is_loopback(address)) else {
+/// Where other nodes reach this one: any TCP listener will do, and one beyond loopback does best.
+fn link_address(config: &Config, addresses: &[(Protocol, Address)]) -> Result<Option<String>> {
+    let on_tcp = addresses.iter().filter_map(|(_, address)| Some((address.is_local(), address.tcp()?)));
+    let Some((_, address)) = on_tcp.min_by_key(|(is_local, _)| *is_local) else {
         return Ok(None);
     };
     let host = config.advertised_host()?.unwrap_or_else(|| match address.ip() {

@@ -89,9 +89,10 @@ fn serve(config: Config, mut watched: Watched) -> Result<()> {
     let server = Server::start(config)?;
     release_freed_memory();
     tracing::info!(
-        http = server.http_addr().map(tracing::field::display),
-        resp = server.resp_addr().map(tracing::field::display),
-        grpc = server.grpc_addr().map(tracing::field::display),
+        http = server.listener("http").map(tracing::field::display),
+        resp = server.listener("resp").map(tracing::field::display),
+        grpc = server.listener("grpc").map(tracing::field::display),
+        io = %server.io(),
         version = %env!("CARGO_PKG_VERSION"),
         "ready"
     );

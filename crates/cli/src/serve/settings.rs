@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use fahao_server::{Config, LogFormat};
+use fahao_server::{Config, Io, LogFormat};
 
 #[derive(clap::Args)]
 // A switch can be turned off again, as --trust-store=false, so that a flag can always beat the file.
@@ -30,6 +30,9 @@ pub struct Settings {
     /// Serving threads [default: one for each core]
     #[arg(long, env = "FAHAO_THREADS", value_name = "N")]
     threads: Option<usize>,
+    /// How they reach the network; auto takes io_uring where the system allows it [default: auto]
+    #[arg(long, env = "FAHAO_IO", value_name = "IO", value_parser = io())]
+    io: Option<Io>,
     /// How long to keep serving after turning unready at shutdown, such as 5s [default: 0s]
     #[arg(long, env = "FAHAO_DRAIN_DELAY", value_name = "DURATION", value_parser = fahao_core::parse_duration)]
     drain_delay: Option<Duration>,
@@ -37,7 +40,7 @@ pub struct Settings {
     #[arg(long, env = "FAHAO_LOG_FORMAT", value_name = "FORMAT", value_parser = log_format())]
     log_format: Option<LogFormat>,
 
-    /// The HTTP listener [default: 127.0.0.1:7070]
+    /// The HTTP listener, as HOST:PORT or unix:PATH [default: 127.0.0.1:7070]
     #[arg(long, env = "FAHAO_HTTP", value_name = "ADDR", help_heading = LISTENERS)]
     http: Option<String>,
     /// The Redis protocol listener [default: 127.0.0.1:7071]
@@ -71,7 +74,7 @@ pub struct Settings {
     #[arg(long, env = "FAHAO_ALLOW_ANONYMOUS", value_name = "BOOL|PATTERNS", help_heading = ACCESS)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_anonymous: Option<String>,
-    /// The certificate chain, in PEM; every listener then speaks TLS alone
+    /// The certificate chain, in PEM; every TCP listener then speaks TLS alone
     #[arg(long, env = "FAHAO_TLS_CERT", value_name = "FILE", help_heading = ACCESS)]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
@@ -85,6 +88,14 @@ pub struct Settings {
 const LISTENERS: &str = "Listeners (when any is named, the others are off)";
 const CLUSTER: &str = "Cluster";
 const ACCESS: &str = "Access";
+
+fn io() -> impl TypedValueParser<Value = Io> {
+    PossibleValuesParser::new(["auto", "uring", "epoll"]).map(|word| match word.as_str() {
+        "uring" => Io::Uring,
+        "epoll" => Io::Epoll,
+        _ => Io::Auto,
+    })
+}
 
 fn log_format() -> impl TypedValueParser<Value = LogFormat> {
     PossibleValuesParser::new(["text", "json"])
@@ -102,7 +113,7 @@ impl Settings {
                 }
             )+};
         }
-        overlay!(store data_dir threads drain_delay log_format http resp grpc advertise worker offline_start);
+        overlay!(store data_dir threads io drain_delay log_format http resp grpc advertise worker offline_start);
         overlay!(trust_store auto_recover_margin tls_cert tls_key tls_client_ca);
         if let Some(text) = &self.allow_anonymous {
             let switch =

@@ -6,9 +6,9 @@ use fahao_migrate::Counters;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::Secret;
 use super::limits::duration;
-use crate::quoted;
+use super::tokens::Secret;
+use crate::text::quoted;
 
 /// How fahao stands in for other systems: the `[compat]` table.
 #[derive(Clone, Debug, Deserialize)]
@@ -55,7 +55,7 @@ impl Default for Compat {
 }
 
 impl Compat {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         fahao_core::check_name(&self.snowflake)
             .map_err(|error| Error::invalid(format!("`compat.snowflake`: {error}")))?;
         if !(1..=MAX_COUNT).contains(&self.tinyid_segment) {

@@ -1,37 +1,33 @@
 //! Reads the TOML file, and words its mistakes without quoting it: any line may hold a secret.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use fahao_core::{Definition, Error, Result};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use toml::{Spanned, Table, Value};
 
-use super::{Config, check_generator};
+use super::settings::{Anonymous, Config, check_generator};
+use super::text_file::read_text;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
-/// A text file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    let failed = |why: &str| Error::invalid(format!("cannot read {}: {why}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| failed(&error.to_string()))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(failed("it is over 16 MiB"));
+impl Config {
+    /// Reads a TOML file. A mistake names its line. Flags may still be laid over the result, so the
+    /// rules that span several keys are left to [`check`](Self::check).
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        parse(&read_text(path)?, true).map_err(|e| Error::invalid(format!("{}, {e}", path.display())))
     }
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    };
-    text.ok_or_else(|| failed("it is not UTF-8 text; save it as UTF-8"))
+
+    /// As [`load`](Self::load), from text.
+    pub fn parse(text: &str) -> Result<Self> {
+        parse(text, true)
+    }
+
+    /// The generators of a file's text. Its tokens are not looked up, since their secrets may be only on the nodes.
+    #[doc(hidden)]
+    pub fn parse_generators(text: &str) -> Result<BTreeMap<String, Definition>> {
+        parse(text, false).map(|config| config.generators)
+    }
 }
 
 /// Where each named table, and each of its keys, stands in the file.
@@ -46,24 +42,7 @@ struct Outline {
     allow_anonymous: Option<Anonymous>,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "this value must be true or false, or a list such as [\"leaf-*\"]")]
-enum Anonymous {
-    All(bool),
-    Matching(Vec<String>),
-}
-
-/// A list is not `true`, so whoever reads only that field lets nobody in.
-pub(super) fn is_for_all<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    match Anonymous::deserialize(deserializer)? {
-        Anonymous::Matching(patterns) if patterns.is_empty() => {
-            Err(serde::de::Error::custom("the list is empty: name a generator, or write false"))
-        }
-        anonymous => Ok(matches!(anonymous, Anonymous::All(true))),
-    }
-}
-
-pub(super) fn parse(text: &str, checks_tokens: bool) -> Result<Config> {
+fn parse(text: &str, checks_tokens: bool) -> Result<Config> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let at = |offset: usize, message: &str| {
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
@@ -121,7 +100,7 @@ fn reword(message: &str) -> String {
         None => format!("use {expected}"),
     };
     match (unknown("unknown field "), unknown("unknown variant ")) {
-        (Some(key), _) => format!("unknown key {}: {}", crate::quoted(key), cure(key)),
+        (Some(key), _) => format!("unknown key {}: {}", crate::text::quoted(key), cure(key)),
         (_, Some(value)) => format!("unknown value: {}", cure(value)),
         _ => message.to_owned(),
     }

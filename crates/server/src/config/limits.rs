@@ -16,6 +16,8 @@ pub struct Limits {
     pub pipeline_depth: usize,
     /// Replies held for a Redis client that is not reading. Past it, its commands wait.
     pub output_bytes: usize,
+    /// What all connections together hold of requests and replies.
+    pub buffer_bytes: usize,
     /// How long a connection may say nothing.
     #[serde(deserialize_with = "duration")]
     pub idle_timeout: Duration,
@@ -31,6 +33,7 @@ impl Default for Limits {
             request_bytes: 1 << 20,
             pipeline_depth: 1024,
             output_bytes: 16 << 20,
+            buffer_bytes: 256 << 20,
             idle_timeout: Duration::from_secs(3600),
             stall_timeout: Duration::from_secs(10),
         }
@@ -38,12 +41,13 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let sizes = [
             ("connections", self.connections, 1..=10_000_000),
             ("request_bytes", self.request_bytes, 1024..=1 << 30),
-            ("pipeline_depth", self.pipeline_depth, 1..=crate::MAX_COUNT as usize),
+            ("pipeline_depth", self.pipeline_depth, 1..=fahao_engine::MAX_COUNT as usize),
             ("output_bytes", self.output_bytes, 1024..=1 << 30),
+            ("buffer_bytes", self.buffer_bytes, 1 << 20..=isize::MAX as usize),
         ];
         if let Some((key, _, range)) = sizes.iter().find(|(_, value, range)| !range.contains(value)) {
             return Err(Error::invalid(format!(

@@ -4,8 +4,8 @@ use std::{env, fmt};
 use fahao_core::{Error, Result};
 use serde::Deserialize;
 
-use super::file::read_text;
-use crate::quoted;
+use super::text_file::read_text;
+use crate::text::quoted;
 
 /// Text that is never printed.
 #[derive(Clone, Deserialize)]

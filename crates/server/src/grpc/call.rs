@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,11 +14,16 @@ use hyper::Response;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use prost::Message;
 
-use super::{MAX_REQUEST_BYTES, Shared, Status};
+use super::shared::Shared;
+use super::status::Status;
+use crate::channel;
 use crate::config::Limits;
 
+/// The most that a call's metadata, or one of its messages, may take.
+pub(super) const MAX_REQUEST_BYTES: usize = 32 << 10;
+
 /// A message follows a flag for compression and its length.
-const PREFIX: usize = 5;
+pub(super) const PREFIX: usize = 5;
 
 /// A last reply up to this size is queued without asking whether the client has room.
 const SMALL_REPLY: usize = 1024;
@@ -25,9 +32,12 @@ const SMALL_REPLY: usize = 1024;
 const BATCH_BYTES: usize = 32 << 10;
 
 pub(super) struct Call<'a> {
-    shared: &'a Shared,
+    shared: &'a Shared<'a>,
     most_in: usize,
     most_unsent: usize,
+    patience: Duration,
+    /// Its place in the connection's `inflows`, if it streams.
+    inflow: Option<usize>,
     body: RecvStream,
     /// What has come, and how much of it has been read.
     input: Vec<u8>,
@@ -58,8 +68,9 @@ impl Drop for Counted<'_> {
 
 /// Stands for a reply among the connection's unsent bytes, while its IDs are drawn.
 pub(super) struct Room<'a> {
-    shared: &'a Shared,
+    shared: &'a Shared<'a>,
     _bytes: Counted<'a>,
+    _budget: channel::Room,
 }
 
 impl Drop for Room<'_> {
@@ -70,9 +81,17 @@ impl Drop for Room<'_> {
     }
 }
 
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        if let Some(inflow) = self.inflow {
+            self.shared.inflows.borrow_mut().remove(inflow);
+        }
+    }
+}
+
 impl<'a> Call<'a> {
     pub fn new(
-        shared: &'a Shared,
+        shared: &'a Shared<'a>,
         limits: &Limits,
         body: RecvStream,
         respond: SendResponse<Bytes>,
@@ -82,6 +101,8 @@ impl<'a> Call<'a> {
             shared,
             most_in: limits.request_bytes.min(MAX_REQUEST_BYTES),
             most_unsent: limits.output_bytes,
+            patience: limits.stall_timeout,
+            inflow: None,
             body,
             input: Vec::new(),
             read: 0,
@@ -110,6 +131,9 @@ impl<'a> Call<'a> {
     /// before it waits.
     #[inline]
     pub async fn next(&mut self, message: &mut impl Message) -> Result<bool, Status> {
+        if self.inflow.is_none() {
+            self.inflow = Some(self.shared.inflows.borrow_mut().insert(self.body.flow_control().clone()));
+        }
         if self.output.len() >= BATCH_BYTES {
             self.flush().await?;
         }
@@ -151,6 +175,7 @@ impl<'a> Call<'a> {
     async fn receive(&mut self, waiting: &Cell<usize>) -> Result<bool, Status> {
         let _waiting = Counted::new(waiting, 1);
         self.input.drain(..std::mem::take(&mut self.read));
+        let _unfinished = Counted::new(&self.shared.unfinished, self.input.capacity());
         match self.body.data().await.transpose()? {
             Some(data) => {
                 self.input.extend_from_slice(&data);
@@ -162,14 +187,41 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Waits while the connection holds its limit of replies that the client has not read.
+    /// Waits while the connection holds its limit of replies that the client has not read, and then for room in the
+    /// node's budget.
     #[inline]
-    pub async fn room_for(&self, bytes: usize) -> Room<'a> {
-        while self.shared.unsent.get() > self.most_unsent {
-            let _stalled = Counted::new(&self.shared.stalled, 1);
-            self.shared.sent.notified().await;
+    pub async fn room_for(&self, bytes: usize) -> Result<Room<'a>, Error> {
+        let shared = self.shared;
+        let limit = || if shared.channel.is_tight() { channel::SMALL_BYTES } else { self.most_unsent };
+        while shared.unsent.get() > limit() || shared.unsent.get() + shared.drawing.get() > self.most_unsent {
+            let _stalled = Counted::new(&shared.stalled, 1);
+            shared.sent.notified().await;
         }
-        Room { shared: self.shared, _bytes: Counted::new(&self.shared.unsent, bytes) }
+        let mut room =
+            Room { shared, _bytes: Counted::new(&shared.drawing, bytes), _budget: channel::Room::default() };
+        room._budget = shared.channel.room_for(bytes, self.patience).await?;
+        Ok(room)
+    }
+
+    /// Runs `work`, unless the client cancels first, as it does when its deadline passes. Work that is dropped before
+    /// its commit begins spends no dense number.
+    #[inline]
+    pub async fn unless_cancelled<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Status> {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            if let Poll::Ready(outcome) = work.as_mut().poll(context) {
+                return Poll::Ready(Ok(outcome?));
+            }
+            let reset = match &mut self.stream {
+                Some(stream) => stream.poll_reset(context),
+                None => self.respond.poll_reset(context),
+            };
+            reset.map(|_| Err(Status::Gone))
+        })
+        .await
     }
 
     pub fn reply(&mut self, message: &impl Message) {
@@ -209,8 +261,9 @@ impl<'a> Call<'a> {
 
     /// Sends the replies so far, as fast as the client reads them.
     pub async fn flush(&mut self) -> Result<(), Status> {
+        let memory = self.output.capacity();
         let (shared, mut output) = (self.shared, Bytes::from(std::mem::take(&mut self.output)));
-        let waiting = (Counted::new(&shared.stalled, 1), Counted::new(&shared.unsent, output.len()));
+        let waiting = (Counted::new(&shared.stalled, 1), Counted::new(&shared.unsent, memory));
         let sending = async {
             let stream = self.stream()?;
             while !output.is_empty() {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use fahao_core::{Error, ErrorKind};
 use prost::Message;
 
+use super::call::Call;
 use super::messages::Text;
-use super::{Call, Status};
+use super::status::Status;
 use crate::service::Session;
 
 const SERVING: i32 = 1;

@@ -5,15 +5,13 @@ use fahao_engine::MAX_COUNT;
 use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+use super::call::Call;
 use super::messages::{
     DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest, Range, ReserveRequest, ReserveResponse,
     Text, Window,
 };
-use super::{Call, Status};
+use super::status::Status;
 use crate::service::Session;
-
-/// A UUID in a reply.
-const USUAL_ID_BYTES: usize = 38;
 
 pub(super) async fn next(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
     session.authenticate()?;
@@ -44,8 +42,6 @@ async fn issue(
     text: &mut Vec<u8>,
 ) -> Result<(), Status> {
     let count = request.count.unwrap_or(1);
-    // Before drawing, since a call that waited afterwards would hold its IDs in memory.
-    let _room = call.room_for(USUAL_ID_BYTES * count.min(MAX_COUNT) as usize).await;
     let target = session.target(&request.name).await?;
     if !(1..=MAX_COUNT).contains(&count) {
         return Err(Error::invalid(format!("`count` must be from 1 to {MAX_COUNT}, not {count}")).into());
@@ -53,9 +49,11 @@ async fn issue(
     if request.as_integers && session.require_integers(target).is_err() {
         return Err(Error::invalid("this generator's IDs are text: leave `as_integers` out").into());
     }
+    // Before drawing, since a call that waited afterwards would hold its IDs in memory.
+    let _room = call.room_for(session.reply_bytes(target, count)).await?;
     let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
     let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
-    let ids = session.issue(target, count, key, &fields, idempotency_key).await?;
+    let ids = call.unless_cancelled(session.issue(target, count, key, &fields, idempotency_key)).await?;
     if request.as_integers {
         let integers = ids.try_integers()?;
         call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids.len(), integers, output));

@@ -2,8 +2,9 @@
 
 use prost::Message;
 
+use super::call::Call;
 use super::messages::Text;
-use super::{Call, Status};
+use super::status::Status;
 
 /// The files in `proto/`, compiled. `tests/grpc_client.py` checks this, and says how to remake it.
 const DESCRIPTORS: &[u8] = include_bytes!("descriptors.bin");

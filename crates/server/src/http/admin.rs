@@ -6,7 +6,7 @@ use fahao_wire::{self as wire, Detached, Lifted, Number, Recover, Recovered, Upg
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
 
-use super::Call;
+use super::call::Call;
 use super::reply::Reply;
 use crate::service::Advance;
 

@@ -1,15 +1,26 @@
 //! Keeps web pages from using a node that asks for no token. A request with a token needs none of this,
 //! since a page cannot know the secret.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use fahao_core::{Error, ErrorKind, Result};
 
-use super::{Audience, Headers};
-use crate::config::is_loopback;
+use super::headers::Headers;
+use crate::service::Peer;
+
+/// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    /// Needs no token, and answers any page.
+    Anyone,
+    /// Programs, often behind a proxy that sets a `Host` of its own.
+    Programs,
+    /// People who run the service.
+    Operators,
+}
 
 #[inline]
-pub(super) fn check(headers: &Headers, audience: Audience, peer: &SocketAddr) -> Result<()> {
+pub(super) fn check(headers: &Headers, audience: Audience, peer: Peer) -> Result<()> {
     let from_browser = headers.origin.is_some()
         || headers.fetch_site.is_some()
         || headers.user_agent.starts_with(b"Mozilla/");
@@ -22,7 +33,7 @@ pub(super) fn check(headers: &Headers, audience: Audience, peer: &SocketAddr) ->
         return refuse("a page on another site may not call fahao without a token");
     }
     // A page whose name has been rebound to 127.0.0.1 is its own origin, but still sends that name.
-    if is_loopback(peer) && headers.host.is_some_and(|host| !cannot_be_rebound(host)) {
+    if peer.is_loopback() && headers.host.is_some_and(|host| !cannot_be_rebound(host)) {
         return refuse(
             "without a token, `Host` must be localhost or an IP address: use one, or configure a token",
         );

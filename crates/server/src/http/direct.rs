@@ -3,22 +3,20 @@
 //! A plain request is a `GET` or `POST` in HTTP/1.1 with no body, on a connection that stays open. The first
 //! that is anything else, malformed ones included, is left unread, and hyper takes over the connection.
 
-use std::io;
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, take};
 
 use hyper::Method;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Head, Headers, answer};
-use crate::net::Socket;
+use super::answer::{Head, answer};
+use super::full;
+use super::headers::Headers;
+use super::reply::UNSENT_BYTES;
+use crate::channel::{Channel, Closed, Phase, SMALL_BYTES};
 use crate::service::Session;
 
 /// The longest head of a plain request.
 const HEAD_BYTES: usize = 2 << 10;
 const HEADERS: usize = 32;
-
-/// Replies to pipelined requests are gathered up to this size, and a larger buffer is freed after use.
-const OUTPUT_BYTES: usize = 64 << 10;
 
 enum Next<'a> {
     /// With its length.
@@ -27,46 +25,46 @@ enum Next<'a> {
     Other,
 }
 
-/// Serves plain requests. Returns the input for hyper to go on from, or `None` if the connection is over.
-pub(super) async fn serve(socket: &mut Socket, session: &mut Session) -> io::Result<Option<Vec<u8>>> {
-    let watch = socket.watch().clone();
-    let (mut input, mut output) = (Vec::with_capacity(HEAD_BYTES), Vec::new());
-    while socket.read_buf(&mut input).await? > 0 {
-        let mut used = 0;
+pub(crate) async fn serve(channel: &Channel, mut session: Session) {
+    if let Ok(Some(unanswered)) = serve_plain(channel, &mut session).await {
+        Box::pin(full::serve(channel, unanswered, session)).await;
+    }
+}
+
+/// Returns the input for hyper to go on from, or `None` if the connection is over.
+async fn serve_plain(channel: &Channel, session: &mut Session) -> Result<Option<Vec<u8>>, Closed> {
+    let mut input = Vec::new();
+    while channel.receive(&mut input).await {
+        let (mut used, mut made) = (0, 0);
         let is_other = loop {
             let (head, len) = match parse(&input[used..]) {
                 Next::Plain(head, len) => (head, len),
                 Next::Incomplete => break input.len() - used >= HEAD_BYTES,
                 Next::Other => break true,
             };
-            let reply = answer(session, &watch, head, None).await;
-            let is_last = session.is_draining();
-            reply.write(is_last, &mut output);
-            used += len;
-            if is_last {
-                return send(socket, &mut output).await.map(|()| None);
+            if made > SMALL_BYTES {
+                channel.enter(Phase::Working);
+                channel.drain_to(UNSENT_BYTES).await?;
+                Box::pin(channel.commons.take_turn(take(&mut made))).await;
             }
-            if output.len() >= OUTPUT_BYTES {
-                send(socket, &mut output).await?;
+            let reply = answer(session, channel, head, None).await;
+            let (is_last, mut output) = (session.is_draining(), channel.commons.buffer());
+            reply.write(is_last, &mut output);
+            (used, made) = (used + len, made + output.len());
+            channel.send(output);
+            channel.enter(Phase::Idle);
+            if is_last {
+                return Ok(None);
             }
         };
-        send(socket, &mut output).await?;
         input.drain(..used);
+        channel.drain_to(UNSENT_BYTES).await?;
+        channel.remain(if input.is_empty() { Phase::Idle } else { Phase::Receiving });
         if is_other {
             return Ok(Some(input));
         }
     }
     Ok(None)
-}
-
-#[inline]
-async fn send(socket: &mut Socket, output: &mut Vec<u8>) -> io::Result<()> {
-    socket.write_all(output).await?;
-    output.clear();
-    if output.capacity() > OUTPUT_BYTES {
-        *output = Vec::new();
-    }
-    socket.flush().await
 }
 
 #[inline]
@@ -105,5 +103,5 @@ fn plain<'a>(request: &httparse::Request<'_, 'a>) -> Option<Head<'a>> {
         headers.note(name, value);
     }
     let (path, query) = target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
-    (request.version == Some(1)).then_some(Head { method, path, query, headers })
+    (request.version == Some(1)).then_some(Head { method, path, query, headers, is_http_1_1: true })
 }

@@ -7,6 +7,8 @@ pub(super) struct Headers<'a> {
     pub authorization: &'a [u8],
     pub user_agent: &'a [u8],
     pub host: Option<&'a [u8]>,
+    /// How many `Host` headers there are.
+    pub hosts: usize,
     pub origin: Option<&'a [u8]>,
     pub fetch_site: Option<&'a [u8]>,
     pub idempotency_key: Option<&'a [u8]>,
@@ -25,7 +27,7 @@ impl<'a> Headers<'a> {
     pub fn note(&mut self, name: &str, value: &'a [u8]) {
         let is = |known: &str| name.eq_ignore_ascii_case(known);
         match () {
-            () if is("host") => self.host = Some(value),
+            () if is("host") => (self.host, self.hosts) = (Some(value), self.hosts + 1),
             () if is("accept") => self.accept = value,
             () if is("authorization") => self.authorization = value,
             () if is("user-agent") => self.user_agent = value,

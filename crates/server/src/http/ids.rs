@@ -4,9 +4,9 @@ use fahao_core::{Error, Result, parse_time};
 use fahao_wire::{Bounds, Composed, Current, Number};
 use hyper::Method;
 
-use super::Call;
+use super::call::Call;
 use super::reply::{JSON, Reply, TEXT};
-use crate::id_count;
+use crate::text::id_count;
 
 #[inline]
 pub(super) async fn issue(call: &mut Call<'_>, name: &str) -> Result<Reply> {
@@ -30,6 +30,7 @@ pub(super) async fn issue(call: &mut Call<'_>, name: &str) -> Result<Reply> {
     if call.method == Method::HEAD {
         return Ok(Reply::ok(if as_text { TEXT } else { JSON }, Vec::new()));
     }
+    call.make_room(target, count).await?;
     let fields = fields.pairs();
     let ids = call.session.issue(target, count, key.as_deref(), &fields, idempotency_key).await?;
     let mut body = Vec::with_capacity(64 + 22 * ids.len());

@@ -1,9 +1,9 @@
 use std::borrow::Cow;
 
 use fahao_core::{Error, Result};
-use percent_encoding::percent_decode;
+use percent_encoding::{percent_decode, percent_decode_str};
 
-use crate::{quoted, whole_number};
+use crate::text::{quoted, whole_number};
 
 /// More than any layout can have.
 const MAX_FIELDS: usize = 64;
@@ -87,6 +87,12 @@ impl<'a> Query<'a> {
         }
         Ok(values)
     }
+}
+
+/// A segment of a path, decoded.
+#[inline]
+pub(super) fn text(segment: &str) -> Cow<'_, str> {
+    if segment.contains('%') { percent_decode_str(segment).decode_utf8_lossy() } else { segment.into() }
 }
 
 pub(super) fn decode(text: &str) -> Cow<'_, [u8]> {

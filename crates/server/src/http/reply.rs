@@ -1,5 +1,7 @@
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::io::Cursor;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_wire::Problem;
@@ -13,6 +15,12 @@ pub(super) const TEXT: HeaderValue = HeaderValue::from_static("text/plain; chars
 pub(super) const PROMETHEUS: HeaderValue =
     HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
 const PROBLEM: &str = "application/problem+json";
+
+/// With more than this unread by the client, its next request waits.
+pub(super) const UNSENT_BYTES: usize = 64 << 10;
+
+/// Enough for the usual status line and headers.
+const HEAD_BYTES: usize = 256;
 
 type Bytes = Cow<'static, [u8]>;
 pub(super) type Response = hyper::Response<Full<Cursor<Bytes>>>;
@@ -77,6 +85,7 @@ impl Reply {
     /// Appends the whole response, as hyper would send it. `is_last` says that the connection will close.
     #[inline]
     pub fn write(&self, is_last: bool, out: &mut Vec<u8>) {
+        out.reserve_exact(HEAD_BYTES + self.body.len());
         let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| out.extend_from_slice(part));
         let reason = self.status.canonical_reason().unwrap_or_default();
         put(&[b"HTTP/1.1 ", self.status.as_str().as_bytes(), b" ", reason.as_bytes()]);
@@ -95,7 +104,7 @@ impl Reply {
         if self.status != StatusCode::NO_CONTENT {
             put(&[b"\r\ncontent-length: ", itoa::Buffer::new().format(self.body.len()).as_bytes()]);
         }
-        put(&[b"\r\n\r\n", &self.body]);
+        put(&[b"\r\ndate: ", &date(), b"\r\n\r\n", &self.body]);
     }
 
     /// `headers` is any table whose memory can be used again.
@@ -113,6 +122,20 @@ impl Reply {
         (*response.status_mut(), *response.headers_mut()) = (self.status, headers);
         response
     }
+}
+
+/// The `Date` header, which each thread formats once a second.
+#[inline]
+fn date() -> [u8; 29] {
+    thread_local!(static LAST: Cell<(u64, [u8; 29])> = const { Cell::new((u64::MAX, [0; 29])) });
+    let now = SystemTime::now().max(UNIX_EPOCH);
+    let (second, (known, mut text)) =
+        (now.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()), LAST.get());
+    if second != known {
+        text.copy_from_slice(httpdate::fmt_http_date(now).as_bytes());
+        LAST.set((second, text));
+    }
+    text
 }
 
 fn status_of(kind: ErrorKind) -> StatusCode {
@@ -142,8 +165,7 @@ fn problem_body(error: &Error, status: StatusCode) -> String {
 
 /// A whole response, for a connection that is not let in.
 pub(crate) fn refusal(error: &Error) -> Vec<u8> {
-    let status = status_of(error.kind());
-    let body = problem_body(error, status);
-    let headers = format!("content-type: {PROBLEM}\r\ncontent-length: {}\r\nretry-after: 1", body.len());
-    format!("HTTP/1.1 {status}\r\n{headers}\r\nconnection: close\r\n\r\n{body}").into_bytes()
+    let mut response = Vec::new();
+    Reply::problem(error, None).write(true, &mut response);
+    response
 }

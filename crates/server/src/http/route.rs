@@ -1,10 +1,11 @@
 use std::borrow::Cow;
 
 use hyper::Method;
-use percent_encoding::percent_decode_str;
 
+use super::browser::Audience;
 use super::compat;
 use super::console::File;
+use super::query::text;
 
 type Name<'a> = Cow<'a, str>;
 
@@ -38,17 +39,6 @@ pub(super) enum Route<'a> {
     Ready,
     Console(&'static File),
     Compat(compat::Route<'a>),
-}
-
-/// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Audience {
-    /// Needs no token, and answers any page.
-    Anyone,
-    /// Programs, often behind a proxy that sets a `Host` of its own.
-    Programs,
-    /// People who run the service.
-    Operators,
 }
 
 const READ: &str = "GET, HEAD";
@@ -127,9 +117,4 @@ impl<'a> Route<'a> {
             _ => Audience::Operators,
         }
     }
-}
-
-#[inline]
-pub(super) fn text(segment: &str) -> Cow<'_, str> {
-    if segment.contains('%') { percent_decode_str(segment).decode_utf8_lossy() } else { segment.into() }
 }

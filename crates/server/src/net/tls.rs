@@ -19,9 +19,10 @@ use rustls::{
     ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme,
 };
 use tokio::net::TcpStream;
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_rustls::TlsConnector;
 
-use crate::{Config, Protocol};
+use crate::config::Config;
+use crate::protocol::Protocol;
 
 /// One reading of the certificate files.
 pub(crate) struct Tls {
@@ -95,8 +96,8 @@ impl Certificates {
         *self.0.write() = tls;
     }
 
-    pub(super) fn acceptor(&self, protocol: Protocol) -> TlsAcceptor {
-        self.0.read().servers[protocol as usize].clone().into()
+    pub(super) fn server(&self, protocol: Protocol) -> Arc<ServerConfig> {
+        self.0.read().servers[protocol as usize].clone()
     }
 }
 

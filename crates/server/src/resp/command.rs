@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fahao_core::{Error, Result};
 
-use crate::{id_count, quoted, whole_number};
+use crate::text::{id_count, quoted, whole_number};
 
 /// The arguments of a command that have not been read yet.
 #[derive(Clone, Copy)]

@@ -4,46 +4,10 @@
 use fahao_core::{Error, Result};
 use fahao_engine::{CounterAction, CounterOp, CounterReply};
 
-use super::Connection;
 use super::command::Counter;
+use super::connection::Connection;
+use super::deferred::Shape;
 use crate::service::{CounterBatch, Target};
-
-/// How a counter's answer is printed.
-#[derive(Clone, Copy)]
-pub(super) enum Shape {
-    /// The highest ID, as an integer.
-    Top,
-    Bulk,
-    Array,
-    Value,
-    Integer,
-    Ok,
-    OkIfChanged,
-    Changed,
-    /// One of two fixed replies.
-    IfPresent(&'static str, &'static str),
-}
-
-#[derive(Default)]
-pub(super) struct Deferred {
-    batch: CounterBatch,
-    /// Where each reply goes in the output.
-    places: Vec<(usize, Shape)>,
-    ids: usize,
-}
-
-impl Deferred {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.places.is_empty()
-    }
-
-    /// About how long the replies will be.
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        16 * (self.places.len() + self.ids)
-    }
-}
 
 impl Connection<'_> {
     pub(super) fn defer(&mut self, target: Target, key: Option<&[u8]>, action: CounterAction, shape: Shape) {

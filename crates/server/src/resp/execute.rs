@@ -4,19 +4,10 @@ use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::CounterAction;
 
 use super::command::{Arguments, Command, Next};
-use super::counters::Shape;
-use super::{Connection, TURN_BYTES, parser};
-use crate::net::Phase;
+use super::connection::{Connection, Transaction};
+use super::deferred::Shape;
+use super::parser;
 use crate::service::Target;
-
-/// The commands between `MULTI` and `EXEC`.
-#[derive(Default)]
-pub(super) struct Transaction {
-    frames: Vec<u8>,
-    count: usize,
-    /// A command was refused, so `EXEC` runs none.
-    failed: bool,
-}
 
 /// The frames that follow a command and are the same, byte for byte.
 #[derive(Clone, Copy)]
@@ -94,6 +85,9 @@ impl Connection<'_> {
     async fn next(&mut self, next: &Next<'_>, copies: Copies<'_>) -> Result<usize> {
         let target = self.session.target(&String::from_utf8_lossy(next.name)).await?;
         let count = next.count.unwrap_or(1);
+        if count > 1 {
+            Box::pin(self.make_room(target, count)).await?;
+        }
         if self.session.is_dense(target) {
             if next.idempotency_key.is_none() && next.fields.is_empty() {
                 let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
@@ -203,20 +197,19 @@ impl Connection<'_> {
         };
         self.output.array(transaction.count);
         let (mut rest, mut places) = (transaction.frames.as_slice(), Vec::new());
-        let mut full_at = self.output.bytes.len() + TURN_BYTES;
+        let mut full_at = self.turn_limit();
         while let Ok(len) = parser::parse(rest, usize::MAX, &mut places) {
             let frame = &rest[..len];
             let copies = Copies { frame, input: rest };
             let answered = self.execute(Command::parse(Arguments { frame, places: &places }), copies).await;
             rest = &rest[answered * len..];
-            if self.output.bytes.len() + self.deferred.bytes() >= full_at {
+            if self.turn_bytes() >= full_at && !rest.is_empty() {
                 self.settle().await;
-                self.ended = self.send_excess().await.is_err();
-                if self.ended {
-                    return;
-                }
-                self.socket.watch().enter(Phase::Working);
-                full_at = self.output.bytes.len() + TURN_BYTES;
+                self.ended |= self.give_way().await.is_err();
+                full_at = self.begin_turn();
+            }
+            if self.ended {
+                return;
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use fahao_core::{Error, Result};
 
-use super::Connection;
 use super::command::{Arguments, Chat, keyword};
-use crate::quoted;
+use super::connection::Connection;
+use crate::text::quoted;
 
 /// The Redis whose protocol this follows. Clients choose their commands by it.
 const REDIS_VERSION: &str = "7.0.0";

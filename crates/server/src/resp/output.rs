@@ -3,6 +3,9 @@
 use fahao_core::{Error, ErrorKind};
 use fahao_engine::Ids;
 
+/// Scratch space that has grown beyond this is freed after use.
+const KEPT_BYTES: usize = 2 << 10;
+
 /// Replies not yet sent.
 #[derive(Default)]
 pub(super) struct Output {
@@ -71,7 +74,7 @@ impl Output {
         let mut lines = std::mem::take(&mut self.scratch);
         ids.write(&mut lines, b"", b"\n");
         lines.split(|&byte| byte == b'\n').take(ids.len()).for_each(|id| self.bulk(id));
-        if lines.len() <= super::KEPT_BYTES {
+        if lines.capacity() <= KEPT_BYTES {
             lines.clear();
             self.scratch = lines;
         }

@@ -10,7 +10,7 @@ use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 
 use crate::config::{Config, Scope, TokenConfig, is_pattern};
-use crate::quoted;
+use crate::text::quoted;
 
 /// The tokens of one reading of the config.
 pub(crate) struct Access {

@@ -10,9 +10,10 @@ use fahao_engine::{
 use fahao_wire::{Advanced, ClusterStatus, Described, Listed, Refused};
 
 use super::issue::require_dense;
-use super::{Service, Session};
+use super::session::Session;
+use super::shared::Service;
 use crate::config::Scope;
-use crate::quoted;
+use crate::text::quoted;
 
 /// A bulk advance goes to the engine in parts of this many keys, which leaves its queue to others.
 const KEYS_PER_CALL: usize = 1000;

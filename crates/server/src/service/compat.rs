@@ -11,9 +11,11 @@ use fahao_engine::{Engine, Run};
 use fahao_migrate::{Counter, Counters, generator_name};
 use jiff::Timestamp;
 
-use super::{Service, Session, Target};
+use super::issue::Target;
+use super::session::Session;
+use super::shared::Service;
 use crate::config::Scope;
-use crate::quoted;
+use crate::text::quoted;
 
 /// A sequence, as Leaf's pages list it.
 pub(crate) struct Segment {

@@ -9,9 +9,9 @@ use fahao_core::{
 use fahao_engine::Generator;
 use fahao_wire::Preview;
 
-use super::Session;
+use super::session::Session;
 use crate::config::Scope;
-use crate::quoted;
+use crate::text::quoted;
 
 const SAMPLES: u64 = 3;
 

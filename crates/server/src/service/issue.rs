@@ -6,24 +6,17 @@ use fahao_core::{Error, Result};
 use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
 use futures_util::future::join_all;
 
-use super::Session;
 use super::access::Caller;
-use super::tally::Issued;
+use super::session::{Known, Session, unauthenticated};
 use crate::config::Scope;
-use crate::quoted;
+use crate::text::quoted;
 
 /// How many generators a session remembers.
 const RECENT: usize = 16;
 
-/// After this many IDs, a connection lets the others on its thread run.
-const IDS_PER_TURN: u32 = 16_384;
-
-/// A generator, with this thread's count of its IDs.
-#[derive(Clone)]
-pub(super) struct Known {
-    generator: Generator,
-    issued: Arc<Issued>,
-}
+/// An ID with its framing: the longest integer, and text somewhat longer than a UUID.
+const INTEGER_BYTES: usize = 26;
+const TEXT_BYTES: usize = 64;
 
 /// Proof that the caller may issue from a generator. Use it before the session's next look-up.
 #[derive(Clone, Copy)]
@@ -98,6 +91,12 @@ impl Session {
         self.recent[target.0].generator.is_dense()
     }
 
+    /// About how long a reply with `count` of the generator's IDs is, in any protocol.
+    #[inline]
+    pub fn reply_bytes(&self, target: Target, count: u32) -> usize {
+        count as usize * if self.recent[target.0].generator.is_integer() { INTEGER_BYTES } else { TEXT_BYTES }
+    }
+
     /// Fails unless the generator's IDs are integers.
     #[inline]
     pub fn require_integers(&self, target: Target) -> Result<()> {
@@ -139,19 +138,14 @@ impl Session {
 
     #[inline]
     async fn draw(&mut self, target: Target, count: u32, request: &Request<'_>) -> Result<&Ids> {
-        if self.issued_this_turn >= IDS_PER_TURN {
-            self.issued_this_turn = 0;
-            tokio::task::yield_now().await;
-        }
         let (known, tally) = (&self.recent[target.0], self.tally.of(self.protocol));
-        let caller = self.caller.as_deref().ok_or_else(|| super::unauthenticated(&self.secret))?;
+        let caller = self.caller.as_deref().ok_or_else(|| unauthenticated(&self.secret))?;
         caller.spend(count)?;
         let began = tally.begin();
         let outcome = known.generator.fill_async(request, &mut self.ids).await;
         tally.end(began);
         outcome.inspect_err(|_| caller.refund(count))?;
         known.issued.0.add(count.into());
-        self.issued_this_turn += count;
         Ok(&self.ids)
     }
 
@@ -180,7 +174,7 @@ impl Session {
         let mut paid = None;
         match op.action {
             CounterAction::Next { count, .. } => {
-                let caller = self.caller.clone().ok_or_else(|| super::unauthenticated(&self.secret))?;
+                let caller = self.caller.clone().ok_or_else(|| unauthenticated(&self.secret))?;
                 caller.spend(count)?;
                 paid = Some((caller, count));
             }

@@ -6,10 +6,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fahao_core::{ErrorKind, Result};
 use fahao_engine::{FailoverStatus, GeneratorStatus, Status};
 
+use super::session::Session;
+use super::shared::Service;
 use super::tally::{BUCKETS_US, Count, Tally};
-use super::{Service, Session};
-use crate::Protocol;
 use crate::config::Scope;
+use crate::protocol::Protocol;
 
 impl Session {
     /// The node's metrics, for the generators that the caller's token covers.
@@ -90,6 +91,14 @@ impl Page {
         self.sample("", &[("reason", "stalled")], sum(&|tally| &tally.closed_stalled));
         self.sample("", &[("reason", "limit")], sum(&|tally| &tally.closed_over_limit));
         self.sample("", &[("reason", "tls")], sum(&|tally| &tally.closed_tls));
+        self.sample("", &[("reason", "memory")], sum(&|tally| &tally.closed_for_memory));
+        self.single(
+            "buffer_bytes",
+            "gauge",
+            "What connections hold of requests and replies.",
+            service.budget.used(),
+        );
+        self.single("buffer_bytes_limit", "gauge", "The most that they may hold.", service.budget.limit());
     }
 
     fn node(&mut self, status: &Status) {

@@ -5,8 +5,8 @@ use fahao_engine::Run;
 use fahao_engine::grants::{Grants, RangeGrant, RangeRequest, Window, WindowRequest};
 use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 
-use super::Session;
 use super::access::Caller;
+use super::session::{Session, unauthenticated};
 use crate::config::Scope;
 
 const MAX_RANGE: u32 = 1_000_000_000;
@@ -20,11 +20,11 @@ impl Session {
     /// caller who is let in gets to hear.
     pub async fn reserve(&mut self, name: &str, request: Result<Reservation>) -> Result<Reserved> {
         self.authorize(&[Scope::Issue], Some(name))?;
-        let caller = self.caller.clone().ok_or_else(|| super::unauthenticated(&self.secret))?;
-        let address = self.peer.ip().to_canonical();
+        let caller = self.caller.clone().ok_or_else(|| unauthenticated(&self.secret))?;
+        let address = self.peer.host();
         let label = format!("client {} at {address}", caller.name());
         let client = match caller.is_anonymous() {
-            true => address.to_string(),
+            true => address,
             false => format!("token {}", caller.name()),
         };
         let generator = self.generator(name).await?;

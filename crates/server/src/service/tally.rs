@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use fahao_core::ErrorKind;
 use parking_lot::Mutex;
 
-use crate::Protocol;
+use crate::protocol::Protocol;
 
 /// One call in this many is timed.
 const SAMPLE_EVERY: u64 = 64;
@@ -50,6 +50,8 @@ pub(crate) struct Tally {
     pub closed_stalled: Count,
     /// Connections closed for being over the limit.
     pub closed_over_limit: Count,
+    /// Connections closed for holding more than their share of a budget that had run short.
+    pub closed_for_memory: Count,
     /// Connections closed in the TLS handshake.
     pub closed_tls: Count,
 }

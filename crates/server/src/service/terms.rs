@@ -4,7 +4,7 @@ use fahao_core::{Kind, Result, SequenceSpec, SnowflakeSpec};
 use fahao_wire::{FieldTerms, Number, SequenceTerms, SnowflakeTerms, Terms};
 use serde_json::{Value, json};
 
-use super::Session;
+use super::session::Session;
 use crate::config::Scope;
 
 impl Session {

@@ -133,7 +133,9 @@ fn a_draining_node_is_unready_but_serves_then_gives_back() {
 fn shutdown_finishes_a_request_in_flight() {
     let node = Node::with("");
     let (mut wire, address) = (node.http(), node.server.http_addr().unwrap());
-    wire.write("POST /v1/ids/seq HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n");
+    wire.write(
+        "POST /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n",
+    );
     assert_eq!(wire.answer(false).status, 100);
     let stopping = thread::spawn(move || (node.server.shutdown(), node.folder));
     wait_until("the listener to close", || TcpStream::connect(address).is_err());

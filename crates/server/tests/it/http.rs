@@ -241,6 +241,8 @@ fn a_connection_answers_alike_before_and_after_hyper_takes_it_over() {
     for (line, headers) in cases {
         let [one, other] = [&mut direct, &mut taken_over].map(|wire| {
             let mut answer = wire.request(line, headers, "");
+            assert!(answer.header("date").is_some_and(|date| date.ends_with(" GMT")), "{answer:?}");
+            answer.headers.retain(|header| !header.starts_with("date"));
             answer.headers.sort();
             format!("{answer:?}")
         });
@@ -253,10 +255,10 @@ fn a_pipeline_keeps_its_order_when_hyper_takes_over_in_the_middle() {
     let node = Node::with("");
     let plain = "GET /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\n\r\n";
     let others = [
-        "POST /v1/ids/seq HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}".to_owned(),
-        "POST /v1/ids/seq HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n".to_owned(),
-        format!("GET /v1/ids/seq HTTP/1.1\r\nCookie: {}\r\n\r\n", "a".repeat(5000)),
-        format!("GET /v1/ids/seq HTTP/1.1\r\n{}\r\n", "A: b\r\n".repeat(40)),
+        "POST /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}".to_owned(),
+        "POST /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n".to_owned(),
+        format!("GET /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\nCookie: {}\r\n\r\n", "a".repeat(5000)),
+        format!("GET /v1/ids/seq HTTP/1.1\r\nHost: localhost\r\n{}\r\n", "A: b\r\n".repeat(40)),
     ];
     let mut expected = 1..;
     for other in others {

@@ -23,7 +23,7 @@ fn large_requests_are_refused() {
     let node = Node::with("[limits]\nrequest_bytes = 1024\npipeline_depth = 4");
     node.send("PUT /v1/generators/a", &" ".repeat(1025)).problem(413, "too_large");
     let mut wire = node.http();
-    wire.write("PUT /v1/generators/a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+    wire.write("PUT /v1/generators/a HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n");
     wire.write(format!("401\r\n{}\r\n0\r\n\r\n", " ".repeat(1025)));
     wire.answer(true).problem(413, "too_large");
     assert_eq!(
@@ -54,7 +54,7 @@ fn silent_and_stalled_connections_are_closed() {
     for (mut wire, start) in [
         (node.resp(), "PING\r\n*2\r\n$4\r\nINCR"),
         (node.http(), "GET /healthz HTTP/1.1\r\nHost"),
-        (node.http(), "PUT /v1/generators/a HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"),
+        (node.http(), "PUT /v1/generators/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"),
     ] {
         wire.write(start);
         wire.rest();

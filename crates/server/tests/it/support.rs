@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use fahao_server::{Config, Server};
+use fahao_server::{Config, Io, Server};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -38,6 +38,10 @@ pub fn config(toml: &str, folder: &TempDir) -> Config {
     let mut config = Config::parse(toml).unwrap();
     config.data_dir = folder.path().into();
     config.threads.get_or_insert(2);
+    // CI runs these tests a second time, on the driver that `auto` does not pick.
+    if config.io == Io::Auto && std::env::var_os("FAHAO_IO").is_some_and(|io| io == "epoll") {
+        config.io = Io::Epoll;
+    }
     if config.http.is_none() && config.resp.is_none() && config.grpc.is_none() {
         (config.http, config.resp) = (Some("127.0.0.1:0".into()), Some("127.0.0.1:0".into()));
     }

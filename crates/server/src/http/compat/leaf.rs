@@ -9,8 +9,10 @@ use hyper::StatusCode;
 use hyper::header::{self, HeaderValue};
 use serde_json::json;
 
-use super::{Call, JSON, Reply, TEXT, bare_id, find, parameter, sequence_of};
-use crate::http::route::text;
+use super::spring::{JSON, TEXT, bare_id, find, parameter, sequence_of};
+use crate::http::call::Call;
+use crate::http::query::text;
+use crate::http::reply::Reply;
 use crate::service::Segment;
 
 const SEGMENT: &str = "/api/segment/get/";

@@ -6,7 +6,9 @@ use fahao_migrate::generator_name;
 use hyper::Method;
 use serde_json::json;
 
-use super::{Call, JSON, Reply, TEXT, number, parameter};
+use super::spring::{JSON, TEXT, number, parameter};
+use crate::http::call::Call;
+use crate::http::reply::Reply;
 
 /// The client asks for its next segment once it has used this share of the last.
 const LOADING_PERCENT: u64 = 20;
@@ -82,6 +84,7 @@ impl Route {
         }
         body.extend((!self.is_simple).then_some(b'['));
         if count > 0 {
+            call.make_room(target, count).await?;
             call.session
                 .issue(target, count, None, &[], call.headers.idempotency_key)
                 .await?

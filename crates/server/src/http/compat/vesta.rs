@@ -3,7 +3,9 @@
 use fahao_core::{Error, Layout, Result};
 use hyper::header::HeaderValue;
 
-use super::{Call, Reply, bare_id, content_type, number, sequence_of};
+use super::spring::{bare_id, content_type, number, sequence_of};
+use crate::http::call::Call;
+use crate::http::reply::Reply;
 
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain");
 

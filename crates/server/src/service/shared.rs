@@ -1,0 +1,69 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use fahao_core::{Error, Result};
+use fahao_engine::Engine;
+use jiff::tz::TimeZone;
+use parking_lot::RwLock;
+
+use super::access::Access;
+use super::tally::Tally;
+use crate::channel::Budget;
+use crate::config::{Compat, Config, Limits};
+
+/// The state that all connections share.
+pub(crate) struct Service {
+    pub engine: Engine,
+    pub limits: Limits,
+    pub budget: Arc<Budget>,
+    pub(super) compat: Compat,
+    /// The zone of `compat`.
+    pub(super) zone: TimeZone,
+    /// One for each serving thread.
+    pub tallies: Vec<Arc<Tally>>,
+    /// Open connections on each serving thread.
+    pub connections: Vec<AtomicUsize>,
+    /// Set at shutdown: the node is unready, and asks its clients to leave.
+    pub draining: AtomicBool,
+    /// Set after the drain delay: connections end once they have been answered.
+    pub closing: AtomicBool,
+    pub(super) access: RwLock<Arc<Access>>,
+    /// Rises when `access` is replaced, so that a request need not take its lock.
+    pub(super) access_version: AtomicU64,
+}
+
+impl Service {
+    pub fn new(engine: Engine, access: Access, limits: Limits, compat: Compat, threads: usize) -> Self {
+        Self {
+            engine,
+            budget: Arc::new(Budget::new(limits.buffer_bytes)),
+            limits,
+            zone: compat.zone().unwrap_or(TimeZone::UTC),
+            compat,
+            tallies: (0..threads).map(|_| Arc::default()).collect(),
+            connections: (0..threads).map(|_| AtomicUsize::new(0)).collect(),
+            draining: AtomicBool::new(false),
+            closing: AtomicBool::new(false),
+            access: RwLock::new(Arc::new(access)),
+            access_version: AtomicU64::new(1),
+        }
+    }
+
+    pub fn open_connections(&self) -> usize {
+        self.connections.iter().map(|open| open.load(Relaxed)).sum()
+    }
+
+    /// Replaces the tokens, for open connections too.
+    pub fn reload_access(&self, config: &Config) -> Result<()> {
+        let previous = self.access.read().clone();
+        let access = Access::load(config, Some(&previous))?;
+        // A half-written file looks just like this.
+        if access.is_open() && !previous.is_open() {
+            return Err(Error::invalid("the new config would let anyone do anything: restart to apply it"));
+        }
+        *self.access.write() = Arc::new(access);
+        self.access_version.fetch_add(1, Release);
+        Ok(())
+    }
+}
