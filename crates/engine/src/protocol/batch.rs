@@ -15,7 +15,7 @@ use super::terms::Term;
 use super::transactions::{Draft, Transaction};
 
 /// One command for one counter of a dense sequence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterOp {
     /// The counter: a key, or `None` for the generator's own.
     pub key: Option<Vec<u8>>,
@@ -24,7 +24,7 @@ pub struct CounterOp {
 }
 
 /// An idempotency key, with a description of the request that it came with.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IdempotencyKey {
     pub(crate) key: Vec<u8>,
     pub(crate) request: String,
@@ -39,6 +39,9 @@ pub(crate) struct Reply {
     /// The number of the term that it was written in.
     #[serde(default, skip_serializing_if = "is_default")]
     term: u64,
+    /// The record of the dense counter that it was drawn from, where a repeat may not name that record itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    counter: Option<Vec<u8>>,
 }
 
 impl Stored for Reply {
@@ -48,6 +51,11 @@ impl Stored for Reply {
 impl Reply {
     pub(crate) fn has_expired(&self, now_ms: i64) -> bool {
         self.expires_ms <= now_ms
+    }
+
+    /// The counter that must be put back after a failover if this is.
+    pub(crate) fn into_counter(self) -> Option<Vec<u8>> {
+        rule!("reply-counter", self.counter)
     }
 
     /// Of two replies to one key, the one with the higher rank is the one that callers were given last.
@@ -90,15 +98,19 @@ impl ReportedTime {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Command {
     Counter(CounterOp, Option<IdempotencyKey>),
     /// Asks what an idempotency key was given, if anything.
     Recall(IdempotencyKey),
     /// Gives these numbers to an idempotency key, unless it has some.
     Remember(IdempotencyKey, Drawn),
+    /// It cannot be sent to another node.
+    #[serde(skip)]
     Transaction(Transaction),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Issued(Drawn),
     Current(Option<u64>),
@@ -128,6 +140,12 @@ impl Command {
         }
     }
 
+    /// Whether doing it again, after a try that may have been committed, spends nothing and answers the same.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        let is_read = matches!(self, Self::Counter(op, _) if matches!(op.action, CounterAction::Current | CounterAction::CurrentOn(_)));
+        rule!("forward-in-doubt", is_read || self.idempotency_key().is_some(), true)
+    }
+
     /// Whether its commit proves its answer. Any other answer is only as current as the read behind it.
     pub(crate) fn is_proved_by_commit(&self) -> bool {
         matches!(self, Self::Counter(op, None) if op.action.count().is_some())
@@ -155,6 +173,8 @@ pub(crate) fn apply<'a>(
     let (generator, term) = (snapshot.generator(), snapshot.identity.term());
     let expires_ms = now_ms.saturating_add(generator.spec.idempotency_ttl.as_millis() as i64);
     let dated = generator.sequence().ok().filter(|_| generator.spec.has_finer_date());
+    let names_counter = term.is_some_and(Term::keeps_roster)
+        || generator.sequence().is_ok_and(|spec| !spec.backdate.is_zero());
     let mut drafts = vec![Draft::default(); snapshot.records.len()];
     for &slot in slots.counters.values() {
         drafts[slot] = Draft::of(snapshot, slot)?;
@@ -198,6 +218,7 @@ pub(crate) fn apply<'a>(
                     expires_ms,
                     drawn: drawn.clone(),
                     term: term.map_or(0, Term::number),
+                    counter: command.counters().next().filter(|_| names_counter).map(<[u8]>::to_vec),
                 },
             );
         }

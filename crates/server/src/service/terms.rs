@@ -4,7 +4,7 @@ use fahao_core::{Kind, Result, SequenceSpec, SnowflakeSpec};
 use fahao_wire::{FieldTerms, Number, SequenceTerms, SnowflakeTerms, Terms};
 use serde_json::{Value, json};
 
-use super::Session;
+use super::session::Session;
 use crate::config::Scope;
 
 impl Session {
@@ -26,6 +26,7 @@ impl Session {
             kind: definition.kind.to_string(),
             order: definition.order.map(|order| order.to_string()),
             local,
+            owner: generator.is_owner(),
             integer: spec.is_integer(),
             format: definition.format.clone(),
             outage_budget_ms: spec.outage_budget.as_millis() as u64,
