@@ -7,10 +7,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use fahao_core::{
-    Decoded, Error, ErrorKind, Layout, check_name, clean_id, decode_ulid, decode_uuid, format_time, parse_id,
-    plausible_presets,
+    Decoded, Error, ErrorKind, Layout, check_name, clean_id, decode_by_shape, decode_ksuid, decode_object_id,
+    decode_type_id, decode_ulid, decode_uuid, format_time, parse_id, plausible_presets,
 };
-use fahao_wire::client::Call;
+use fahao_wire::Identified;
+use fahao_wire::client::{Call, escape};
 
 use crate::client::{Client, Remote};
 use crate::exit::{Reported, note, usage};
@@ -20,9 +21,11 @@ use crate::layout::Offline;
 const USAGE: &str = "\
 fahao decode NAME [ID]...                      ask the server
        fahao decode --layout PRESET|FIELDS [ID]...    offline
-       fahao decode [ID]...                           offline: a UUID, a ULID, or every plausible preset";
+       fahao decode [ID]...                           offline: by its shape, or every plausible preset
+       fahao decode --which [ID]...                   ask which of the server's generators could have made it";
 
 const EXAMPLES: &str = "\
+By its shape it knows a UUID, ULID, TypeID, ObjectId or KSUID.
 With no ID, it reads them from standard input, one a line. A bad one is reported with its line, the rest
 are still decoded, and the exit code is 1.
 
@@ -43,6 +46,9 @@ pub struct Decode {
     words: Vec<String>,
     #[command(flatten)]
     offline: Offline,
+    /// Take every word as an ID, and ask which generators could have made it
+    #[arg(long, conflicts_with = "layout")]
+    which: bool,
     /// Print JSON Lines, as the HTTP route does
     #[arg(long)]
     json: bool,
@@ -55,6 +61,7 @@ enum Decoder {
     Random(fn(&str) -> fahao::Result<Decoded>),
     Guess { now_ms: i64 },
     Server { client: Box<Client>, name: String },
+    Which(Box<Client>),
 }
 
 impl Decode {
@@ -63,6 +70,10 @@ impl Decode {
         let decoder = match self.offline.layout.as_deref() {
             Some("uuid" | "uuidv7") => Decoder::Random(decode_uuid),
             Some("ulid") => Decoder::Random(decode_ulid),
+            Some("typeid") => Decoder::Random(decode_type_id),
+            Some("objectid") => Decoder::Random(decode_object_id),
+            Some("ksuid") => Decoder::Random(decode_ksuid),
+            _ if self.which => Decoder::Which(Box::new(self.remote.client()?)),
             _ => match self.offline.parse()? {
                 Some(layout) => Decoder::Layout(layout),
                 None if begins_with_name(&self.words, now_ms) => {
@@ -89,7 +100,9 @@ fn begins_with_name(words: &[String], now_ms: i64) -> bool {
     let Some(first) = words.first().filter(|first| check_name(first).is_ok()) else { return false };
     match parse_id(first) {
         Ok(id) => words.len() > 1 && !first.starts_with('-') && plausible_presets(id, now_ms).is_empty(),
-        Err(_) => decode_uuid(first).is_err() && decode_ulid(first).is_err(),
+        // Names can look like the IDs that are mostly letters, so those count as IDs only if all the words do.
+        Err(_) if decode_uuid(first).is_ok() || decode_ulid(first).is_ok() => false,
+        Err(_) => !words.iter().all(|word| decode_by_shape(word).is_some_and(|decoded| decoded.is_ok())),
     }
 }
 
@@ -150,8 +163,9 @@ impl Decoder {
         match self {
             Self::Layout(layout) => write(&layout.decode_text(id)?, None, json, out),
             Self::Random(decode) => write(&decode(id)?, None, json, out),
-            Self::Guess { .. } if id.len() == 26 => write(&decode_ulid(id)?, None, json, out),
-            Self::Guess { .. } if (32..=38).contains(&id.len()) => write(&decode_uuid(id)?, None, json, out),
+            Self::Guess { .. } if let Some(decoded) = decode_by_shape(id) => {
+                write(&decoded?, None, json, out)
+            }
             Self::Guess { now_ms } => {
                 let readings = plausible_presets(parse_id(id)?, *now_ms);
                 if readings.is_empty() {
@@ -165,17 +179,28 @@ impl Decoder {
                 let mut call = Call::decode(name, id);
                 call.path.push_str("?holder=true");
                 let reply = client.call(&call)?;
-                let fahao_wire::Decoded { id, time, n, period, fields, holder, .. } = reply.parse()?;
+                let decoded = reply.parse()?;
                 if json {
                     out.extend_from_slice(reply.body.trim_end().as_bytes());
                 } else {
-                    let counter = [("period", period), ("n", n.map(|n| n.to_string()))].into_iter();
-                    let counter = counter.filter_map(|(name, value)| Some((name.to_owned(), value?)));
-                    let fields = fields.0.into_iter().map(|(name, value)| (name, value.to_string()));
-                    let holder = holder.map(|holder| ("holder".to_owned(), format!("{holder:?}")));
-                    write_text(&id, time, counter.chain(fields).chain(holder), out);
+                    write_answer(decoded, out);
                 }
                 out.push(b'\n');
+            }
+            Self::Which(client) => {
+                let Identified { matches } = client.get(&format!("/v1/decode/{}", escape(id)))?.parse()?;
+                if matches.is_empty() {
+                    bail!(Error::invalid(format!("no generator that you may decode could have made {id:?}")));
+                }
+                for found in matches {
+                    if json {
+                        serde_json::to_writer(&mut *out, &found)?;
+                    } else {
+                        write_answer(found.decoded, out);
+                        write!(out, " generator={}", found.name)?;
+                    }
+                    out.push(b'\n');
+                }
             }
         }
         Ok(())
@@ -191,11 +216,28 @@ fn write(decoded: &Decoded, preset: Option<&str>, json: bool, out: &mut Vec<u8>)
         }
     } else {
         write_text(&decoded.id(), decoded.unix_ms().map(format_time), decoded.fields(), out);
+        write_warning(decoded.warning(), out);
         if let Some(preset) = preset {
             let _ = write!(out, " layout={preset}");
         }
     }
     out.push(b'\n');
+}
+
+fn write_answer(decoded: fahao_wire::Decoded, out: &mut Vec<u8>) {
+    let fahao_wire::Decoded { id, time, n, period, key, warning, fields, holder, .. } = decoded;
+    let counter = [("period", period), ("key", key), ("n", n.map(|n| n.to_string()))].into_iter();
+    let counter = counter.filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let fields = fields.0.into_iter().map(|(name, value)| (name, value.to_string()));
+    let holder = holder.map(|holder| ("holder".to_owned(), format!("{holder:?}")));
+    write_text(&id, time, counter.chain(fields).chain(holder), out);
+    write_warning(warning.as_deref(), out);
+}
+
+fn write_warning(warning: Option<&str>, out: &mut Vec<u8>) {
+    if let Some(warning) = warning {
+        let _ = write!(out, " warning={warning:?}");
+    }
 }
 
 fn write_text(

@@ -1,7 +1,7 @@
 //! `fahao explain`, `range` and `compose`: questions about a snowflake's layout.
 
 use anyhow::{Context, Result};
-use fahao_core::{Layout, parse_time, preset_names};
+use fahao_core::{Layout, parse_span, preset_names};
 use fahao_wire::client::{escape, generator_path};
 use fahao_wire::{Bounds, Composed, Number};
 use serde_json::to_string;
@@ -110,32 +110,41 @@ impl Explain {
     }
 }
 
+/// A time stays text until it is known whose zone a bare date is in.
+fn time(text: &str) -> fahao::Result<String> {
+    parse_span(text, "UTC").map(|_| text.trim().into())
+}
+
 /// Give the lowest and highest ID of a span of time, for a query or a partition
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  fahao range default --from 2026-03-01 --to 2026-03-31T23:59:59.999Z
+  fahao range default --from 2026-03-01 --to 2026-03-31
   fahao range --layout twitter --from 1700000000000 --to 1700000060000 --json")]
 pub struct Range {
-    /// The first instant: RFC 3339, Unix milliseconds, or a date for its midnight in UTC
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    from: i64,
-    /// The last instant, which is included
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    to: i64,
+    /// The first instant: RFC 3339, Unix milliseconds, or a date in the generator's zone
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    from: String,
+    /// The last instant or day, which is included
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    to: String,
+    /// With --layout: the zone of a bare date
+    #[arg(long, value_name = "ZONE", requires = "layout", allow_hyphen_values = true)]
+    timezone: Option<String>,
     #[command(flatten)]
     subject: Subject,
 }
 
 impl Range {
     pub fn run(self) -> Result<()> {
-        let Self { from, to, subject } = self;
+        let Self { from, to, timezone, subject } = self;
         let bounds = match subject.offline.parse()? {
             Some(layout) => {
-                let ids = layout.range(from, to)?;
+                let span = |time| parse_span(time, timezone.as_deref().unwrap_or("UTC")).map_err(usage);
+                let ids = layout.range(*span(&from)?.start(), *span(&to)?.end())?;
                 Bounds { min: Number(*ids.start()), max: Number(*ids.end()) }
             }
-            None => subject.ask(&format!("range?from={from}&to={to}"))?.parse()?,
+            None => subject.ask(&format!("range?from={}&to={}", escape(&from), escape(&to)))?.parse()?,
         };
         say(if subject.json {
             to_string(&bounds)?
@@ -154,9 +163,9 @@ Examples:
   fahao compose default --time 2026-03-01T08:00:00+08:00
   fahao compose --layout twitter --time 1700000000999 --field worker=21 --field sequence=99")]
 pub struct Compose {
-    /// RFC 3339, Unix milliseconds, or a date for its midnight in UTC
-    #[arg(long, value_parser = parse_time)]
-    time: i64,
+    /// RFC 3339, Unix milliseconds, or a date for its midnight in the generator's zone
+    #[arg(long, value_parser = time)]
+    time: String,
     #[command(flatten)]
     fields: Fields,
     #[command(flatten)]
@@ -169,9 +178,14 @@ impl Compose {
         let id = match subject.offline.parse()? {
             Some(layout) => {
                 let values: Vec<_> = fields.fields.iter().map(|(name, value)| (&**name, *value)).collect();
-                layout.compose(time, &values)?.to_string()
+                layout.compose(*parse_span(&time, "UTC")?.start(), &values)?.to_string()
             }
-            None => subject.ask(&format!("compose?time={time}{}", fields.query()))?.parse::<Composed>()?.id,
+            None => {
+                subject
+                    .ask(&format!("compose?time={}{}", escape(&time), fields.query()))?
+                    .parse::<Composed>()?
+                    .id
+            }
         };
         if subject.json {
             return say(to_string(&Composed { id, issued: false })?);

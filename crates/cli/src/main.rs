@@ -6,6 +6,7 @@ mod decode;
 mod exit;
 mod import;
 mod input;
+mod keys;
 mod layout;
 mod manage;
 mod next;
@@ -50,6 +51,7 @@ enum Command {
     Apply(manage::Apply),
     List(manage::List),
     Show(manage::Show),
+    Keys(keys::Keys),
     Advance(manage::Advance),
     Delete(manage::Delete),
     ExportKey(manage::ExportKey),
@@ -83,6 +85,7 @@ fn main() -> ExitCode {
         Command::ExportKey(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Show(command) => command.run(),
+        Command::Keys(command) => command.run(),
         Command::Advance(command) => command.run(),
         Command::Delete(command) => command.run(),
         Command::Status(command) => command.run(),

@@ -5,7 +5,7 @@ use fahao_wire::Issued;
 use fahao_wire::client::Call;
 
 use crate::client::Remote;
-use crate::exit::say;
+use crate::exit::{note, say};
 use crate::layout::Fields;
 
 const EXAMPLES: &str = "\
@@ -27,6 +27,9 @@ pub struct Next {
     /// Which counter of a dense sequence
     #[arg(long)]
     key: Option<String>,
+    /// A dense sequence's business date, within its `backdate`
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    date: Option<fahao::Date>,
     #[command(flatten)]
     fields: Fields,
     /// The same key gets the same IDs again, so a retry leaves no gap
@@ -40,8 +43,10 @@ impl Next {
     pub fn run(self) -> Result<()> {
         let [key, idempotency_key] =
             [&self.key, &self.idempotency_key].map(|key| key.as_deref().map(str::as_bytes));
-        let call = Call::issue(&self.name, self.count, key, self.fields.values(), idempotency_key);
+        let call =
+            Call::issue(&self.name, self.count, key, self.fields.values(), idempotency_key).on(self.date);
         let issued: Issued = self.remote.client()?.call(&call)?.parse()?;
+        issued.period.iter().for_each(|period| note(format_args!("unique only within {period}")));
         say(issued.ids.join("\n"))
     }
 }

@@ -154,7 +154,9 @@ impl Generator {
         let (call, read) =
             (|| request::issue(self.name(), request, false), move |reply: &[u8]| reply::ids(reply, count));
         match &self.supply.route {
-            Some(route) if request.idempotency_key.is_none() && !request.consecutive => {
+            Some(route)
+                if request.idempotency_key.is_none() && !request.consecutive && request.date.is_none() =>
+            {
                 lines.join(engine, route, request)
             }
             Some(route) => {

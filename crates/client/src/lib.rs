@@ -23,7 +23,7 @@ mod reply;
 mod request;
 
 pub use client::{Builder, Client};
-pub use fahao_core::{Error, ErrorKind, Result};
+pub use fahao_core::{Date, Error, ErrorKind, Result};
 pub use fahao_engine::{Local, MAX_COUNT, RequestOf, Task};
 pub use generator::Generator;
 pub use reply::Decoded;

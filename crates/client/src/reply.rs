@@ -71,12 +71,14 @@ pub struct Decoded {
     pub n: Option<u64>,
     /// The period of a sequence that resets, such as `2026-12-25`.
     pub period: Option<String>,
+    /// The key of a sequence whose format prints it.
+    pub key: Option<String>,
 }
 
 #[doc(hidden)]
 impl From<fahao_wire::Decoded> for Decoded {
     fn from(decoded: fahao_wire::Decoded) -> Self {
-        let fahao_wire::Decoded { id, unix_ms, n, period, fields, .. } = decoded;
-        Self { id, unix_ms, fields: fields.0.into_iter().collect(), n: n.map(|n| n.0), period }
+        let fahao_wire::Decoded { id, unix_ms, n, period, key, fields, .. } = decoded;
+        Self { id, unix_ms, fields: fields.0.into_iter().collect(), n: n.map(|n| n.0), period, key }
     }
 }

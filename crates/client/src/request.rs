@@ -19,7 +19,9 @@ pub(crate) fn issue<K: ?Sized>(name: &str, request: &RequestOf<'_, K>, is_dense:
     // From the first attempt on, so that a retry after a lost reply leaves no gap.
     let made_up = (is_dense && request.idempotency_key.is_none()).then(random_key).transpose()?;
     let idempotency_key = request.idempotency_key.or(made_up.as_deref().map(str::as_bytes));
-    let call = short_enough(Call::issue(name, request.count, request.key, request.fields, idempotency_key))?;
+    let call = short_enough(
+        Call::issue(name, request.count, request.key, request.fields, idempotency_key).on(request.date),
+    )?;
     request.check_limits()?;
     Ok(call)
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::format::Format;
 use crate::{
-    Calendar, Definition, Error, KeyPattern, Layout, Order, Reset, Result, SUCCESSOR, Scramble, Source,
-    WorkerSet,
+    Calendar, Decoded, Definition, Error, KeyPattern, Layout, Order, Reset, Result, SUCCESSOR, Scramble,
+    Source, WorkerSet,
 };
 
 const EDITABLE: [&str; 8] = [
@@ -170,6 +170,26 @@ impl Spec {
             || self.scramble == Scramble::Key
             || self.has_finer_date()
             || self.printing.format.as_deref().is_some_and(Format::is_new)
+    }
+
+    /// Whether an ID that its codec has read lies among those that it issues.
+    pub fn could_issue(&self, id: &Decoded) -> bool {
+        match (&self.kind, id.number()) {
+            (Kind::Snowflake(snowflake), Some(raw)) => {
+                let layout = &snowflake.layout;
+                let constants =
+                    layout.explain().fields.into_iter().filter_map(|it| Some((it.name, it.value?)));
+                // Any small number would pass for an ID from before fahao's time.
+                snowflake.could_issue(raw)
+                    && layout.time_of(layout.tick_of(raw))
+                        >= layout.epoch_ms().max(crate::zone::STEADY_FROM_MS)
+                    && constants.into_iter().all(|(name, value)| id.field(&name) == Some(value))
+            }
+            (Kind::Sequence(sequence), Some(number)) => number >= sequence.start,
+            (Kind::Uuid4, _) => id.field("version") == Some(4),
+            (Kind::Uuid7, _) => id.field("version") == Some(7),
+            _ => true,
+        }
     }
 
     /// The same generator, counting in fahao's own store.

@@ -8,7 +8,7 @@ use crate::words::quoted;
 use crate::{Date, Error, Result, parse_time};
 
 /// 2026-01-01. No generator issued before it, so earlier changes of a zone's offset do not count.
-const STEADY_FROM_MS: i64 = 1_767_225_600_000;
+pub(crate) const STEADY_FROM_MS: i64 = 1_767_225_600_000;
 
 /// Zones that are named after another city than the one that people look for.
 const OTHER_CITIES: [(&str, &[&str]); 9] = [

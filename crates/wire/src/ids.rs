@@ -12,6 +12,61 @@ use crate::Number;
 pub struct Issued {
     /// The IDs, in the order of their issue.
     pub ids: Vec<String>,
+    /// With `unique = "period"`: the period within which they are unique.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period: Option<String>,
+}
+
+/// The reply to `GET /v1/generators/{name}/keys`: some of a dense sequence's counters, in no order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Keys {
+    /// It may be empty though more follow.
+    pub keys: Vec<KeyNumber>,
+    /// The `cursor` of the next page, or `null` at the end.
+    pub next: Option<String>,
+}
+
+/// One dense counter. The generator's own has neither `key` nor `key_hex`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyNumber {
+    /// Its key, if that is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Its key in hex, if not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_hex: Option<String>,
+    /// The period that it counts in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period: Option<String>,
+    /// Its last number.
+    pub current: Number,
+}
+
+impl KeyNumber {
+    /// The entry for a key of any bytes.
+    pub fn new(key: Option<Vec<u8>>, period: Option<String>, last: u64) -> Self {
+        let (key, key_hex) = match key.map(String::from_utf8).transpose() {
+            Ok(key) => (key, None),
+            Err(bytes) => (None, Some(bytes.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
+        };
+        Self { key, key_hex, period, current: Number(last) }
+    }
+}
+
+/// The reply to `GET /v1/decode/{id}`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identified {
+    /// The generators that could have made the ID, in order of name.
+    pub matches: Vec<Match>,
+}
+
+/// What an ID means under one generator.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Match {
+    /// The generator.
+    pub name: String,
+    /// The ID, taken apart.
+    pub decoded: Decoded,
 }
 
 /// The reply to `GET /v1/generators/{name}/current`.
@@ -56,6 +111,12 @@ pub struct Decoded {
     /// The period of a sequence that resets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub period: Option<String>,
+    /// The key of a sequence whose format prints it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Why the ID may not be the one that was issued.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     /// A snowflake's fields, or a UUID's version.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub fields: Fields,
@@ -72,6 +133,8 @@ impl From<&fahao_core::Decoded> for Decoded {
             time: decoded.unix_ms().map(fahao_core::format_time),
             n: decoded.counter().map(Number),
             period: decoded.period().map(String::from),
+            key: decoded.key().map(String::from),
+            warning: decoded.warning().map(String::from),
             fields: Fields(decoded.fields().map(|(name, value)| (name.to_owned(), value)).collect()),
             holder: None,
         }

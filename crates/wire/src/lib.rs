@@ -18,7 +18,7 @@ mod reserve;
 
 pub use cluster::{ClusterStatus, Excuse, Excused, Lifted, Recover, Recovered, Upgraded};
 pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview, Refused};
-pub use ids::{Bounds, Composed, Current, Decoded, Fields, Issued};
+pub use ids::{Bounds, Composed, Current, Decoded, Fields, Identified, Issued, KeyNumber, Keys, Match};
 pub use number::Number;
 pub use problem::Problem;
 pub use reserve::{

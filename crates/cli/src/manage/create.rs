@@ -53,6 +53,9 @@ struct Keys {
     /// A UUID's version [default: 7]
     #[arg(long, value_parser = ["7", "4"])]
     version: Option<String>,
+    /// Print a UUID as a TypeID with this prefix, such as user
+    #[arg(long)]
+    prefix: Option<String>,
     /// How long a node should be able to serve with the store down [default: 15m]
     #[arg(long, value_name = "DURATION")]
     outage_budget: Option<String>,
@@ -96,8 +99,17 @@ struct Keys {
     #[arg(long, value_name = "N", help_heading = SEQUENCE)]
     increment: Option<String>,
     /// How often to move to a fresh counter [default: never]
-    #[arg(long, value_parser = ["never", "daily", "monthly", "yearly"], help_heading = SEQUENCE)]
+    #[arg(long, value_parser = ["never", "hourly", "daily", "weekly", "monthly", "yearly"], help_heading = SEQUENCE)]
     reset: Option<String>,
+    /// Where a fiscal year begins, such as 04-01, or a day's cut-off, such as 23:00
+    #[arg(long, value_name = "MM-DD|HH:MM", help_heading = SEQUENCE)]
+    period_start: Option<String>,
+    /// With `period`, IDs may recur in another period, and need not print a date [default: always]
+    #[arg(long, value_parser = ["always", "period"], help_heading = SEQUENCE)]
+    unique: Option<String>,
+    /// How far back a call may date a dense sequence's number
+    #[arg(long, value_name = "DURATION", help_heading = SEQUENCE)]
+    backdate: Option<String>,
     /// Redis keys that a dense or keyed sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
     #[arg(long, value_name = "PATTERN", help_heading = SEQUENCE)]
     redis_keys: Option<Vec<String>>,
@@ -129,9 +141,9 @@ struct Keys {
     /// How IDs are printed, such as 'PAY{date:%Y%m%d}{n:8}{luhn}'
     #[arg(long, help_heading = BOTH)]
     format: Option<String>,
-    /// Hide the whole number, or a snowflake's worker and sequence
+    /// Hide the whole number, a snowflake's worker and sequence, or the number in another way for each key
     #[arg(long, num_args = 0..=1, default_missing_value = "true", help_heading = BOTH)]
-    #[arg(value_parser = ["true", "false", "tail"])]
+    #[arg(value_parser = ["true", "false", "tail", "key"])]
     scramble: Option<String>,
     /// A file on every node that holds the scrambling key
     #[arg(long, value_name = "FILE", help_heading = BOTH)]

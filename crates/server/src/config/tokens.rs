@@ -54,10 +54,12 @@ pub enum Scope {
     Monitor,
     /// Create, change, advance and delete generators.
     Admin,
+    /// Raise a dense counter, with `SET` and its kin. It goes with `issue`.
+    Raise,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 4] = [Self::Issue, Self::Decode, Self::Monitor, Self::Admin];
+    pub(crate) const ALL: [Self; 5] = [Self::Issue, Self::Decode, Self::Monitor, Self::Admin, Self::Raise];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -65,6 +67,7 @@ impl Scope {
             Self::Decode => "decode",
             Self::Monitor => "monitor",
             Self::Admin => "admin",
+            Self::Raise => "raise",
         }
     }
 }

@@ -121,6 +121,7 @@ async fn dispatch(call: &mut Call<'_>, session: &mut Session, path: &str) -> Res
     match path {
         "/fahao.v1.Ids/NextStream" => ids::next_stream(call, session).await,
         "/fahao.v1.Ids/Decode" => ids::decode(call, session).await,
+        "/fahao.v1.Ids/Current" => ids::current(call, session).await,
         "/fahao.v1.Ids/Terms" => ids::terms(call, session).await,
         "/fahao.v1.Ids/Reserve" => ids::reserve(call, session).await,
         "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"

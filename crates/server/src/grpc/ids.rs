@@ -7,8 +7,8 @@ use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::call::Call;
 use super::messages::{
-    DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest, Range, ReserveRequest, ReserveResponse,
-    Text, Window,
+    CurrentRequest, CurrentResponse, DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest,
+    PERIOD, Range, ReserveRequest, ReserveResponse, Text, Window,
 };
 use super::status::Status;
 use crate::service::Session;
@@ -53,14 +53,26 @@ async fn issue(
     let _room = call.room_for(session.reply_bytes(target, count)).await?;
     let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
     let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
-    let ids = call.unless_cancelled(session.issue(target, count, key, &fields, idempotency_key)).await?;
+    let date = request.date.as_deref().map(str::parse).transpose()?;
+    let ids =
+        call.unless_cancelled(session.issue_on(target, count, key, &fields, idempotency_key, date)).await?;
+    let period = ids.period();
+    let write_period = |output: &mut Vec<u8>| {
+        period.iter().for_each(|it| prost::encoding::string::encode(PERIOD, it, output))
+    };
     if request.as_integers {
         let integers = ids.try_integers()?;
-        call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids.len(), integers, output));
+        call.reply_with(4 + 8 * ids.len(), |output| {
+            write_integers(ids.len(), integers, output);
+            write_period(output)
+        });
     } else {
         text.reserve(24 * ids.len());
         ids.write(text, b"", b"\n");
-        call.reply_with(text.len() + ids.len(), |output| write_lines(text, output));
+        call.reply_with(text.len() + ids.len(), |output| {
+            write_lines(text, output);
+            write_period(output)
+        });
     }
     Ok(())
 }
@@ -89,7 +101,17 @@ pub(super) async fn decode(call: &mut Call<'_>, session: &mut Session) -> Result
         fields: decoded.fields().map(|(name, value)| Field { name: name.into(), value }).collect(),
         n: decoded.number(),
         period: decoded.period().map(String::from),
+        key: decoded.key().map(String::from),
+        warning: decoded.warning().map(String::from),
     });
+    Ok(())
+}
+
+pub(super) async fn current(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let CurrentRequest { name, key, date } = call.request().await?;
+    let current =
+        session.current(&name, key.as_deref(), date.as_deref().map(str::parse).transpose()?).await?;
+    call.reply(&CurrentResponse { current });
     Ok(())
 }
 

@@ -16,11 +16,30 @@ pub(super) struct NextRequest {
     pub idempotency_key: Option<Vec<u8>>,
     #[prost(bool, tag = 6)]
     pub as_integers: bool,
+    #[prost(string, optional, tag = 7)]
+    pub date: Option<String>,
 }
 
 /// `NextResponse` is written straight into the reply. These are its fields' numbers.
 pub(super) const IDS: u32 = 1;
 pub(super) const INTEGERS: u32 = 2;
+pub(super) const PERIOD: u32 = 3;
+
+#[derive(Message)]
+pub(super) struct CurrentRequest {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(bytes, optional, tag = 2)]
+    pub key: Option<Vec<u8>>,
+    #[prost(string, optional, tag = 3)]
+    pub date: Option<String>,
+}
+
+#[derive(Message)]
+pub(super) struct CurrentResponse {
+    #[prost(uint64, optional, tag = 1)]
+    pub current: Option<u64>,
+}
 
 #[derive(Message)]
 pub(super) struct Field {
@@ -50,6 +69,10 @@ pub(super) struct DecodeResponse {
     pub n: Option<u64>,
     #[prost(string, optional, tag = 5)]
     pub period: Option<String>,
+    #[prost(string, optional, tag = 6)]
+    pub key: Option<String>,
+    #[prost(string, optional, tag = 7)]
+    pub warning: Option<String>,
 }
 
 /// Any message that is one string, such as `TermsRequest` and `TermsResponse`.

@@ -103,6 +103,8 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
             let holder = if is_asked { call.session.holder_of(name, &decoded).await } else { None };
             Reply::json(&Decoded { holder, ..Decoded::from(&decoded) })
         }
+        Route::Identify(id) => Reply::json(&call.session.identify(id).await?),
+        Route::Keys(name) => ids::keys(call, name).await,
         Route::Current(name) => ids::current(call, name).await,
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),
         Route::Range(name) => ids::range(call, name).await,

@@ -67,6 +67,13 @@ impl Reply {
         self
     }
 
+    /// Names the period within which the IDs are unique.
+    pub fn period(mut self, period: &str) -> Self {
+        let name = HeaderName::from_static("fahao-period");
+        self.headers.extend(HeaderValue::from_str(period).map(|period| (name, period)));
+        self
+    }
+
     /// An RFC 9457 problem document. `allowed` makes it a 405.
     #[cold]
     pub fn problem(error: &Error, allowed: Option<&'static str>) -> Self {

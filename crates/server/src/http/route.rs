@@ -12,7 +12,9 @@ type Name<'a> = Cow<'a, str>;
 pub(super) enum Route<'a> {
     Ids(Name<'a>),
     Decode(Name<'a>, Cow<'a, str>),
+    Identify(Cow<'a, str>),
     Current(Name<'a>),
+    Keys(Name<'a>),
     Explain(Name<'a>),
     Range(Name<'a>),
     Compose(Name<'a>),
@@ -55,6 +57,8 @@ impl<'a> Route<'a> {
             }
         } else if let Some(rest) = path.strip_prefix("/v1/generators/") {
             Self::of_generator(method, rest).ok_or(None)?
+        } else if let Some(id) = path.strip_prefix("/v1/decode/") {
+            (Self::Identify(text(id)), READ)
         } else if let Some(route) = compat::Route::find(path) {
             return Ok(Self::Compat(route));
         } else {
@@ -90,6 +94,7 @@ impl<'a> Route<'a> {
         let name = text(name);
         Some(match action {
             "current" => (Self::Current(name), READ),
+            "keys" => (Self::Keys(name), READ),
             "explain" => (Self::Explain(name), READ),
             "range" => (Self::Range(name), READ),
             "compose" => (Self::Compose(name), READ),
@@ -111,7 +116,7 @@ impl<'a> Route<'a> {
             Self::Ids(_) | Self::Decode(..) | Self::Current(_) | Self::Range(_) | Self::Compose(_) => {
                 Audience::Programs
             }
-            Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
+            Self::Identify(_) | Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
             Self::Terms(_) | Self::Reserve(_) => Audience::Programs,
             Self::Compat(route) => route.audience(),
             _ => Audience::Operators,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Date, Error, Result};
 
 use crate::text::{id_count, quoted, whole_number};
 
@@ -23,16 +23,31 @@ impl<'a> Iterator for Arguments<'a> {
 }
 
 pub(super) enum Command<'a> {
-    Incr { key: &'a [u8], by: u32 },
+    Incr {
+        key: &'a [u8],
+        by: u32,
+    },
     Next(Next<'a>),
-    Decode { name: &'a [u8], id: &'a [u8] },
+    Decode {
+        name: &'a [u8],
+        id: &'a [u8],
+    },
     Counter(Counter<'a>),
+    Current(Next<'a>),
+    #[cfg(feature = "lua")]
+    Eval(Eval<'a>),
+    #[cfg(feature = "lua")]
+    Script(Arguments<'a>),
+    Watch(Arguments<'a>),
+    Unwatch,
     Multi,
     Exec,
     Discard,
     Quit,
     Hello(Arguments<'a>),
-    Auth { secret: &'a [u8] },
+    Auth {
+        secret: &'a [u8],
+    },
     Chat(Chat<'a>),
 }
 
@@ -43,9 +58,20 @@ pub(super) struct Next<'a> {
     pub key: Option<&'a [u8]>,
     pub fields: Vec<(&'a str, u64)>,
     pub idempotency_key: Option<&'a [u8]>,
+    pub date: Option<Date>,
+}
+
+#[cfg(feature = "lua")]
+pub(super) struct Eval<'a> {
+    /// Its text, or its digest.
+    pub script: &'a [u8],
+    pub by_digest: bool,
+    /// The number of keys, the keys, and the other arguments.
+    pub rest: Arguments<'a>,
 }
 
 /// What reads or sets dense counters.
+#[derive(Clone, Copy)]
 pub(super) enum Counter<'a> {
     Get(&'a [u8]),
     GetInteger(&'a [u8]),
@@ -128,6 +154,26 @@ impl<'a> Command<'a> {
                 counter(count == 1, "key", Counter::Ttl(first))
             }
             b"TYPE" => counter(count == 1, "key", Counter::Type(first)),
+            b"CURRENT" => {
+                let is_read =
+                    |it: &Next| it.count.is_none() && it.fields.is_empty() && it.idempotency_key.is_none();
+                let current = Next::parse(rest).ok().filter(is_read).map(Self::Current);
+                current.ok_or_else(|| wrong_arguments(name, "name [KEY k] [DATE YYYY-MM-DD]"))
+            }
+            #[cfg(feature = "lua")]
+            word @ (b"EVAL" | b"EVALSHA") => {
+                takes(count >= 2, "script numkeys [key …] [argument …]")?;
+                rest.next();
+                Ok(Self::Eval(Eval { script: first, by_digest: word == b"EVALSHA", rest }))
+            }
+            #[cfg(feature = "lua")]
+            b"SCRIPT" => takes(count >= 1, "subcommand").map(|()| Self::Script(rest)),
+            #[cfg(not(feature = "lua"))]
+            b"EVAL" | b"EVALSHA" | b"SCRIPT" => {
+                Err(Error::invalid("this build has no scripting: build fahao with the feature `lua`"))
+            }
+            b"WATCH" => takes(count >= 1, "key [key …]").map(|()| Self::Watch(rest)),
+            b"UNWATCH" => Ok(Self::Unwatch),
             b"MULTI" => Ok(Self::Multi),
             b"EXEC" => Ok(Self::Exec),
             b"DISCARD" => Ok(Self::Discard),
@@ -140,7 +186,7 @@ impl<'a> Command<'a> {
             b"PING" => chat(count <= 1, "[text]", if count == 0 { Chat::Ping } else { Chat::Echo(first) }),
             b"ECHO" => chat(count == 1, "text", Chat::Echo(first)),
             b"SELECT" => chat(count == 1, "index", Chat::Ok),
-            b"UNWATCH" | b"READWRITE" => Ok(Self::Chat(Chat::Ok)),
+            b"READWRITE" => Ok(Self::Chat(Chat::Ok)),
             b"INFO" => Ok(Self::Chat(Chat::Info)),
             b"CLIENT" => chat(count >= 1, "subcommand", Chat::Client(rest)),
             b"COMMAND" => Ok(Self::Chat(Chat::Command(rest))),
@@ -159,7 +205,8 @@ impl<'a> Command<'a> {
 
 impl<'a> Next<'a> {
     fn parse(mut rest: Arguments<'a>) -> Result<Self> {
-        let usage = || wrong_arguments(b"NEXT", "name [COUNT n] [KEY k] [FIELD name value] [IDEMPOTENCY k]");
+        let usage =
+            || wrong_arguments(b"NEXT", "name [COUNT n] [KEY k] [DATE d] [FIELD name value] [IDEMPOTENCY k]");
         let mut next = Self { name: rest.next().ok_or_else(usage)?, ..Self::default() };
         while let Some(option) = rest.next() {
             let value = rest.next().ok_or_else(usage)?;
@@ -167,6 +214,7 @@ impl<'a> Next<'a> {
                 b"COUNT" if next.count.is_none() => next.count = Some(id_count("COUNT", value)?),
                 b"KEY" if next.key.is_none() => next.key = Some(value),
                 b"IDEMPOTENCY" if next.idempotency_key.is_none() => next.idempotency_key = Some(value),
+                b"DATE" if next.date.is_none() => next.date = Some(String::from_utf8_lossy(value).parse()?),
                 b"FIELD" => {
                     let name = str::from_utf8(value).map_err(|_| usage())?;
                     next.fields

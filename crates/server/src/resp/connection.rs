@@ -4,6 +4,7 @@ use fahao_core::{Error, Result};
 
 use super::deferred::Deferred;
 use super::output::Output;
+use super::watch::Watched;
 use crate::channel::{Channel, Closed, Phase, Room, SMALL_BYTES};
 use crate::service::{Session, Target};
 
@@ -21,6 +22,9 @@ pub(super) struct Connection<'a> {
     rooms: Vec<Room>,
     pub deferred: Deferred,
     pub transaction: Option<Transaction>,
+    pub watched: Option<Box<Watched>>,
+    #[cfg(feature = "lua")]
+    pub scripts: super::scripts::Recent,
     pub client_name: Option<Vec<u8>>,
     /// Set when no more commands are to be answered.
     pub ended: bool,
@@ -44,6 +48,9 @@ impl<'a> Connection<'a> {
             rooms: Vec::new(),
             deferred: Deferred::default(),
             transaction: None,
+            watched: None,
+            #[cfg(feature = "lua")]
+            scripts: Default::default(),
             client_name: None,
             ended: false,
         }

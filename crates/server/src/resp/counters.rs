@@ -11,7 +11,7 @@ use crate::service::{CounterBatch, Target};
 
 impl Connection<'_> {
     pub(super) fn defer(&mut self, target: Target, key: Option<&[u8]>, action: CounterAction, shape: Shape) {
-        if let CounterAction::Next { count, .. } = action {
+        if let Some(count) = action.count() {
             self.deferred.ids += count as usize;
         }
         let op = CounterOp { key: key.map(Vec::from), action };
@@ -26,7 +26,7 @@ impl Connection<'_> {
         let (key, action, shape) = match command {
             Counter::Get(key) => (key, current, Shape::Value),
             Counter::GetInteger(key) => (key, current, Shape::Integer),
-            Counter::Set { key, value, if_absent: false } => (key, CounterAction::Set(value), Shape::Ok),
+            Counter::Set { key, value, if_absent: false } => (key, CounterAction::SetAbove(value), Shape::Ok),
             Counter::Set { key, value, .. } => (key, CounterAction::SetIfAbsent(value), Shape::OkIfChanged),
             Counter::SetNx { key, value } => (key, CounterAction::SetIfAbsent(value), Shape::Changed),
             Counter::Expire(key) => (key, current, Shape::IfPresent(":1\r\n", ":0\r\n")),
@@ -68,13 +68,29 @@ impl Connection<'_> {
 
     /// Runs what has been deferred, and puts each reply in its place.
     pub(super) async fn settle(&mut self) {
-        let Some(&(first, _)) = self.deferred.places.first() else { return };
-        let replies = self.session.commit(&mut self.deferred.batch).await;
+        if self.deferred.is_empty() {
+            return;
+        }
+        if self.deferred.transactions.is_empty() {
+            let replies = self.session.commit(&mut self.deferred.batch).await;
+            return self.put_in_place(replies, Self::print);
+        }
+        let outputs = self.session.transact(&mut self.deferred.transactions).await;
+        self.put_in_place(outputs, |this, _, output| match output {
+            Ok(output) => this.output.raw(&output),
+            Err(error) => this.refuse(&error),
+        });
+        #[cfg(feature = "lua")]
+        self.pay_for_overrun().await;
+    }
+
+    fn put_in_place<T>(&mut self, replies: Vec<T>, print: impl Fn(&mut Self, Shape, T)) {
+        let first = self.deferred.places[0].0;
         let (around, mut copied) = (self.output.bytes.split_off(first), 0);
         for ((place, shape), reply) in std::mem::take(&mut self.deferred.places).into_iter().zip(replies) {
             self.output.raw(&around[copied..place - first]);
             copied = place - first;
-            self.print(shape, reply);
+            print(self, shape, reply);
         }
         self.output.raw(&around[copied..]);
         self.deferred.ids = 0;
@@ -86,7 +102,7 @@ impl Connection<'_> {
             (_, Err(error)) => self.refuse(&error),
             (Shape::Top, Ok(CounterReply::Issued(ids))) => {
                 match ids.try_integers().ok().and_then(Iterator::last) {
-                    Some(top) => output.integer(top),
+                    Some(top) => output.id(top),
                     None => self.refuse(&Error::unavailable("no answer came: retry")),
                 }
             }
@@ -99,7 +115,7 @@ impl Connection<'_> {
                 output.bulk(itoa::Buffer::new().format(last))
             }
             (Shape::Value, Ok(CounterReply::Current(None))) => output.null(),
-            (Shape::Integer, Ok(CounterReply::Current(last))) => output.integer(last.unwrap_or(0)),
+            (Shape::Integer, Ok(CounterReply::Current(last))) => output.id(last.unwrap_or(0)),
             (Shape::OkIfChanged, Ok(CounterReply::Changed(false))) => output.null(),
             (Shape::Ok | Shape::OkIfChanged, Ok(CounterReply::Changed(_))) => output.ok(),
             (Shape::Changed, Ok(CounterReply::Changed(changed))) => output.integer(u8::from(changed)),

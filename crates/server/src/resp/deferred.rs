@@ -1,6 +1,6 @@
 //! Commands on dense counters that wait for the end of the turn.
 
-use crate::service::CounterBatch;
+use crate::service::{CounterBatch, Transactions};
 
 /// How a counter's answer is printed.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub(super) enum Shape {
 #[derive(Default)]
 pub(super) struct Deferred {
     pub batch: CounterBatch,
+    /// Scripts, which never wait together with `batch`, so that commands keep their order.
+    pub transactions: Transactions,
     /// Where each reply goes in the output.
     pub places: Vec<(usize, Shape)>,
     pub ids: usize,

@@ -46,6 +46,10 @@ impl Connection<'_> {
 
     #[inline]
     async fn execute(&mut self, command: Result<Command<'_>>, copies: Copies<'_>) -> usize {
+        #[cfg(feature = "lua")]
+        if !self.deferred.transactions.is_empty() && !matches!(command, Ok(Command::Eval(_))) {
+            Box::pin(self.settle()).await;
+        }
         let outcome = match command {
             Ok(Command::Incr { key, by }) => self.incr(key, by, copies).await,
             Ok(Command::Next(next)) => self.next(&next, copies).await,
@@ -77,7 +81,7 @@ impl Connection<'_> {
         }
         let top = Box::pin(self.session.issue_consecutive(target, by)).await?;
         self.session.release_ids();
-        self.output.integer(top);
+        self.output.id(top);
         Ok(1)
     }
 
@@ -91,7 +95,13 @@ impl Connection<'_> {
         if self.session.is_dense(target) {
             if next.idempotency_key.is_none() && next.fields.is_empty() {
                 let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
-                self.defer(target, next.key, CounterAction::Next { count, consecutive: false }, shape);
+                let plain = CounterAction::Next { count, consecutive: false };
+                self.defer(
+                    target,
+                    next.key,
+                    next.date.map_or(plain, |date| CounterAction::NextOn { count, date }),
+                    shape,
+                );
                 return Ok(1);
             }
             // The commands before this one must draw first.
@@ -100,7 +110,10 @@ impl Connection<'_> {
         if next.count.is_none() && next.idempotency_key.is_none() {
             return Ok(self.issue_run(target, copies.run(), next, false).await);
         }
-        let ids = self.session.issue(target, count, next.key, &next.fields, next.idempotency_key).await?;
+        let ids = self
+            .session
+            .issue_on(target, count, next.key, &next.fields, next.idempotency_key, next.date)
+            .await?;
         if next.count.is_some() {
             self.output.array(ids.len());
         }
@@ -114,7 +127,7 @@ impl Connection<'_> {
     async fn issue_run(&mut self, target: Target, run: usize, next: &Next<'_>, as_integers: bool) -> usize {
         let (mut left, mut count) = (run, run);
         while left > 0 {
-            match self.session.issue(target, count as u32, next.key, &next.fields, None).await {
+            match self.session.issue_on(target, count as u32, next.key, &next.fields, None, next.date).await {
                 Ok(ids) if as_integers => self.output.integers(ids),
                 Ok(ids) => self.output.bulks(ids),
                 // There may be enough left for some of them.
@@ -142,6 +155,24 @@ impl Connection<'_> {
                 self.output.text_map(&decoded.pairs());
             }
             Command::Counter(command) => self.counter(command).await?,
+            Command::Current(Next { name, key, date, .. }) => {
+                let target = self.session.target(&String::from_utf8_lossy(name)).await?;
+                self.defer(
+                    target,
+                    key,
+                    date.map_or(CounterAction::Current, CounterAction::CurrentOn),
+                    Shape::Value,
+                );
+            }
+            #[cfg(feature = "lua")]
+            Command::Eval(eval) => self.eval(eval).await?,
+            #[cfg(feature = "lua")]
+            Command::Script(arguments) => self.script_command(arguments)?,
+            Command::Watch(keys) => self.watch(keys).await?,
+            Command::Unwatch => {
+                self.watched = None;
+                self.output.ok();
+            }
             Command::Hello(arguments) => {
                 // Earlier replies belong to the earlier version of the protocol.
                 self.settle().await;
@@ -165,7 +196,11 @@ impl Connection<'_> {
         let (max_bytes, max_count) =
             (self.session.limits().request_bytes, self.session.limits().pipeline_depth);
         let outcome = match command {
-            Ok(Command::Discard) => return self.output.ok(),
+            Ok(Command::Discard) => {
+                self.watched = None;
+                return self.output.ok();
+            }
+            Ok(Command::Watch(_)) => Err(Error::invalid("WATCH inside MULTI is not allowed")),
             Ok(Command::Multi) => Err(Error::invalid("MULTI calls cannot be nested")),
             Ok(_) if transaction.count == max_count || transaction.frames.len() + frame.len() > max_bytes => {
                 let detail = format!("a MULTI may hold {max_count} commands and {max_bytes} bytes: split it");
@@ -191,10 +226,17 @@ impl Connection<'_> {
         let transaction = match self.transaction.take() {
             None => return self.refuse(&Error::invalid("EXEC without MULTI")),
             Some(transaction) if transaction.failed => {
+                self.watched = None;
                 return self.output.raw(b"-EXECABORT Transaction discarded because of previous errors.\r\n");
             }
             Some(transaction) => transaction,
         };
+        if let Some(watched) = self.watched.take() {
+            return self
+                .exec_watched(*watched, transaction)
+                .await
+                .unwrap_or_else(|error| self.refuse(&error));
+        }
         self.output.array(transaction.count);
         let (mut rest, mut places) = (transaction.frames.as_slice(), Vec::new());
         let mut full_at = self.turn_limit();

@@ -9,6 +9,9 @@ use crate::text::quoted;
 /// The Redis whose protocol this follows. Clients choose their commands by it.
 const REDIS_VERSION: &str = "7.0.0";
 
+/// How the clients for JavaScript begin their names.
+const JAVASCRIPT: [&str; 4] = ["node-redis", "ioredis", "iovalkey", "glidejs"];
+
 const MAX_NAME_BYTES: usize = 256;
 
 /// The settings that clients and tools ask for. No Redis snapshot or log is kept, and nothing is evicted.
@@ -32,7 +35,7 @@ impl Connection<'_> {
 
     pub(super) fn hello(&mut self, mut arguments: Arguments) -> Result<()> {
         let resp3 = match arguments.next() {
-            None => self.output.resp3,
+            None => self.output.dialect.resp3,
             Some(version @ (b"2" | b"3")) => version == b"3",
             Some(_) => {
                 self.output.error_as("NOPROTO", &Error::invalid("unsupported protocol version: use 2 or 3"));
@@ -50,7 +53,7 @@ impl Connection<'_> {
         }
         self.session.authenticate()?;
         let (id, output) = (self.client_id(), &mut self.output);
-        output.resp3 = resp3;
+        output.dialect.resp3 = resp3;
         output.map(7);
         ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| output.bulk(word));
         output.integer(2 + u8::from(resp3));
@@ -90,7 +93,15 @@ impl Connection<'_> {
     fn client(&mut self, mut arguments: Arguments) -> Result<()> {
         let subcommand = arguments.next().unwrap_or_default();
         match keyword(subcommand, &mut [0; 16]) {
-            b"SETINFO" | b"NO-EVICT" | b"NO-TOUCH" => self.output.ok(),
+            b"SETINFO" => {
+                if arguments.next().is_some_and(|attribute| attribute.eq_ignore_ascii_case(b"LIB-NAME")) {
+                    let library = arguments.next().unwrap_or_default().to_ascii_lowercase();
+                    self.output.dialect.rounds =
+                        JAVASCRIPT.iter().any(|name| library.starts_with(name.as_bytes()));
+                }
+                self.output.ok();
+            }
+            b"NO-EVICT" | b"NO-TOUCH" => self.output.ok(),
             b"SETNAME" => {
                 self.set_name(arguments.next().unwrap_or_default())?;
                 self.output.ok();

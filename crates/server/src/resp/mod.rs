@@ -8,7 +8,11 @@ mod execute;
 mod handshake;
 mod output;
 pub mod parser;
+#[cfg(feature = "lua")]
+mod scripts;
 mod turns;
+mod value;
+mod watch;
 
 pub(crate) use output::refusal;
 pub(crate) use turns::serve;

@@ -6,16 +6,40 @@ use fahao_engine::Ids;
 /// Scratch space that has grown beyond this is freed after use.
 const KEPT_BYTES: usize = 2 << 10;
 
+/// JavaScript's Redis clients misread integer replies from a little below 2^53.
+const ROUNDED_FROM: u64 = 9_000_000_000_000_000;
+
+/// How a client needs its replies.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Dialect {
+    pub resp3: bool,
+    /// It reads integers as doubles.
+    pub rounds: bool,
+}
+
 /// Replies not yet sent.
 #[derive(Default)]
 pub(super) struct Output {
     pub bytes: Vec<u8>,
-    pub resp3: bool,
+    pub dialect: Dialect,
     /// IDs as text, on their way to being framed.
     scratch: Vec<u8>,
 }
 
 impl Output {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, ..Self::default() }
+    }
+
+    /// An ID as an integer, or as text if the client would round it.
+    #[inline]
+    pub fn id(&mut self, id: u64) {
+        match self.dialect.rounds && id >= ROUNDED_FROM {
+            true => self.bulk(itoa::Buffer::new().format(id)),
+            false => self.integer(id),
+        }
+    }
+
     #[inline]
     pub fn raw(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
@@ -44,7 +68,7 @@ impl Output {
     }
 
     pub fn null(&mut self) {
-        self.raw(if self.resp3 { b"_\r\n" } else { b"$-1\r\n" });
+        self.raw(if self.dialect.resp3 { b"_\r\n" } else { b"$-1\r\n" });
     }
 
     pub fn array(&mut self, len: usize) {
@@ -52,7 +76,7 @@ impl Output {
     }
 
     pub fn map(&mut self, pairs: usize) {
-        if self.resp3 { self.line(b'%', pairs) } else { self.array(2 * pairs) }
+        if self.dialect.resp3 { self.line(b'%', pairs) } else { self.array(2 * pairs) }
     }
 
     pub fn text_map(&mut self, pairs: &[(&str, impl AsRef<[u8]>)]) {
@@ -66,7 +90,10 @@ impl Output {
     /// An integer reply for each ID.
     #[inline]
     pub fn integers(&mut self, ids: &Ids) {
-        ids.write(&mut self.bytes, b":", b"\r\n");
+        match self.dialect.rounds {
+            true => ids.try_integers().into_iter().flatten().for_each(|id| self.id(id)),
+            false => ids.write(&mut self.bytes, b":", b"\r\n"),
+        }
     }
 
     /// A bulk string for each ID.

@@ -4,16 +4,19 @@ use std::ops::RangeInclusive;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fahao_core::{
-    Codec, Decoded, Definition, Error, Explanation, Kind, Result, Scramble, SnowflakeSpec, Spec,
+    Codec, Decoded, Definition, Error, Explanation, Kind, Origin, Result, Scramble, SnowflakeSpec, Spec,
+    parse_span,
 };
 use fahao_engine::Generator;
-use fahao_wire::Preview;
+use fahao_wire::{Identified, Match, Preview};
 
 use super::session::Session;
 use crate::config::Scope;
 use crate::text::quoted;
 
 const SAMPLES: u64 = 3;
+/// An ID may bear a time this far ahead, after a recovery.
+const AHEAD_MS: i64 = 8 * 86_400_000;
 
 impl Session {
     /// Whoever may issue an ID can read it anyway, unless it is scrambled.
@@ -30,6 +33,30 @@ impl Session {
         self.readable(name).await?.decode(id)
     }
 
+    /// The generators that could have made `id`, among those that the caller may decode.
+    pub async fn identify(&mut self, id: &str) -> Result<Identified> {
+        // It names generators, which a caller who may only issue is not told of.
+        self.authorize(&[Scope::Decode], None)?;
+        let (engine, latest_ms) = (self.service.engine.clone(), self.now_ms() + AHEAD_MS);
+        let mut matches = Vec::new();
+        for (index, info) in engine.list().await?.into_iter().enumerate() {
+            if index % 64 == 63 {
+                tokio::task::yield_now().await;
+            }
+            let is_open = info.refusal.is_none() && self.authenticate()?.covers(&info.name);
+            let Some(spec) = is_open.then(|| info.definition.compile().ok()).flatten() else { continue };
+            // Any key shows whether the shape fits, and only then is a scrambled generator loaded.
+            let mut decoded = Codec::new(&spec, Some(&[0; 32]))?.decode(id);
+            if spec.scramble != Scramble::Off && (decoded.is_ok() || matches!(spec.kind, Kind::Snowflake(_)))
+            {
+                decoded = self.decode(&info.name, id).await;
+            }
+            let decoded = decoded.ok().filter(|it| spec.could_issue(it) && it.unix_ms() < Some(latest_ms));
+            matches.extend(decoded.map(|decoded| Match { name: info.name, decoded: (&decoded).into() }));
+        }
+        Ok(Identified { matches })
+    }
+
     /// Who held the worker number of `id`. Callers who may only issue are not told of nodes and tokens, and a
     /// store that is down does not stop an ID from being read.
     pub async fn holder_of(&mut self, name: &str, id: &Decoded) -> Option<String> {
@@ -42,8 +69,8 @@ impl Session {
         Ok(snowflake(name, &self.generator(name).await?.spec())?.explain())
     }
 
-    /// The IDs that can bear a time in `span`.
-    pub async fn range(&mut self, name: &str, span: RangeInclusive<i64>) -> Result<RangeInclusive<u64>> {
+    /// The IDs that can bear a time from `from` to `to`.
+    pub async fn range(&mut self, name: &str, from: &str, to: &str) -> Result<RangeInclusive<u64>> {
         let spec = self.readable(name).await?.spec();
         let layout = &snowflake(name, &spec)?.layout;
         if !spec.is_integer() || spec.scramble == Scramble::Whole {
@@ -52,11 +79,11 @@ impl Session {
                 "{name} is formatted or scrambled, so a span of time is no range of IDs"
             )));
         }
-        layout.range(*span.start(), *span.end())
+        layout.range(*span(&spec, from)?.start(), *span(&spec, to)?.end())
     }
 
     /// The ID with that time and those fields.
-    pub async fn compose(&mut self, name: &str, unix_ms: i64, fields: &[(&str, u64)]) -> Result<String> {
+    pub async fn compose(&mut self, name: &str, time: &str, fields: &[(&str, u64)]) -> Result<String> {
         let spec = self.readable(name).await?.spec();
         let snowflake = snowflake(name, &spec)?;
         if spec.scramble != Scramble::Off {
@@ -65,7 +92,7 @@ impl Session {
                 quoted(name)
             )));
         }
-        Ok(print(&Codec::new(&spec, None)?, compose(snowflake, unix_ms, fields)?, 0))
+        Ok(print(&Codec::new(&spec, None)?, compose(snowflake, *span(&spec, time)?.start(), fields)?, 0))
     }
 
     /// What a generator with this definition would be like.
@@ -86,6 +113,11 @@ impl Session {
     }
 }
 
+/// A bare date is that day in the generator's zone.
+fn span(spec: &Spec, time: &str) -> Result<RangeInclusive<i64>> {
+    parse_span(time, spec.definition().timezone.as_deref().unwrap_or("UTC"))
+}
+
 fn snowflake<'a>(name: &str, spec: &'a Spec) -> Result<&'a SnowflakeSpec> {
     match &spec.kind {
         Kind::Snowflake(snowflake) => Ok(snowflake),
@@ -101,8 +133,8 @@ fn compose(snowflake: &SnowflakeSpec, unix_ms: i64, fields: &[(&str, u64)]) -> R
     Ok(raw)
 }
 
-fn print(codec: &Codec, raw: u64, period: u32) -> String {
-    text(|out| codec.write(raw, period, out))
+fn print<'a>(codec: &Codec, raw: u64, origin: impl Into<Origin<'a>>) -> String {
+    text(|out| codec.write(raw, origin, out))
 }
 
 fn text(write: impl FnOnce(&mut Vec<u8>)) -> String {
@@ -114,18 +146,18 @@ fn text(write: impl FnOnce(&mut Vec<u8>)) -> String {
 /// IDs of the right shape. They are scrambled with a key of zeros, since the real one does not exist yet.
 fn samples(spec: &Spec) -> Result<Vec<String>> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-    let codec = || Codec::new(spec, Some(&[0; 32]));
+    let codec = Codec::new(spec, Some(&[0; 32]))?;
     let noise = |index: u64| {
         (now as u128 + u128::from(index)).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
     };
     let timed = |index| (now as u128) << 80 | noise(index) >> 48;
     let uuid = |bits: u128, version: u128| {
-        text(|out| fahao_core::write_uuid(bits & !(0xf << 76 | 3 << 62) | version << 76 | 2 << 62, out))
+        text(|out| codec.write_wide(bits & !(0xf << 76 | 3 << 62) | version << 76 | 2 << 62, out))
     };
     let indexes = 0..SAMPLES;
     Ok(match &spec.kind {
         Kind::Snowflake(snowflake) => {
-            let (layout, codec) = (&snowflake.layout, codec()?);
+            let layout = &snowflake.layout;
             let fields: Vec<_> = layout.caller_fields().map(|name| (name, 0)).collect();
             let first = compose(
                 snowflake,
@@ -136,12 +168,16 @@ fn samples(spec: &Spec) -> Result<Vec<String>> {
             in_tick.map(|index| print(&codec, first | index << layout.sequence_shift(), 0)).collect()
         }
         Kind::Sequence(sequence) => {
-            let (period, codec) = (sequence.calendar.period_at(now), codec()?);
+            let origin = Origin {
+                period: sequence.calendar.period_at(now),
+                key: b"7",
+                local_ms: codec.date_at(|| now),
+            };
             let numbers =
                 indexes.map(|index| sequence.start.saturating_add(sequence.increment.saturating_mul(index)));
             numbers
                 .filter(|&number| number <= sequence.last)
-                .map(|number| print(&codec, number, period))
+                .map(|number| print(&codec, number, origin))
                 .collect()
         }
         Kind::Uuid4 => indexes.map(|index| uuid(noise(index), 4)).collect(),

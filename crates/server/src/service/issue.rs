@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use fahao_core::{Error, Result};
-use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
+use fahao_core::{Date, Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, KeyPage, Request};
 use futures_util::future::join_all;
 
 use super::access::Caller;
 use super::session::{Known, Session, unauthenticated};
+use super::transactions::RAISERS;
 use crate::config::Scope;
 use crate::text::quoted;
 
@@ -80,6 +81,10 @@ impl Session {
         Target(self.recent.len() - 1)
     }
 
+    pub(super) fn known(&self, target: Target) -> &Known {
+        &self.recent[target.0]
+    }
+
     pub(super) async fn generator(&self, name: &str) -> Result<Generator> {
         match self.service.engine.loaded(name) {
             Some(generator) => Ok(generator),
@@ -120,7 +125,22 @@ impl Session {
         fields: &[(&str, u64)],
         idempotency_key: Option<&[u8]>,
     ) -> Result<&Ids> {
+        self.issue_on(target, count, key, fields, idempotency_key, None).await
+    }
+
+    /// [`issue`](Self::issue), under a business date if there is one.
+    #[inline]
+    pub async fn issue_on(
+        &mut self,
+        target: Target,
+        count: u32,
+        key: Option<&[u8]>,
+        fields: &[(&str, u64)],
+        idempotency_key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<&Ids> {
         let mut request = Request::new(count).fields(fields);
+        request.date = date;
         if let Some(key) = key {
             request = request.key(key);
         }
@@ -173,16 +193,19 @@ impl Session {
         });
         let mut paid = None;
         match op.action {
-            CounterAction::Next { count, .. } => {
+            CounterAction::Next { count, .. } | CounterAction::NextOn { count, .. } => {
                 let caller = self.caller.clone().ok_or_else(|| unauthenticated(&self.secret))?;
                 caller.spend(count)?;
                 paid = Some((caller, count));
             }
             // Counter code begins by setting 0, which can skip nothing.
-            CounterAction::Current | CounterAction::Set(0) | CounterAction::SetIfAbsent(0) => {}
+            CounterAction::Current
+            | CounterAction::CurrentOn(_)
+            | CounterAction::SetAbove(0)
+            | CounterAction::SetIfAbsent(0) => {}
             ref raise => {
                 let name = batch.groups[group].0.generator.name();
-                let allowed = self.authorize(&[Scope::Admin], Some(name)).map(drop);
+                let allowed = self.authorize(&RAISERS, Some(name)).map(drop);
                 let key = op.key.as_ref().map_or_else(String::new, quoted);
                 self.audit("set", name, &format!("{raise:?} {key}"), &allowed);
                 allowed?;
@@ -216,19 +239,22 @@ impl Session {
     }
 
     /// A dense counter's last number; `None` if it was never used.
-    pub async fn current(&mut self, name: &str, key: Option<Vec<u8>>) -> Result<Option<u64>> {
+    pub async fn current(
+        &mut self,
+        name: &str,
+        key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<Option<u64>> {
         self.authorize(&[Scope::Issue, Scope::Monitor, Scope::Admin], Some(name))?;
         let generator = self.generator(name).await?;
         require_dense(&generator)?;
-        match generator
-            .counters(vec![CounterOp { key, action: CounterAction::Current }])
-            .await
-            .pop()
-            .transpose()?
-        {
-            Some(CounterReply::Current(last)) => Ok(last),
-            _ => Err(Error::unavailable("no answer came: retry")),
-        }
+        generator.current(key, date).await
+    }
+
+    /// A page of a dense sequence's counters. It names keys that the caller may not know of, so `issue` will not do.
+    pub async fn keys(&mut self, name: &str, cursor: Option<&str>) -> Result<KeyPage> {
+        self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
+        self.generator(name).await?.keys(cursor).await
     }
 }
 

@@ -14,6 +14,7 @@ mod session;
 mod shared;
 mod tally;
 mod terms;
+mod transactions;
 
 pub(crate) use access::Access;
 pub(crate) use admin::Advance;
@@ -23,3 +24,4 @@ pub(crate) use peer::Peer;
 pub(crate) use session::Session;
 pub(crate) use shared::Service;
 pub(crate) use tally::{Count, Tally};
+pub(crate) use transactions::{Keys, Program, Transactions};

@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 
 use super::access::Access;
 use super::tally::Tally;
+use super::transactions::Scripts;
 use crate::channel::Budget;
 use crate::config::{Compat, Config, Limits};
 
@@ -17,6 +18,7 @@ pub(crate) struct Service {
     pub engine: Engine,
     pub limits: Limits,
     pub budget: Arc<Budget>,
+    pub(super) scripts: Scripts,
     pub(super) compat: Compat,
     /// The zone of `compat`.
     pub(super) zone: TimeZone,
@@ -39,6 +41,7 @@ impl Service {
             engine,
             budget: Arc::new(Budget::new(limits.buffer_bytes)),
             limits,
+            scripts: Scripts::default(),
             zone: compat.zone().unwrap_or(TimeZone::UTC),
             compat,
             tallies: (0..threads).map(|_| Arc::default()).collect(),

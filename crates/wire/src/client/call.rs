@@ -62,6 +62,15 @@ impl Call {
         call
     }
 
+    /// Adds a business date to [`issue`](Self::issue), if there is one.
+    #[must_use]
+    pub fn on(mut self, date: Option<fahao_core::Date>) -> Self {
+        if let Some(date) = date {
+            _ = write!(self.path, "&date={date}");
+        }
+        self
+    }
+
     /// Asks the generator `name` what `id` means. The reply is a [`Decoded`](crate::Decoded).
     pub fn decode(name: &str, id: &str) -> Self {
         Self::get(format!("/v1/ids/{}/{}", escape(name), escape(id)))
