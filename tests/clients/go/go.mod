@@ -1,0 +1,3 @@
+module fahao/tests/clients
+
+go 1.25
