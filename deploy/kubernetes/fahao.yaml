@@ -121,7 +121,7 @@ spec:
   selector: {app.kubernetes.io/name: fahao}
   ports:
     - {name: http, port: 7070, targetPort: http}
-    - {name: resp, port: 7071, targetPort: resp}
+    - {name: resp, port: 7071, targetPort: resp, appProtocol: tcp}
     - {name: grpc, port: 7072, targetPort: grpc}
 ---
 # Every pod, ready or not, for Prometheus and for operators.
@@ -135,3 +135,5 @@ spec:
   selector: {app.kubernetes.io/name: fahao}
   ports:
     - {name: http, port: 7070, targetPort: http}
+    # Nodes reach each other here, and a mesh must not parse what they say.
+    - {name: resp, port: 7071, targetPort: resp, appProtocol: tcp}

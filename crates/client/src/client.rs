@@ -139,7 +139,7 @@ impl Client {
             let grants = RemoteGrants::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(engine));
             own = Some(engine.generator(&name, spec, Arc::new(grants))?);
         }
-        let order = terms.order.and_then(|order| order.parse().ok()).filter(|order| *order != Order::Trend);
+        let order = terms.order.and_then(|order| order.parse::<Order>().ok()).filter(|order| *order != Order::Trend);
         let route = order.map(|order| Route::new(&name, order == Order::Dense, cluster.clone()).into());
         let (integers, strings) = (Lines::new(), Lines::new());
         let supply = Supply { name: name.clone(), own, is_integer: terms.integer, route, integers, strings };

@@ -182,9 +182,13 @@ impl Drop for Server {
 }
 
 /// Where other nodes reach this one: any TCP listener will do, and one beyond loopback does best.
+///
+/// Of those it takes the Redis protocol's, which a service mesh passes on as it is. It would parse the others as HTTP.
 fn link_address(config: &Config, addresses: &[(Protocol, Address)]) -> Result<Option<String>> {
-    let on_tcp = addresses.iter().filter_map(|(_, address)| Some((address.is_local(), address.tcp()?)));
-    let Some((_, address)) = on_tcp.min_by_key(|(is_local, _)| *is_local) else {
+    let on_tcp = addresses.iter().filter_map(|(protocol, address)| {
+        Some(((address.is_local(), !matches!(protocol, Protocol::Resp)), address.tcp()?))
+    });
+    let Some((_, address)) = on_tcp.min_by_key(|(rank, _)| *rank) else {
         return Ok(None);
     };
     let host = config.advertised_host()?.unwrap_or_else(|| match address.ip() {

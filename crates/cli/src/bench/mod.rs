@@ -51,7 +51,7 @@ pub struct Bench {
     /// Calls a second. Latency then counts from when each call was due [default: as fast as they are answered]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     rate: Option<u32>,
-    /// Spread the calls over this many counters of a dense sequence, which keeps them for good
+    /// Spread the calls over this many keys of a keyed or dense sequence. A dense one keeps them for good
     #[arg(long, value_parser = value_parser!(u64).range(1..))]
     keys: Option<u64>,
     /// What those counters' keys begin with

@@ -4,5 +4,6 @@ mod calls;
 mod failures;
 mod grants;
 mod issuing;
+mod merging;
 mod newer;
 mod support;

@@ -103,6 +103,14 @@ impl Generator {
         Ok(())
     }
 
+    /// As [`fill`](Self::fill) for a keyed sequence, but only from this node's memory. False if that lacks the numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn fill_key_at_once(&self, request: &Request, ids: &mut Ids) -> bool {
+        ids.reset(&self.issuer.printer);
+        self.issuer.admit(request).is_ok() && self.issuer.draw_key(request, &mut ids.drawn)
+    }
+
     /// A handle for one thread, several times faster than this one. Its IDs rise per handle, not per node.
     pub fn local(&self) -> Local {
         Local::new(self.clone())

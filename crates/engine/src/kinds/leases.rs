@@ -36,7 +36,7 @@ pub(crate) struct Leases {
     own: Mutex<Vec<Arc<OwnLease>>>,
     /// Held while a lease is begun, so that all who need one share it. It has the time of the next sweep.
     beginning: tokio::sync::Mutex<u64>,
-    looks: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Look>>>>,
+    looks: Mutex<BTreeMap<String, Arc<Look>>>,
 }
 
 pub(super) struct OwnLease {
@@ -65,9 +65,9 @@ impl OwnLease {
 /// What this node last saw of another's lease.
 #[derive(Default)]
 struct Look {
-    observed: Option<Observed>,
-    at_us: u64,
-    has_ended: bool,
+    /// With the elapsed time of the read. It is held during a read, so that all who want one share it.
+    last: tokio::sync::Mutex<Option<(Observed, u64)>>,
+    has_ended: AtomicBool,
 }
 
 impl Leases {
@@ -241,7 +241,7 @@ impl Leases {
 
     /// Whether this node has already found that the lease called `name` has ended.
     pub(super) fn is_known_to_have_ended(&self, name: &str) -> bool {
-        self.looks.lock().get(name).is_some_and(|look| look.try_lock().is_ok_and(|look| look.has_ended))
+        self.looks.lock().get(name).is_some_and(|look| look.has_ended.load(Ordering::Acquire))
     }
 
     /// How long another node's shared `lease` has left, unless it is renewed. It is zero only once the store says that
@@ -256,23 +256,28 @@ impl Leases {
             }
             looks.entry(name.into()).or_default().clone()
         };
-        let look = &mut *look.lock().await;
-        let left =
-            |look: &Look| look.observed.map_or(Duration::ZERO, |it| it.left(lease, context.elapsed_us()));
-        if !look.has_ended && (left(look).is_zero() || context.elapsed_us() >= look.at_us + LOOK_LASTS_US) {
-            storage.trusted().await?;
-            let key = [keys::lease(name)];
-            let snapshot = storage.snapshot(&key).await?;
-            look.at_us = context.elapsed_us();
-            look.observed = Some(Observed::of(&snapshot, look.observed, look.at_us));
-            look.has_ended = shared_leases::has_ended(&snapshot)?;
-            if !look.has_ended && left(look).is_zero() {
-                let end = rule!("end-first", shared_leases::end(context.now_ms()), Move::granting(()));
-                look.has_ended = matches!(storage.commit(&snapshot, end).await?, Attempt::Done(..));
-                self.link.note_silence(&lease.address, look.has_ended);
-            }
+        let mut last = look.last.lock().await;
+        if look.has_ended.load(Ordering::Acquire) {
+            return Ok(Duration::ZERO);
         }
-        Ok(if look.has_ended { Duration::ZERO } else { left(look).max(Duration::from_millis(1)) })
+        let left = |observed: Observed| observed.left(lease, context.elapsed_us());
+        let recent = last.filter(|(_, at_us)| context.elapsed_us() < at_us + LOOK_LASTS_US);
+        if let Some(left) = recent.map(|(observed, _)| left(observed)).filter(|left| !left.is_zero()) {
+            return Ok(left);
+        }
+        storage.trusted().await?;
+        let key = [keys::lease(name)];
+        let (snapshot, at_us) = (storage.snapshot(&key).await?, context.elapsed_us());
+        let observed = Observed::of(&snapshot, last.map(|(observed, _)| observed), at_us);
+        *last = Some((observed, at_us));
+        let mut has_ended = shared_leases::has_ended(&snapshot)?;
+        if !has_ended && left(observed).is_zero() {
+            let end = rule!("end-first", shared_leases::end(context.now_ms()), Move::granting(()));
+            has_ended = matches!(storage.commit(&snapshot, end).await?, Attempt::Done(..));
+            self.link.note_silence(&lease.address, has_ended);
+        }
+        look.has_ended.store(has_ended, Ordering::Release);
+        Ok(if has_ended { Duration::ZERO } else { left(observed).max(Duration::from_millis(1)) })
     }
 
     /// Resolves when a forward has grown slow and the shared `lease` has ended. Any executor may await it.

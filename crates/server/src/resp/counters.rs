@@ -1,5 +1,5 @@
-//! Commands on dense counters. They wait until the end of the turn and then share one commit; the
-//! replies of other commands are written around the places that they leave.
+//! Commands on dense and keyed counters. They wait until the end of the turn and then share one commit, or one
+//! forward to each owner; the replies of other commands are written around the places that they leave.
 
 use fahao_core::{Error, Result};
 use fahao_engine::{CounterAction, CounterOp, CounterReply};

@@ -1,4 +1,4 @@
-//! Commands on dense counters that wait for the end of the turn.
+//! Commands on dense and keyed counters that wait for the end of the turn.
 
 use crate::service::CounterBatch;
 

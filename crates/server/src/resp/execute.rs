@@ -62,7 +62,16 @@ impl Connection<'_> {
     async fn incr(&mut self, key: &[u8], by: u32, copies: Copies<'_>) -> Result<usize> {
         let (target, keyed) = self.session.route(key).await?;
         self.session.require_integers(target)?;
-        if self.session.is_dense(target) {
+        if self.session.has_keys(target) {
+            // A deferred command may be for the same key, and must draw first.
+            if keyed
+                && self.deferred.is_empty()
+                && let Some(ids) = self.session.issue_key_at_once(target, key, by, by > 1)
+                && let Some(top) = ids.try_integers()?.last()
+            {
+                self.output.integer(top);
+                return Ok(1);
+            }
             let (run, key) = (copies.run(), keyed.then_some(key));
             // With no other command to share its commit, a run is one request.
             if by == 1 && self.deferred.is_empty() && run * copies.frame.len() == copies.input.len() {
@@ -88,7 +97,7 @@ impl Connection<'_> {
         if count > 1 {
             Box::pin(self.make_room(target, count)).await?;
         }
-        if self.session.is_dense(target) {
+        if self.session.has_keys(target) {
             if next.idempotency_key.is_none() && next.fields.is_empty() {
                 let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
                 self.defer(target, next.key, CounterAction::Next { count, consecutive: false }, shape);

@@ -22,7 +22,7 @@ const TEXT_BYTES: usize = 64;
 #[derive(Clone, Copy)]
 pub(crate) struct Target(usize);
 
-/// Operations on dense counters, gathered so that each generator gets them in one call.
+/// Operations on dense and keyed counters, gathered so that each generator gets them in one call.
 #[derive(Default)]
 pub(crate) struct CounterBatch {
     groups: Vec<(Known, Vec<CounterOp>)>,
@@ -87,8 +87,36 @@ impl Session {
         }
     }
 
-    pub fn is_dense(&self, target: Target) -> bool {
-        self.recent[target.0].generator.is_dense()
+    /// Whether it is a dense or keyed sequence, whose commands are best gathered in a [`CounterBatch`].
+    #[inline]
+    pub fn has_keys(&self, target: Target) -> bool {
+        let generator = &self.recent[target.0].generator;
+        generator.is_dense() || generator.is_keyed()
+    }
+
+    /// `count` IDs of a keyed sequence, if this node can issue them from memory. Otherwise nothing is spent.
+    #[inline]
+    pub fn issue_key_at_once(
+        &mut self,
+        target: Target,
+        key: &[u8],
+        count: u32,
+        consecutive: bool,
+    ) -> Option<&Ids> {
+        let (known, caller) = (&self.recent[target.0], self.caller.as_deref()?);
+        if !known.generator.is_keyed() || caller.spend(count).is_err() {
+            return None;
+        }
+        let (tally, mut request) = (self.tally.of(self.protocol), Request::new(count).key(key));
+        request.consecutive = consecutive;
+        if !known.generator.fill_key_at_once(&request, &mut self.ids) {
+            caller.refund(count);
+            return None;
+        }
+        // It is counted only now, since a miss is counted where it is served. There is no wait to time.
+        _ = tally.begin();
+        known.issued.0.add(count.into());
+        Some(&self.ids)
     }
 
     /// About how long a reply with `count` of the generator's IDs is, in any protocol.
@@ -162,9 +190,11 @@ impl Session {
         require_dense(&self.recent[target.0].generator)
     }
 
-    /// Checks an operation on a dense counter and adds it to `batch`.
+    /// Checks an operation on a dense or keyed counter and adds it to `batch`.
     pub fn enqueue(&mut self, batch: &mut CounterBatch, target: Target, op: CounterOp) -> Result<()> {
-        self.require_dense(target)?;
+        if !(matches!(op.action, CounterAction::Next { .. }) && self.has_keys(target)) {
+            self.require_dense(target)?;
+        }
         let known = &self.recent[target.0];
         let group = batch.groups.iter().position(|(other, _)| Arc::ptr_eq(&other.issued, &known.issued));
         let group = group.unwrap_or_else(|| {

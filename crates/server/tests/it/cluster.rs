@@ -55,6 +55,13 @@ fn strict_calls_are_forwarded_over_any_listener() {
 }
 
 #[test]
+fn the_link_keeps_off_the_ports_that_a_mesh_would_parse() {
+    let node = Node::start("http = '127.0.0.1:0'\ngrpc = '127.0.0.1:0'\nresp = '127.0.0.1:0'");
+    let advertised = node.server.engine().nodes().wait().unwrap().remove(0).address;
+    assert_eq!(advertised, Some(format!("tcp://{}", node.server.resp_addr().unwrap())));
+}
+
+#[test]
 fn nodes_with_different_certificates_link_only_through_a_trusted_authority() {
     let store = TempDir::new().unwrap();
     let [first, second] = ["a", "b"].map(|name| Certificates::create(&store.path().join(name)));

@@ -8,6 +8,7 @@ mod grpc;
 mod http;
 mod limits;
 mod openapi;
+mod order;
 mod parser;
 mod reserve;
 mod resp;

@@ -180,6 +180,7 @@ fn the_documents_about_reserving_are_as_documented() {
         kind: "sequence".into(),
         order: Some("trend".into()),
         local: true,
+        owner: true,
         integer: true,
         format: Some(text()),
         outage_budget_ms: 1,
