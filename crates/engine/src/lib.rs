@@ -29,12 +29,14 @@ pub use api::{ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, Loc
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
 pub use node::{
-    Defined, FailoverStatus, GeneratorInfo, GeneratorPlan, NodeReport, Options, RecoveryOptions,
-    RecoveryPlan, ServerStatus, Status,
+    Defined, FailoverStatus, GeneratorInfo, GeneratorPlan, NodeReport, Options, Progress, RecoveryOptions,
+    RecoveryPlan, ServerStatus, Status, TransferRequest, Transferred,
 };
 pub use protocol::Run;
 pub use protocol::batch::CounterOp;
 pub use protocol::counters::CounterAction;
+#[doc(hidden)]
+pub use protocol::sites::Way;
 
 /// The link between nodes, for the servers that carry it.
 pub mod link {

@@ -72,8 +72,11 @@ pub(crate) fn check(scenario: &Scenario, specs: &[Spec], history: &History) -> V
         if history.loss.is_none() {
             counter.dense()?;
         }
-        counter.narrowed()?;
-        counter.above_floors()?;
+        // An edit or an `advance` holds at one site.
+        if history.splits == 0 {
+            counter.narrowed()?;
+            counter.above_floors()?;
+        }
     }
     history.violation.clone().map_or(Ok(()), Err)
 }
@@ -187,6 +190,9 @@ impl Counter<'_> {
             );
             for earlier in self.done.iter().take_while(|earlier| earlier.call.ended < Some(later.began)) {
                 let is_bound = is_global || (earlier.process.is_some() && earlier.process == later.process);
+                // A client that goes from one site to another may step down.
+                let is_bound =
+                    is_bound && !(self.history.splits > 0 && self.history.clients.contains(&process));
                 let spans_loss = loss.is_some_and(|loss| {
                     self.history.is_loss_undated || (earlier.began < loss && Some(loss) < later.call.ended)
                 });

@@ -1,6 +1,6 @@
 //! What callers and operators were told, and in what order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 
@@ -118,6 +118,11 @@ pub(crate) struct History {
     pub(crate) loss: Option<Moment>,
     /// The loss was a failover's, at some time that the checks need not know.
     pub(crate) is_loss_undated: bool,
+    /// How many moves and splits were begun.
+    pub(crate) moves: u64,
+    pub(crate) splits: u64,
+    /// The stores that they claimed.
+    pub(crate) targets: BTreeSet<usize>,
     pub(crate) promotions: u64,
     pub(crate) has_lost_node: bool,
     /// A server that had missed a term was promoted.

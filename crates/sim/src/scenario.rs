@@ -57,6 +57,10 @@ pub(crate) enum Fault {
     Loss,
     Failover,
     Upgrade,
+    /// The cluster moves to another store.
+    Move,
+    /// A site gives half of its share to a new one.
+    Split,
 }
 
 /// The format that a cluster starts in.
@@ -150,7 +154,13 @@ impl Scenario {
             !spares_nodes
                 || !matches!(
                     fault,
-                    Fault::Crash | Fault::Reboot | Fault::Shutdown | Fault::CopyFolder | Fault::OldFiles
+                    Fault::Crash
+                        | Fault::Reboot
+                        | Fault::Shutdown
+                        | Fault::CopyFolder
+                        | Fault::OldFiles
+                        | Fault::Move
+                        | Fault::Split
                 )
         });
         let replicas = match dice.between(1, 8) {
@@ -172,6 +182,7 @@ impl Scenario {
             (_, true) => dice.between(4000, 9000),
             _ if is_slow => dice.between(60_000, 120_000),
             _ if fails_over => dice.between(5000, 14_000),
+            _ if has(Fault::Move) || has(Fault::Split) => dice.between(3000, 9000),
             _ => dice.spread(700, 7000),
         };
         // Long before any clock is in the next period, a process may hold a range of it.
@@ -261,6 +272,8 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         (Loss, 10),
         (Failover, 6),
         (Upgrade, 2),
+        (Move, 12),
+        (Split, 12),
     ];
     let mut faults: Vec<_> = odds.iter().filter(|(_, odds)| dice.one_in(*odds)).map(|pair| pair.0).collect();
     // Mixtures that fahao does not claim to survive.
@@ -271,7 +284,7 @@ fn faults(dice: &Dice, subjects: &[Subject]) -> Vec<Fault> {
         faults.retain(|fault| *fault != Loss);
     }
     if faults.contains(&Loss) {
-        faults.retain(|fault| *fault != Anew);
+        faults.retain(|fault| !matches!(fault, Anew | Move));
     }
     if faults.contains(&Loss) || faults.contains(&Failover) {
         faults.retain(|fault| *fault != ClockLeap);

@@ -9,7 +9,7 @@ use crate::host::{Context, EngineThread, Task};
 use crate::kinds::Issuer;
 use crate::node::{
     self, Defined, GeneratorInfo, Mode, Node, NodeReport, Options, Purpose, RecoveryOptions, RecoveryPlan,
-    Status,
+    Status, TransferRequest, Transferred,
 };
 use crate::peer::{self, Stream};
 use crate::protocol::batch::CounterOp;
@@ -74,6 +74,25 @@ impl Engine {
     ) -> Task<RecoveryPlan> {
         let plan = move |engine: Self| async move { node::plan(&engine.node, &recovery).await };
         Self::start(Options { data_dir: None, ..options }, store, Purpose::Plan, plan)
+    }
+
+    /// Moves the cluster in the store `from` to the store `to`, or half of its share.
+    #[doc(hidden)]
+    pub fn transfer(
+        options: Options,
+        from: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
+        to: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
+        request: TransferRequest,
+    ) -> Task<Transferred> {
+        let trust_store = options.trust_store;
+        Self::start(Options { is_mover: true, ..options }, from, Purpose::Issue, move |engine| async move {
+            let ended = match to() {
+                Ok(to) => node::transfer(&engine.node, to, trust_store, &request).await,
+                Err(error) => Err(Error::invalid(format!("the new store: {error}")).caused_by(&error)),
+            };
+            engine.node.close().await;
+            ended
+        })
     }
 
     fn start<T, F>(

@@ -91,7 +91,7 @@ impl Generator {
         let field_bits = issuer.admit(request)?;
         if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {
             ids.drawn.fill(field_bits);
-            return Ok(());
+            return issuer.check_step(request, &ids.drawn).inspect_err(|_| ids.drawn.clear());
         }
         // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
         let mut drawn = Drawn::default();
@@ -187,6 +187,12 @@ impl Generator {
     #[doc(hidden)]
     pub fn spec(&self) -> Arc<Spec> {
         self.issuer.settings.lock().spec.clone()
+    }
+
+    /// How far apart this site's numbers or worker numbers lie: 1 until the cluster is split.
+    #[doc(hidden)]
+    pub fn site_step(&self) -> u64 {
+        self.issuer.stored.as_ref().map_or(1, |stored| stored.share().parts())
     }
 
     /// Whether its name once had other frozen keys, which a client may still hold.

@@ -111,9 +111,7 @@ impl Issuer {
             )));
         }
         if request.consecutive && request.count > 1 && !self.counts_by_one() {
-            return Err(Error::invalid(format!(
-                "\"{name}\" does not issue consecutive integers; ask for a batch instead"
-            )));
+            return Err(self.not_consecutive());
         }
         match &self.frozen.kind {
             fahao_core::Kind::Snowflake(spec) => spec.layout.place_fields(request.fields),
@@ -129,6 +127,24 @@ impl Issuer {
         spec.is_integer()
             && spec.scramble == Scramble::Off
             && matches!(&spec.kind, fahao_core::Kind::Sequence(spec) if spec.increment == 1)
+            && self.stored.as_ref().is_none_or(|stored| stored.share().is_whole())
+    }
+
+    fn not_consecutive(&self) -> Error {
+        Error::invalid(format!(
+            "\"{}\" does not issue consecutive integers; ask for a batch instead",
+            self.name
+        ))
+    }
+
+    /// A split or an edit may have widened the step since `request` was admitted, and its caller would take the
+    /// numbers in between for its own.
+    #[inline]
+    pub(crate) fn check_step(&self, request: &Request, drawn: &Drawn) -> Result<()> {
+        match request.consecutive && drawn.runs.iter().any(|run| run.count > 1 && run.step > 1) {
+            true => Err(self.not_consecutive()),
+            false => Ok(()),
+        }
     }
 
     /// Serves `count` numbers if they are in memory.
@@ -161,6 +177,7 @@ impl Issuer {
         if !self.draw(request.count.into(), out) && !self.kind.clone().take_at_once(&mut rest, out)? {
             self.wait_for(&rest, out).await?;
         }
+        self.check_step(request, out)?;
         out.fill(field_bits);
         if let Some(key) = key {
             *out = self

@@ -110,6 +110,7 @@ impl Catalog {
                 let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
                 return Ok(Attempt::Done((old, record), None));
             };
+            snapshot.identity.site().share().check_definition(name, old.as_ref(), &record)?;
             let names = match catalog::new_patterns(&record)?.is_empty() {
                 true => Vec::new(),
                 false => all_generators(storage).await?.into_keys().collect(),
@@ -292,6 +293,7 @@ impl Catalog {
         let stored: Option<Counter> =
             format::decode_some(self.storage.read(&[keys::counter(name, 0)]).await?[0].as_ref())?;
         (self.edit_live(name, |old, identity| {
+            old.check_site(identity)?;
             let period = old.sequence()?.calendar.period_at(self.storage.context.now_ms());
             old.advance(identity, period.max(stored.map_or(0, |counter| counter.period())), above)
         }))

@@ -69,6 +69,10 @@ pub(crate) async fn join(
             if is_new {
                 wait_for_first_term(&node).await?;
             }
+            if options.is_mover {
+                return Ok(());
+            }
+            storage.check_unfenced(&*storage.identity()?)?;
             declare_all(&node, &options.declared).await
         };
         if let Err(error) = started.await {
@@ -106,7 +110,9 @@ fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> 
         (None, Some(path)) => Some(Arc::new(DiskFolder::lock(path)?)),
         (None, None) => None,
     };
-    let storage = Arc::new(Storage::new(context, store, folder.clone()));
+    let mut storage = Storage::new(context, store, folder.clone());
+    storage.is_mover = options.is_mover;
+    let storage = Arc::new(storage);
     let Options { worker: pinned_worker, offline_start, .. } = *options;
     let (sources, data_folder) = (options.sources.clone(), folder.clone());
     let link =
@@ -170,8 +176,14 @@ async fn meet(
         recovery.check_durability().await?;
     }
     let mut stored = storage.peek_identity().await?.map(|(_, identity)| identity);
+    stored.iter().try_for_each(|stored| stored.check_usable(None))?;
     match evidence {
         Some(evidence) => storage.tell(|witness| witness.recall(evidence, stored.as_ref()))?,
+        None if stored.is_none() && options.is_mover => {
+            return Err(Error::conflict(
+                "the old store holds no cluster, so there is nothing to copy; check `--from`",
+            ));
+        }
         None if stored.is_none() => stored = Some(found_cluster(node, probe, options).await?),
         None => {}
     }

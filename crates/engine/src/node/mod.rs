@@ -15,6 +15,7 @@ mod replicas;
 mod roster;
 mod routes;
 mod status;
+mod transfer;
 mod upgrade;
 mod watch;
 
@@ -40,6 +41,8 @@ use replicas::Replicas;
 use roster::Seats;
 use routes::Routes;
 pub use status::{FailoverStatus, NodeReport, ServerStatus, Status};
+pub(crate) use transfer::transfer;
+pub use transfer::{Progress, TransferRequest, Transferred};
 pub(crate) use upgrade::upgrade;
 
 use crate::host::{Context, Task};
@@ -72,10 +75,12 @@ impl Node {
             let format = witness.identity().map_or(1, |(_, identity)| identity.format());
             (format, witness.stop().map(|stop| stop.reason.clone()), witness.stops())
         });
+        let share = self.storage.witness(|it| it.identity().map(|(_, identity)| identity.site().share()));
         Status {
             node: self.storage.node.clone(),
             cluster: self.storage.witness(|it| it.identity().map_or_else(Vec::new, |(_, it)| it.names())),
             format,
+            site: share.filter(|share| !share.is_whole()).map(|share| share.to_string()),
             store_error: if let Trust::Down(error) = self.storage.trust() {
                 Some(error.to_string())
             } else {

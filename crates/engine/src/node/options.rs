@@ -21,6 +21,7 @@ pub struct Options {
     pub(crate) sources: Option<Arc<dyn Sources>>,
     pub(crate) declared: Vec<(String, Definition)>,
     pub(crate) host: Option<Host>,
+    pub(crate) is_mover: bool,
 }
 
 impl Options {

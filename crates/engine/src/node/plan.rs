@@ -13,10 +13,11 @@ use super::status::NodeReport;
 use crate::protocol::counters::Counter;
 use crate::protocol::generator::Version;
 use crate::protocol::identity::Identity;
-use crate::protocol::margins::{self, Loss, Recovery, TimeFloor, capacity};
+use crate::protocol::margins::{self, Loss, Recovery, TimeFloor};
+use crate::protocol::shares::Share;
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::Worker;
-use crate::protocol::{Run, format, keys};
+use crate::protocol::{format, keys};
 
 /// A running node reports several times in this long.
 const SILENT_MS: i64 = 10_000;
@@ -32,6 +33,9 @@ const PEAK: u64 = 10;
 pub struct RecoveryPlan {
     /// Why issuing has stopped, if it has.
     pub halted: Option<String>,
+    /// The site that it would resume as, and its share. A backup from before a split shows too wide a share.
+    #[serde(default)]
+    pub site: String,
     /// The nodes that the store has not heard from lately. Each that is gone took what it knew with it.
     pub missing: Vec<String>,
     /// How much time the store is taken to have lost.
@@ -99,7 +103,11 @@ pub(crate) async fn plan(node: &Node, options: &RecoveryOptions) -> Result<Recov
         match version.as_ref().map(|version| (version, &version.spec.kind)) {
             Ok((version, Kind::Sequence(spec))) => {
                 let plan = planner.sequence(version, spec).await?;
-                sequences.push((capacity(spec), name, plan.margin));
+                sequences.push((
+                    Share::of(&planner.identity, version).numbers(spec, 0, 0).count,
+                    name,
+                    plan.margin,
+                ));
                 generators.push(plan);
             }
             Ok((version, Kind::Snowflake(spec))) => generators.push(planner.snowflake(version, spec).await?),
@@ -124,6 +132,7 @@ pub(crate) async fn plan(node: &Node, options: &RecoveryOptions) -> Result<Recov
         .collect();
     Ok(RecoveryPlan {
         halted,
+        site: planner.identity.site().share().to_string(),
         missing: missing(&reports, node.failover.missing()),
         lost_seconds: loss.seconds,
         margin,
@@ -153,7 +162,8 @@ impl Planner<'_> {
             Ok(())
         }))
         .await?;
-        let (capacity, left) = (capacity(spec), |mark| Run::rest_of(spec, mark, 0).count);
+        let left = |mark| Share::of(&self.identity, version).numbers(spec, mark, 0).count;
+        let capacity = left(0);
         let mut age_ms =
             self.now_ms - version.record().born_ms() - 1000 * self.loss.seconds.min(1 << 40) as i64;
         if spec.calendar.resets() {

@@ -15,7 +15,8 @@ use crate::protocol::format::{FORMAT, Stored};
 use crate::protocol::generator::{Version, not_found};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
-use crate::protocol::margins::{self, capacity};
+use crate::protocol::margins;
+use crate::protocol::shares::Share;
 use crate::protocol::witness::Witness;
 use crate::protocol::{Move, format, keys};
 use crate::storage::{Attempt, Storage, Trust};
@@ -60,6 +61,7 @@ impl RecoveryOptions {
     fn check(
         &self,
         generators: &BTreeMap<String, Result<Version>>,
+        identity: &Identity,
         can_name: bool,
         at_ms: i64,
     ) -> Result<margins::Recovery> {
@@ -93,9 +95,11 @@ impl RecoveryOptions {
             let meanwhile = "a cluster that has stopped must first be recovered with one margin for all";
             return Err(format::needs_upgrade(&format!("{meanwhile}, since a margin by name")));
         }
-        let live = generators.values().flatten().filter(|version| !version.is_deleted());
+        let live =
+            generators.values().flatten().filter(|it| !it.is_deleted() && it.check_site(identity).is_ok());
         for version in live.filter(|version| !self.margins.contains_key(&version.name)) {
-            let (name, Ok(capacity)) = (&version.name, version.sequence().map(capacity)) else { continue };
+            let (name, Ok(spec)) = (&version.name, version.sequence()) else { continue };
+            let capacity = Share::of(identity, version).numbers(spec, 0, 0).count;
             let cure = format!("`fahao recover --plan` proposes one for it, to give as `--margin {name}=N`");
             if self.margin.is_none() && capacity < 10 * DEFAULT_MARGIN {
                 let detail =
@@ -108,8 +112,25 @@ impl RecoveryOptions {
                 )));
             }
         }
-        Ok(margins::Recovery { at_ms, margin, named })
+        Ok(margins::Recovery { at_ms, margin, named, ..Default::default() })
     }
+}
+
+/// Refuses a server whose own settings invite a loss, unless it is to be trusted.
+pub(super) async fn check_durability(storage: &Storage, trust_store: bool) -> Result<()> {
+    match storage.risks().await?.join("; ") {
+        risks if risks.is_empty() => {}
+        risks if trust_store => {
+            tracing::warn!("the store may lose acknowledged writes, and is trusted anyway: {risks}")
+        }
+        risks => {
+            return Err(Error::conflict(format!(
+                "the store may lose acknowledged writes, which would repeat IDs: {risks}. Change that, or accept it \
+                 with --trust-store"
+            )));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) struct Recovery {
@@ -125,21 +146,8 @@ impl Recovery {
         Self { storage, routes, unattended: options.auto_recover, trust_store: options.trust_store }
     }
 
-    /// Refuses a server whose own settings invite a loss.
     pub(super) async fn check_durability(&self) -> Result<()> {
-        match self.storage.risks().await?.join("; ") {
-            risks if risks.is_empty() => {}
-            risks if self.trust_store => {
-                tracing::warn!("the store may lose acknowledged writes, and is trusted anyway: {risks}")
-            }
-            risks => {
-                return Err(Error::conflict(format!(
-                    "the store may lose acknowledged writes, which would repeat IDs: {risks}. Change that, or accept it \
-                     with --trust-store"
-                )));
-            }
-        }
-        Ok(())
+        check_durability(&self.storage, self.trust_store).await
     }
 
     /// Stops the cluster if it is running, gives the nodes time to repair, and starts it again.
@@ -147,8 +155,12 @@ impl Recovery {
         let (storage, options) = (&self.storage, options.into());
         // Checked before the stop too, so that a refusal leaves a sound cluster running.
         let identity = storage.peek_identity().await?.map(|(_, identity)| identity);
+        if identity.as_ref().is_some_and(|it| it.site().is_left() && it.halted().is_none()) {
+            return Err(Error::conflict("the cluster has moved to another store; recover that one"));
+        }
         let can_name = takes_named_margins(storage, identity.as_ref()).await?;
-        let margin = options.check(&all_generators(storage).await?, can_name, 0)?.margin;
+        let site = identity.unwrap_or_else(|| Identity::found(String::new(), &Default::default()));
+        let margin = options.check(&all_generators(storage).await?, &site, can_name, 0)?.margin;
         let earlier = storage.stop_cluster(Some("a recovery was begun")).await?.1.recoveries().len();
         storage.context.sleep(QUIET).await;
         let (probe, keys) = (storage.probe().await?, [keys::identity(), keys::catalog()]);
@@ -165,8 +177,12 @@ impl Recovery {
                 };
             }
             let generators = all_generators(storage).await?;
-            let recovery =
-                options.check(&generators, identity.format() == FORMAT, storage.context.now_ms())?;
+            let recovery = options.check(
+                &generators,
+                &identity,
+                identity.format() == FORMAT,
+                storage.context.now_ms(),
+            )?;
             if identity.recoveries().iter().skip(earlier).any(|other| other.covers(&recovery)) {
                 return Ok(Attempt::Done((), None));
             }

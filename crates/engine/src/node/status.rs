@@ -18,6 +18,9 @@ pub struct Status {
     /// The format of the cluster's store, which `upgrade` raises.
     #[serde(default = "format::first")]
     pub format: u32,
+    /// Which site this is and what share it has, once the cluster has been split.
+    #[serde(default)]
+    pub site: Option<String>,
     /// Why the store cannot be reached.
     pub store_error: Option<String>,
     /// Why issuing has stopped until a recovery.

@@ -77,7 +77,7 @@ pub(crate) fn height(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<C
 
 /// Every number of `period` that is still free.
 pub(super) fn free(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Run {
-    Run::rest_of(spec, frontier(snapshot, spec, counter, period).unwrap_or(0), period)
+    snapshot.share().numbers(spec, frontier(snapshot, spec, counter, period).unwrap_or(0), period)
 }
 
 /// The most of a counter's `left` numbers to hold ahead of need, so that restarts do not exhaust it.

@@ -50,6 +50,7 @@ impl Version {
             _ if rule!("anew-recovered", old.may_be_reborn(identity)) => {
                 "the cluster was recovered, so it may have been used"
             }
+            _ if rule!("anew-split", self.is_shared(identity)) => "another site has it, and may have used it",
             _ if identity.format() < FORMAT => return Err(format::needs_upgrade("defining a name anew")),
             _ => {
                 let GeneratorRecord { born_ms, born_after, edition, .. } = *old;

@@ -53,6 +53,17 @@ impl Witness {
         let known = self.identity.as_ref().map(|(_, known)| known.clone());
         let knew = known.as_ref().and_then(|known| known.term());
         let stored = record.map(|record| decode::<Identity>(&record.value)).transpose()?;
+        stored.iter().try_for_each(|stored| self.check_usable(stored))?;
+        // A promoted replica may lack a fence or a halving, which is then put back like a mark.
+        let is_promoted = knew.is_some_and(|knew| {
+            knew.server() != probe.server
+                && (knew.keeps_roster() || probe.replication.replicas == Replicas::Synchronous)
+        });
+        let mended = (stored.as_ref().zip(known.as_deref()))
+            .filter(|(it, known)| is_promoted && it.continues(known) && it.site().is_same_store(known.site()))
+            .filter(|(it, _)| it.halted().is_none())
+            .and_then(|(stored, known)| stored.with_lost_transfer(known));
+        let (is_mended, stored) = (mended.is_some(), mended.or(stored));
         let Some((record, stored, term)) =
             record.zip(stored.as_ref()).and_then(|(record, it)| Some((record, it, it.term()?)))
         else {
@@ -65,6 +76,8 @@ impl Witness {
         if self.hear_of_stop(record.token, stored) {
             return Ok(Arrival::Stopped);
         }
+        // The terms of the store that the cluster has moved from say nothing of this one's servers.
+        let knew = knew.filter(|_| known.as_ref().is_some_and(|it| !stored.site().is_moved_since(it.site())));
         let is_same_server = self.entered.is_some() && knew.is_some_and(|knew| knew.server() == probe.server);
         let is_line_broken = self.promised.as_ref().is_some_and(|promised| !term.descends_from(promised));
         if is_same_server && knew.is_some_and(|knew| !term.descends_from(&knew.ballot())) {
@@ -83,6 +96,10 @@ impl Witness {
                 true => self.stop_for("the cluster's term"),
                 false => Arrival::Write(stored.with_term(next)),
             });
+        }
+
+        if is_mended {
+            return Ok(Arrival::Write(stored.clone()));
         }
 
         let is_home = self.entered.as_deref() == Some(term.name()) && self.promised == Some(term.ballot());

@@ -11,6 +11,7 @@ use super::format::{self, FORMAT, Stored, is_default};
 use super::identity::Identity;
 use super::margins::{self, Reaches};
 use super::run::Run;
+use super::shares::Share;
 
 /// How many periods keep their floor: enough for any node whose clock is a period off.
 const FLOORS_KEPT: usize = 4;
@@ -75,6 +76,9 @@ pub(crate) struct GeneratorRecord {
     /// The mark that its source was found below. Nothing more is taken from it until the operator lifts this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) source_went_below: Option<u64>,
+    /// The share that its site had when it was made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) born_in: Share,
 }
 
 impl Stored for GeneratorRecord {
@@ -119,6 +123,7 @@ impl GeneratorRecord {
             reaches: Reaches::default(),
             lifted: 0,
             source_went_below: None,
+            born_in: identity.site().share(),
         })
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::{FORMAT, Stored, is_default};
 use super::margins::Recovery;
+use super::sites::Site;
 use super::terms::Term;
 
 /// A name that is made this soon after a recovery may be one that the store lost, with its counters.
@@ -27,6 +28,9 @@ pub(crate) struct Identity {
     /// The cluster is new, and upgrades itself unless an older node turns up.
     #[serde(default, skip_serializing_if = "is_default")]
     upgrades_itself: bool,
+    /// Only an identity with a term has one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    site: Site,
 }
 
 impl Stored for Identity {
@@ -52,6 +56,7 @@ impl Identity {
             recoveries: Vec::new(),
             term,
             upgrades_itself,
+            site: Site::default(),
         }
     }
 
@@ -92,6 +97,42 @@ impl Identity {
         self.recoveries.iter().take_while(is_old).count()
     }
 
+    pub(crate) fn site(&self) -> &Site {
+        &self.site
+    }
+
+    pub(crate) fn with_site(&self, site: Site) -> Self {
+        Self { site, ..self.clone() }
+    }
+
+    /// Refuses a store that is not open, or that is not for a node that has `known` its cluster to use or to stop.
+    pub(crate) fn check_usable(&self, known: Option<&Self>) -> Result<()> {
+        self.site.check_usable(known.filter(|known| self.continues(known)).map(Self::site))
+    }
+
+    /// This identity with the move or the split that it lacks and a node has `known` of, if there is one.
+    pub(crate) fn with_lost_transfer(&self, known: &Self) -> Option<Self> {
+        let site = self.site.with_knowledge_of(&known.site, self.continues(known));
+        (site != self.site).then(|| self.with_site(site))
+    }
+
+    /// What the store that is to be filled from this one holds meanwhile. No version of fahao issues from it.
+    pub(crate) fn claiming(&self, claim: &str) -> Self {
+        self.with_site(self.site.claiming(claim))
+    }
+
+    /// What opens the store that this one has handed over to, on `probe`'s server.
+    pub(crate) fn successor(&self, term_name: String, probe: &Probe) -> Option<Self> {
+        let ((site, has_opened), term) = (self.site.successor()?, self.term.as_ref()?);
+        let halted = has_opened.then(|| {
+            "it was copied from an old store a second time, and lacks what was granted after the first copy, which \
+             must never be used again"
+                .into()
+        });
+        let (term, place) = (Some(term.transplanted(term_name, probe)), probe.place.clone());
+        Some(Self { site, halted, term, place, ..self.clone() })
+    }
+
     /// Refuses a file that is no longer where the cluster left it.
     pub(crate) fn check_place(&self, place: Option<&str>) -> Result<()> {
         if self.place.as_deref() == place {
@@ -105,6 +146,7 @@ impl Identity {
 
     /// The stored identity, stopped for `reason`, and with whatever it has lost of the one that a node `knew`.
     pub(crate) fn stopped(mut self, knew: &Self, reason: Option<String>) -> Self {
+        self = self.with_lost_transfer(knew).unwrap_or(self);
         self.halted = self.halted.or(reason);
         for id in knew.former_ids.iter().chain([&knew.id]) {
             if !self.answers_to(id) {
@@ -124,7 +166,8 @@ impl Identity {
 
     /// The margin stands for whatever nodes that are missing were granted, so the new term waits for nobody.
     pub(crate) fn recovered(mut self, recovery: Recovery, term_name: String, probe: &Probe) -> Self {
-        self.recoveries.push(recovery);
+        let share = self.site.share();
+        self.recoveries.push(Recovery { share, ..recovery });
         let term = self.term.map(|term| term.succeed(0, None, None, term_name, probe).granting());
         Self { halted: None, place: probe.place.clone(), term, ..self }
     }

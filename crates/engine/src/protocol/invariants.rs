@@ -64,6 +64,12 @@ pub(crate) fn broken(key: &Key, old: Option<&Record>, write: &Write, is_repair: 
     }
     if is_identity {
         let (before, after): (Identity, Identity) = (decode(&old.value)?, decode(value)?);
+        if before.site().is_filling() {
+            return Ok(None);
+        }
+        if !before.site().may_become(after.site()) {
+            return Ok(Some(10));
+        }
         let is_resumed = before.halted().is_some() && after.halted().is_none();
         if after.recoveries().len() < before.recoveries().len() + usize::from(is_resumed) {
             return Ok(Some(7));

@@ -15,6 +15,10 @@ pub(crate) const COUNTERS: &str = "counters/";
 pub(crate) const DENSE: &str = "dense/";
 pub(crate) const WORKERS: &str = "workers/";
 pub(crate) const REPLIES: &str = "replies/";
+pub(crate) const FAMILIES: [&str; 4] = [COUNTERS, DENSE, WORKERS, REPLIES];
+
+/// The namespaces that a move copies whole, beside each generator's own.
+pub(crate) const MOVED: [&str; 2] = [RECEIPTS, TURNS];
 
 pub(crate) fn identity() -> Key {
     Key::new(CLUSTER, "identity")

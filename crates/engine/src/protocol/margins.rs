@@ -13,6 +13,7 @@ use super::format::is_default;
 use super::generator::Version;
 use super::identity::Identity;
 use super::run::Run;
+use super::shares::{Share, is_divisible};
 use super::window::{Ticks, WindowRequest};
 
 /// How far two clocks may differ before one of them is no longer believed.
@@ -31,6 +32,9 @@ pub(crate) struct Recovery {
     /// would ignore it, so it is empty in format 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) named: BTreeMap<String, u64>,
+    /// A margin counts the numbers that the site issues, which lie further apart the smaller its share is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) share: Share,
 }
 
 impl Recovery {
@@ -83,7 +87,11 @@ pub(super) fn skip(identity: &Identity, generator: &Version, period: u32, skippe
             let now_ms = recovery.at_ms.saturating_add(PERIOD_SKEW_MS);
             period <= rule!("next-period", last_period(spec, now_ms), spec.calendar.period_at(now_ms))
         })
-        .fold(0, |sum: u64, recovery| sum.saturating_add(recovery.margin_of(&generator.name)));
+        .fold(0, |sum: u64, recovery| {
+            let apart =
+                if rule!("share-margin", is_divisible(&generator.spec)) { recovery.share.parts() } else { 1 };
+            sum.saturating_add(recovery.margin_of(&generator.name).saturating_mul(apart))
+        });
     rule!("margin", margin.saturating_mul(spec.increment))
 }
 

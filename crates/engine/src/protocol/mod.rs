@@ -27,10 +27,12 @@
 //! 9. **A server grants only once it holds every earlier grant.** With `replicas=all` a grant waits until each
 //!    replica that may be promoted has it. Otherwise every node puts back what a new primary lacks, in a roll call.
 //!    ([`terms`], [`failover`], [`roster`], [`receipts`])
+//! 10. **No two stores can grant the same number.** A store is fenced, or its share halved, before its marks are
+//!     copied to another, and neither is ever undone. ([`sites`], [`shares`])
 //!
 //! By 1 to 3, the grants of one mark never overlap. By 4 and 5, the numbers issued from them never repeat, and by
-//! 6 nor do their IDs. 7 to 9 keep this true when the store, or the program, changes. No step needs a clock, a
-//! lease or a clean shutdown. [`invariants`] checks every write against 2, 3 and 6 to 9 before it is sent.
+//! 6 nor do their IDs. 7 to 10 keep this true when the store, or the program, changes. No step needs a clock, a
+//! lease or a clean shutdown. [`invariants`] checks every write against 2, 3 and 6 to 10 before it is sent.
 
 pub(crate) mod batch;
 pub(crate) mod catalog;
@@ -54,6 +56,8 @@ pub(crate) mod resume;
 pub(crate) mod roster;
 mod run;
 mod seen;
+pub(crate) mod shares;
+pub(crate) mod sites;
 pub(crate) mod sources;
 pub(crate) mod stamper;
 pub(crate) mod terms;

@@ -9,6 +9,7 @@ use fahao_store::{Key, Record, Token};
 use super::format::{self, Stored};
 use super::generator::Version;
 use super::identity::Identity;
+use super::shares::Share;
 
 /// What a move is worked out from. Its commit fails if the identity, the generator, or any record that it
 /// writes has changed since.
@@ -26,6 +27,11 @@ pub(crate) struct Snapshot<'a> {
 impl Snapshot<'_> {
     pub(crate) fn generator(&self) -> &Version {
         self.generator.as_ref().expect("a generator's moves get a snapshot that was taken for it")
+    }
+
+    /// The part of the generator's numbers that this site may grant.
+    pub(crate) fn share(&self) -> Share {
+        Share::of(&self.identity, self.generator())
     }
 
     pub(crate) fn get<T: Stored>(&self, slot: usize) -> Result<Option<T>> {

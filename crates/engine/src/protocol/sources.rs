@@ -13,6 +13,7 @@ use super::identity::Identity;
 use super::margins;
 use super::moves::{Move, Snapshot};
 use super::run::Run;
+use super::shares::Share;
 
 /// The other system shares what is left, and may keep the step in 32 bits.
 const MAX_SPAN: u64 = 100_000_000;
@@ -25,6 +26,7 @@ pub(crate) struct Draw {
     /// The margin that is still to be skipped, if a recovery has come since the last range.
     skip: Option<u64>,
     recoveries: usize,
+    share: Share,
 }
 
 impl Draw {
@@ -34,11 +36,12 @@ impl Draw {
         if let Some(mark) = rule!("source-stays-refused", generator.record.source_went_below) {
             return Err(went_back(&generator.name, mark, true));
         }
-        let span = request.count(counters::free(snapshot, spec, old, 0).count).saturating_mul(spec.increment);
+        let free = counters::free(snapshot, spec, old, 0);
+        let span = request.count(free.count).saturating_mul(free.step);
         let (mark, skipped) = old.map_or((0, 0), |old| (old.next, old.recoveries));
         let skip = margins::skip(&snapshot.identity, generator, 0, skipped);
         let skip = rule!("source-margin", (skip > 0).then_some(skip));
-        Ok(Self { span: span.min(MAX_SPAN.max(spec.increment)), mark, skip, recoveries })
+        Ok(Self { span: span.min(MAX_SPAN.max(free.step)), mark, skip, recoveries, share: snapshot.share() })
     }
 
     /// The lowest number to use of a source that was found at `position`, or `None` if it has gone back.
@@ -52,7 +55,7 @@ impl Draw {
     }
 
     /// Grants what was `taken` from `floor` on, and says how many numbers are left after it. Grants nothing if
-    /// another range, or a recovery, has overtaken it.
+    /// another range, a recovery or a split has overtaken it.
     pub(crate) fn reserve(
         &self,
         snapshot: &Snapshot,
@@ -64,11 +67,12 @@ impl Draw {
         let mark = old.map_or(0, |old| old.next);
         let is_current = spec.source.is_some()
             && generator.record.source_went_below.is_none()
-            && snapshot.identity.recoveries().len() == self.recoveries;
+            && snapshot.identity.recoveries().len() == self.recoveries
+            && snapshot.share() == self.share;
         if !is_current || first >= taken.end || rule!("source-above-mark", first < mark) {
             return Ok(Move::granting(None));
         }
-        let mut free = Run::rest_of(spec, first, 0);
+        let mut free = self.share.numbers(spec, first, 0);
         let run = free.take(free.count - free.from(taken.end).count);
         match (run.count, free.count) {
             (0, 0) => Err(exhausted(name, spec)),

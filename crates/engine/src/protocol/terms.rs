@@ -91,6 +91,11 @@ impl Term {
         term.with_servers(&probe.replication)
     }
 
+    /// The term that follows this one in another store, whose servers have nothing to do with this one's.
+    pub(super) fn transplanted(&self, name: String, probe: &Probe) -> Self {
+        Self { number: self.number + 1, void: self.void.clone(), ..Self::first(name, probe) }.granting()
+    }
+
     /// The term that follows this one, which `probe`'s server holds in its identity's write number `writes`.
     ///
     /// The node that begins it `knew` some term, and has `promised` to enter none below a ballot.

@@ -109,7 +109,8 @@ pub(crate) fn extend(
     request: WindowRequest,
 ) -> Result<Move<Option<Window>>> {
     let spec = snapshot.generator().snowflake()?;
-    let is_in_pool = rule!("narrowed-worker", spec.workers.contains(window.worker), true);
+    let is_in_pool = rule!("narrowed-worker", spec.workers.contains(window.worker), true)
+        && snapshot.share().has_worker(window.worker);
     let Some(old) = own(snapshot, window)?.filter(|_| is_in_pool) else { return Ok(Move::granting(None)) };
     let floor = TimeFloor::of(&snapshot.identity, snapshot.generator(), spec);
     if rule!("recovered-extension", old.from < floor.tick) {

@@ -196,8 +196,9 @@ impl Witness {
                 continue;
             }
             let stored: Identity = decode(&record.value)?;
-            let is_entered =
-                stored.term().map(Term::name) == self.entered.as_deref() && stored.halted().is_none();
+            let is_entered = stored.term().map(Term::name) == self.entered.as_deref()
+                && stored.halted().is_none()
+                && self.check_usable(&stored).is_ok();
             if !self.is_bystander && (self.has_terms() || stored.term().is_some()) && !is_entered {
                 return Ok(Verdict::Doubtful);
             }
@@ -208,6 +209,11 @@ impl Witness {
         self.check_running().map(|()| Verdict::Sound)
     }
 
+    /// Refuses a store that this node must neither use nor stop.
+    pub(crate) fn check_usable(&self, stored: &Identity) -> Result<()> {
+        stored.check_usable(self.identity.as_ref().map(|(_, known)| &**known))
+    }
+
     /// Stops this node if the `stored` identity says so, or is not its cluster's. Says whether it has stopped.
     pub(super) fn hear_of_stop(&mut self, token: Token, stored: &Identity) -> bool {
         if let Some((_, known)) = self.identity.clone() {
@@ -215,9 +221,13 @@ impl Witness {
                 self.halt("the store lost its data and was set up again".into(), true);
                 return true;
             }
-            if stored.is_recovered_since(&known) {
-                // A whole stop and recovery went by unseen.
-                self.era += 1;
+            if stored.with_lost_transfer(&known).is_some() {
+                self.saw_loss("a move or a split");
+                return true;
+            }
+            if stored.is_recovered_since(&known) || stored.site().is_moved_since(known.site()) {
+                // Either a whole stop and recovery went by unseen, or this store has none of the old one's terms.
+                self.era += u64::from(stored.is_recovered_since(&known));
                 self.identity = Some((token, stored.clone().into()));
                 self.begin_afresh();
             }
@@ -230,7 +240,7 @@ impl Witness {
         self.stop.is_some()
     }
 
-    /// A recovery has allowed for every node and term before it.
+    /// A recovery or a move has allowed for every node and term before it.
     fn begin_afresh(&mut self) {
         (self.entered, self.promised, self.setback, self.acquaintances) = Default::default();
     }
@@ -260,7 +270,8 @@ impl Witness {
         stored: Option<&Identity>,
     ) -> Result<()> {
         let own: Identity = decode(&identity.value)?;
-        if !stored.is_some_and(|stored| stored.is_recovered_since(&own)) {
+        stored.iter().try_for_each(|stored| stored.check_usable(Some(&own)))?;
+        if !stored.is_some_and(|it| it.is_recovered_since(&own) && it.with_lost_transfer(&own).is_none()) {
             // A roll call may have ended on the strength of the earlier process's answer.
             let has_roll_calls = own.term().is_some_and(Term::keeps_roster);
             self.promised = rule!("kept-promise", promised.filter(|_| has_roll_calls));
@@ -300,7 +311,9 @@ impl Witness {
     /// knew. Says whether it did.
     pub(crate) fn resume(&mut self, stored: Option<(Record, Identity)>) -> bool {
         let (Some(stop), Some((_, own))) = (&mut self.stop, &self.identity) else { return false };
-        let stored = stored.filter(|(_, stored)| stored.continues(own));
+        let stored = stored.filter(|(_, it)| {
+            it.continues(own) && it.check_usable(Some(own)).is_ok() && it.with_lost_transfer(own).is_none()
+        });
         let is_halted = stored.as_ref().is_some_and(|(_, stored)| stored.halted().is_some());
         let Some((record, identity)) =
             stored.filter(|(_, stored)| stored.is_recovered_since(own) && !is_halted)

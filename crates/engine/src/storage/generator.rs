@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Storage, interrupted};
 use crate::protocol::generator::Version;
+use crate::protocol::shares::Share;
 use crate::protocol::terms::Term;
 use crate::protocol::witness::Witness;
 use crate::protocol::{Snapshot, keys};
@@ -39,6 +40,11 @@ impl StoredGenerator {
 
     pub(crate) fn version(&self) -> Arc<Version> {
         self.version.lock().0.clone()
+    }
+
+    /// The part of its numbers that this site grants, as far as this node knows.
+    pub(crate) fn share(&self) -> Share {
+        self.storage.identity().map(|identity| Share::of(&identity, &self.version())).unwrap_or_default()
     }
 
     /// Sets what is called after the definition changes.
@@ -84,6 +90,7 @@ impl StoredGenerator {
         }
         let (snapshot, version) = (storage.snapshot_of(keys, records)?, self.version());
         version.check_live()?;
+        version.check_site(&snapshot.identity)?;
         Ok(Snapshot { generator: Some(version), is_cached, ..snapshot })
     }
 

@@ -1,6 +1,7 @@
 //! The only holder of the [`Store`]. It shows every read to the node's [`Witness`], and holds grants back while
 //! the store cannot be believed. Every write goes through [`transact`].
 
+mod copy;
 mod generator;
 mod memory;
 mod receipts;
@@ -39,6 +40,8 @@ pub(crate) struct Storage {
     /// A random name for this run of the node.
     pub(crate) node: String,
     pub(crate) memory: Memory,
+    /// This process is moving the cluster, so a fence does not hold its commits back.
+    pub(crate) is_mover: bool,
     /// Wakes the node's watch.
     pub(crate) alert: Notify,
     pub(crate) commits: AtomicU64,
@@ -97,6 +100,7 @@ impl Storage {
             context,
             node,
             memory,
+            is_mover: false,
             alert,
             commits,
             broken_invariants,
@@ -147,11 +151,18 @@ impl Storage {
 
     /// Why grants are held back, and how much longer callers wait for that to end.
     pub(crate) fn hold(&self) -> Option<(Error, Duration)> {
+        if let Some(fenced) = self.witness(|it| self.check_unfenced(&it.identity()?.1).err()) {
+            return Some((fenced, Duration::ZERO));
+        }
         let (error, since_us) = self.state.lock().hold.clone()?;
         Some((
             error,
             Duration::from_micros((since_us + HOLD_PATIENCE_US).saturating_sub(self.context.elapsed_us())),
         ))
+    }
+
+    pub(crate) fn check_unfenced(&self, identity: &Identity) -> Result<()> {
+        if self.is_mover { Ok(()) } else { identity.site().check_unfenced() }
     }
 
     pub(crate) fn set_hold(&self, reason: Option<Error>) {

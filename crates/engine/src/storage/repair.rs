@@ -73,6 +73,7 @@ impl Storage {
                 let known = witness.identity().map(|(_, known)| Identity::clone(known));
                 (known, witness.stop().map(|stop| stop.reason.clone()))
             });
+            stored.iter().try_for_each(|stored| stored.check_usable(known.as_ref()))?;
             let no_cluster = || Error::unavailable("the store has lost its identity again; try once more");
             let known = known.or(stored.clone()).ok_or_else(no_cluster)?;
             let identity = stored

@@ -63,6 +63,7 @@ impl Storage {
     /// The second half of [`transact`](StoredGenerator::transact). An error grants nothing, and may have spent
     /// numbers.
     pub(crate) async fn commit<G>(&self, snapshot: &Snapshot<'_>, mut made: Move<G>) -> Result<Attempt<G>> {
+        self.check_unfenced(&snapshot.identity)?;
         let writes = std::mem::take(&mut made.writes);
         if writes.is_empty() && (snapshot.is_cached || !self.must_confirm_read(snapshot)) {
             // With nothing to commit, only a read can show that the answer is current.

@@ -123,8 +123,11 @@ impl Director {
         if about.resets() || key.is_some() {
             return Ok(());
         }
-        let troubled =
-            self.machines[..self.scenario.nodes].iter().filter(|it| it.state().troubled_until >= began_at);
+        // A node that is left on a store that the cluster has moved from hears of nothing.
+        let troubled = self.machines[..self.scenario.nodes].iter().filter(|it| {
+            let is_left = it.process().is_some_and(|node| node.store == 0) && self.history.lock().moves > 0;
+            is_left || self.history.lock().moves > 1 || it.state().troubled_until >= began_at
+        });
         let exempt = troubled.filter_map(|machine| Some(machine.process()?.id)).collect();
         let history = &mut *self.history.lock();
         let floor = Floor {

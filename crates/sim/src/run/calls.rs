@@ -24,7 +24,8 @@ impl Director {
     pub(super) fn call_on(self: &Arc<Self>, process: &Arc<Process>) {
         let (director, dice) = (self.clone(), &self.dice);
         let is_node = process.machine < self.scenario.nodes;
-        let ask = self.some_ask(is_node);
+        // An idempotency key holds within one site.
+        let ask = self.some_ask(is_node && process.site == 0);
         if self.is_calm() || !(is_node || self.scenario.subjects[ask.subject].is_lendable()) {
             return;
         }

@@ -11,7 +11,7 @@ use crate::history::Rule;
 use crate::world::{ReplicaSet, note, sleep};
 
 /// How long the operator lets a wait go on before doing what its message says.
-const PATIENCE_MS: u64 = 20_000;
+pub(super) const PATIENCE_MS: u64 = 20_000;
 
 impl Director {
     fn set(&self) -> MutexGuard<'_, ReplicaSet> {

@@ -86,7 +86,7 @@ impl Director {
                     self.logbook.lock().demand.push((now, span));
                 }
             }
-            Fault::Loss | Fault::Failover => {}
+            Fault::Loss | Fault::Failover | Fault::Move | Fault::Split => {}
         }
         // A supervisor restarts a node whatever the state of the store.
         if self.scenario.offline_start && dice.one_in(2) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fahao_engine::Engine;
+use fahao_engine::{Engine, Way};
 use fahao_store::{Key, Record, Store};
 
 use super::Director;
@@ -41,12 +41,16 @@ impl Director {
             .iter()
             .map(|it| if backup.is_empty() { 0 } else { it.last })
             .collect::<Vec<_>>();
+        let splits = self.scenario.has(crate::scenario::Fault::Split);
+        if splits {
+            self.transfer(Way::Split).await;
+        }
         sleep(dice.between(50, 2000)).await;
         if shares_fate {
             self.sources.lock().iter_mut().zip(saved).for_each(|(counter, saved)| counter.last = saved);
         }
         let lost = database.log.lock()[kept..].to_vec();
-        match dice.one_in(6) {
+        match dice.one_in(6) && !splits {
             true => self.restore_while_down(backup, &lost).await,
             false => self.go_back_while_up(backup, &lost).await,
         }
@@ -97,7 +101,11 @@ impl Director {
         let saw_loss = |node: &Process| {
             lost.iter().any(|it| it.process == node.id && it.is_known && is_evidence(&it.key))
         };
-        let Some((witness, engine)) = survivors.iter().find(|(node, _)| saw_loss(node)) else { return };
+        let splits = self.history.lock().splits;
+        let is_witness = |(node, engine): &&(Arc<Process>, Engine)| {
+            saw_loss(node) && (splits == 0 || engine.status().site.is_some())
+        };
+        let Some((witness, engine)) = survivors.iter().find(is_witness) else { return };
 
         // A new node learns of a failover from the report of a node that has not yet met the new server.
         if !backup.contains_key(&Key::new("nodes", engine.status().node)) {
@@ -149,6 +157,7 @@ impl Director {
             machine.state().troubled_until + 250 < self.now() || machine.state().troubled_until == 0
         });
         let sound = sound.filter_map(|machine| machine.process()).filter(|it| !it.is_leaving.load(Relaxed));
+        let sound = sound.filter(|node| node.store == 0);
         let sound: Vec<_> = sound.filter_map(|node| Some((node.clone(), node.engine()?))).collect();
         sound.iter().for_each(|(node, _)| node.machine().state().is_spared = true);
         sound

@@ -8,6 +8,7 @@ mod faults;
 mod loss;
 mod processes;
 mod recovery;
+mod transfers;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub(crate) struct Director {
     open_edits: AtomicU64,
     logbook: Mutex<Logbook>,
     is_losing: AtomicBool,
+    is_transferring: AtomicBool,
     /// A node that started now could not know that the store has gone back.
     bars_starts: AtomicBool,
     /// Why the last process that did not start did not.
@@ -57,6 +59,7 @@ impl Director {
             open_edits: 0.into(),
             logbook: Mutex::default(),
             is_losing: false.into(),
+            is_transferring: false.into(),
             bars_starts: false.into(),
             start_refusal: Mutex::default(),
         })
@@ -73,6 +76,11 @@ impl Director {
         if scenario.has(Fault::Failover) {
             self.is_losing.store(true, Relaxed);
             tokio::spawn(self.clone().fail_over());
+        }
+        // Where the store goes back, a split comes between the backup and the restore.
+        if (scenario.has(Fault::Move) || scenario.has(Fault::Split)) && !scenario.has(Fault::Loss) {
+            self.is_transferring.store(true, Relaxed);
+            tokio::spawn(self.clone().transfer_at_times());
         }
         for _ in 0..scenario.steps {
             let mean = scenario.length_ms / scenario.steps;
@@ -105,8 +113,11 @@ impl Director {
 
     /// Sees that every machine can issue from every generator, and that every idempotent call gets its IDs.
     async fn resume(self: &Arc<Self>) -> Result<(), String> {
-        while self.is_losing.load(Relaxed) {
+        while self.is_losing.load(Relaxed) || self.is_transferring.load(Relaxed) {
             sleep(250).await;
+        }
+        if self.history.lock().violation.is_some() {
+            return Ok(());
         }
         for machine in &self.machines {
             let state = &mut *machine.state();
@@ -129,7 +140,10 @@ impl Director {
         for (subject, about) in self.scenario.subjects.iter().enumerate() {
             let ask = Ask { subject, count: 1, key: None, idempotency_key: None };
             let machines = if about.is_lendable() { self.machines.len() } else { self.scenario.nodes };
-            asks.extend((0..machines).map(|machine| (machine, ask)));
+            let is_served = |machine: &usize| {
+                self.machines[*machine].state().site == 0 || !matches!(about.kind, Kind::Strict | Kind::Dense)
+            };
+            asks.extend((0..machines).filter(is_served).map(|machine| (machine, ask)));
         }
         asks.extend(self.unanswered().into_iter().map(|ask| (0, ask)));
         for (machine, ask) in asks {

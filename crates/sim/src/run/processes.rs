@@ -38,7 +38,9 @@ impl Director {
                 }
                 Err(error) => {
                     // A copy from before the store was founded anew is rightly refused. The operator does as told.
-                    if director.scenario.has(Fault::OldFiles)
+                    let has_foreign_files =
+                        director.scenario.has(Fault::CopyFolder) && director.scenario.has(Fault::Split);
+                    if (director.scenario.has(Fault::OldFiles) || has_foreign_files)
                         && error.detail().contains("an empty data folder")
                     {
                         process.machine().state().files.clear();

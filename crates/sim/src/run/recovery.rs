@@ -58,6 +58,7 @@ impl Director {
         }
         let mut spared = self.machines.iter().filter(|machine| machine.state().is_spared);
         let node = spared.find_map(|machine| machine.process()).or_else(|| self.some_node());
+        let node = node.filter(|node| node.store == 0);
         let recovered = match node.and_then(|node| Some((node.engine()?, node))) {
             Some((engine, node)) => self.recover_through(engine, &node).await,
             None => self.recover_store(0).await,
@@ -67,7 +68,11 @@ impl Director {
 
     pub(super) async fn recover_through(&self, engine: Engine, node: &Arc<Process>) -> Option<Result<()>> {
         let lost = self.what_was_lost();
-        node.ask(async move { engine.recover_with(proposed(engine.plan_recovery(lost).await?)).await }).await
+        let recovered = node
+            .ask(async move { engine.recover_with(proposed(engine.plan_recovery(lost).await?)).await })
+            .await;
+        self.note_unwitnessed_transfer();
+        recovered
     }
 
     pub(super) async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
@@ -80,6 +85,7 @@ impl Director {
             Engine::recover_store(to_recover, || Ok(store), proposed(plan)).await
         };
         let recovered = tool.ask(recover).await;
+        self.note_unwitnessed_transfer();
         tool.kill(&format!("with the recovery: {recovered:?}"));
         recovered
     }
@@ -153,7 +159,8 @@ impl Director {
             (0..self.machines.len()).for_each(|machine| self.start(machine));
             sleep(self.dice.spread(20, 600)).await;
             self.call_everywhere(subject).await;
-            let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) else {
+            let first_site = self.some_node().filter(|node| node.site == 0);
+            let Some((engine, node)) = first_site.and_then(|node| Some((node.engine()?, node))) else {
                 continue;
             };
             let done = node.ask(command(self.clone(), engine)).await;

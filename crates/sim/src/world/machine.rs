@@ -32,6 +32,9 @@ pub(crate) struct Machine {
 #[derive(Default)]
 pub(crate) struct State {
     pub(crate) process: Option<Arc<Process>>,
+    /// The store that its node is configured with, and that store's site. Both count from 0.
+    pub(crate) store: usize,
+    pub(crate) site: usize,
     pub(crate) files: Files,
     /// The files as they once were.
     pub(crate) old_files: Option<Files>,

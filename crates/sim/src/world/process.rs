@@ -28,6 +28,9 @@ pub(crate) struct Process {
     pub(crate) world: Arc<World>,
     pub(crate) id: u64,
     pub(crate) machine: usize,
+    /// What its machine was configured with when it started.
+    pub(crate) store: usize,
+    pub(crate) site: usize,
     /// `None` until it has started, and once it is dead.
     pub(crate) role: Mutex<Option<Role>>,
     /// It will not serve for much longer, or is pinned to a worker that it may never get.
@@ -40,7 +43,13 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn new(world: &Arc<World>, machine: usize) -> Arc<Self> {
+        let (store, site) = {
+            let state = world.machines[machine].state();
+            (state.store, state.site)
+        };
         let process = Arc::new(Self {
+            store,
+            site,
             world: world.clone(),
             id: world.processes.fetch_add(1, Relaxed),
             machine,

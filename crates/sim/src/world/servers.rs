@@ -12,6 +12,9 @@ use super::{Process, note, sleep};
 /// How long a replica is waited for.
 const CONFIRM_WITHIN_MS: u64 = 1000;
 
+/// The one server of each store but the first has a number that is a multiple of this.
+pub(super) const OTHER_STORE: u64 = MAX_SERVERS << 32;
+
 pub(super) fn index_of(server: u64) -> usize {
     (server % MAX_SERVERS) as usize
 }
@@ -38,7 +41,7 @@ impl Process {
             let at = &set.servers[index_of(server)];
             at.id == server && at.takes_writes() && self.reaches(index_of(server))
         };
-        self.with_set(works).unwrap_or(server == self.world.database.server())
+        server >= OTHER_STORE || self.with_set(works).unwrap_or(server == self.world.database.server())
     }
 
     /// Connects anew: to the preferred server, or to the same one, or to the first that takes writes. A single
@@ -64,10 +67,14 @@ impl Process {
     pub(super) fn is_moving_from(&self, server: u64) -> bool {
         let preferred =
             self.preferred.lock().filter(|index| *index != index_of(server) && self.reaches(*index));
+        let preferred = preferred.filter(|_| server < OTHER_STORE);
         preferred.is_some_and(|index| self.with_set(|set| set.servers[index].takes_writes()) == Some(true))
     }
 
     pub(super) fn records_at(&self, server: u64) -> MemoryStore {
+        if server >= OTHER_STORE {
+            return self.world.database.others.lock()[(server / OTHER_STORE) as usize - 1].clone();
+        }
         let records = self.with_set(|set| set.servers[index_of(server)].records.clone());
         records.unwrap_or_else(|| self.world.database.records.clone())
     }
@@ -87,7 +94,7 @@ impl Process {
                 has_asynchronous_replica: scenario.replicas != Replicas::Synchronous,
             }
         };
-        self.with_set(describe).unwrap_or_default()
+        self.with_set(describe).filter(|_| server < OTHER_STORE).unwrap_or_default()
     }
 
     /// Waits until the replica `index` holds all that `server` does now.

@@ -13,7 +13,7 @@ use fahao_store::{
 use parking_lot::Mutex;
 
 use super::replicas::{MAX_SERVERS, ReplicaSet};
-use super::servers::index_of;
+use super::servers::{OTHER_STORE, index_of};
 use super::{Process, note, sleep};
 use crate::scenario::{Format, Scenario};
 
@@ -31,6 +31,8 @@ pub(crate) struct Database {
     /// It has no servers unless the scenario has replicas, and then `records` are the first one's.
     pub(crate) set: Mutex<ReplicaSet>,
     pub(crate) records: MemoryStore,
+    /// The stores that moves and splits have gone to. They have no replicas, and lose nothing.
+    pub(crate) others: Mutex<Vec<MemoryStore>>,
     /// Every write, in runs where the store may go back.
     pub(crate) log: Mutex<Vec<Write>>,
     /// From now on a process may find itself connected to the new server without having noticed.
@@ -57,6 +59,7 @@ impl Database {
         Self {
             set: set.into(),
             records,
+            others: Mutex::default(),
             log: Mutex::default(),
             reconnects_unseen: false.into(),
             server: 0.into(),
@@ -119,11 +122,16 @@ fn broken() -> StoreError {
 
 impl Process {
     pub(crate) fn store(self: &Arc<Self>) -> Arc<dyn Store> {
-        Arc::new(Connection(self.clone()))
+        self.connect(self.store)
+    }
+
+    pub(crate) fn connect(self: &Arc<Self>, store: usize) -> Arc<dyn Store> {
+        Arc::new(Connection(self.clone(), store as u64))
     }
 }
 
-struct Connection(Arc<Process>);
+/// With the number of the store.
+struct Connection(Arc<Process>, u64);
 
 impl Connection {
     /// Decides a call's fate, and how long any delay in it is.
@@ -189,6 +197,9 @@ impl Connection {
 
     /// The server that a call made at this moment is for.
     fn server(&self) -> u64 {
+        if self.1 > 0 {
+            return self.1 * OTHER_STORE;
+        }
         if self.0.world.database.reconnects_unseen.load(Relaxed) {
             self.0.reconnect();
         }
@@ -212,7 +223,8 @@ async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outco
         }
     }
     let outcome = records.commit(&ops).await?;
-    if outcome == Outcome::Committed {
+    let is_logged = outcome == Outcome::Committed && server < OTHER_STORE;
+    if is_logged {
         process.log(server, &ops);
     }
     let mut log = world.database.log.lock();
@@ -222,12 +234,13 @@ async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outco
         let (namespace, name) = (&key.namespace, key.name.escape_ascii());
         note!(
             world,
-            "{process} {outcome:?} {namespace}/{name} on {} #{} {}",
+            "{process} {outcome:?} {namespace}/{name} in {} on {} #{} {}",
+            server / OTHER_STORE,
             index_of(server) + 1,
             record.writes,
             String::from_utf8_lossy(value)
         );
-        if outcome == Outcome::Committed && world.scenario.has(crate::scenario::Fault::Loss) {
+        if is_logged && world.scenario.has(crate::scenario::Fault::Loss) {
             log.push(Write { key: key.clone(), process: process.id, is_known: false });
         }
     }
@@ -252,7 +265,7 @@ impl Store for Connection {
         let page = self
             .look(|server| async move { self.0.records_at(server).scan(namespace, cursor).await })
             .await?;
-        if namespace == "roster" {
+        if namespace == "roster" && self.1 == 0 {
             self.0.note_seats(&page.records);
         }
         Ok(page)
@@ -285,7 +298,10 @@ impl Store for Connection {
             _ => {
                 let (outcome, writes) =
                     self.carry(server, (fate, delay), apply(process, server, ops)).await?;
-                if world.scenario.replicas == Replicas::Synchronous && outcome == Outcome::Committed {
+                if world.scenario.replicas == Replicas::Synchronous
+                    && outcome == Outcome::Committed
+                    && self.1 == 0
+                {
                     process.await_standby(server).await?;
                 }
                 world.database.log.lock()[writes].iter_mut().for_each(|write| write.is_known = true);

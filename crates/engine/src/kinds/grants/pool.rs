@@ -7,6 +7,7 @@ use fahao_core::{Error, Result, SnowflakeSpec, format_time};
 
 use super::MAX_RESUME_LEAD_MS;
 use crate::protocol::resume::WindowLog;
+use crate::protocol::shares::Share;
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::{Claimant, Worker};
 use crate::protocol::{format, keys};
@@ -16,7 +17,8 @@ use crate::storage::StoredGenerator;
 pub(super) struct Pool<'a> {
     generator: &'a StoredGenerator,
     spec: &'a SnowflakeSpec,
-    /// Every number that has ever been claimed.
+    share: Share,
+    /// Every number of this site that has ever been claimed.
     used: BTreeMap<u64, Worker>,
     pinned: Option<u64>,
     now_ms: i64,
@@ -26,6 +28,7 @@ impl<'a> Pool<'a> {
     pub(super) async fn read(
         generator: &'a StoredGenerator,
         spec: &'a SnowflakeSpec,
+        share: Share,
         pinned: Option<u64>,
         now_ms: i64,
     ) -> Result<Self> {
@@ -35,13 +38,22 @@ impl<'a> Pool<'a> {
                 "\"{name}\" has workers {workers}; pin one of those, not {pinned}"
             )));
         }
+        if let Some(pinned) = pinned.filter(|pinned| !share.has_worker(*pinned)) {
+            let own: Vec<_> = share.workers(spec).take(3).map(|worker| worker.to_string()).collect();
+            return Err(Error::conflict(format!(
+                "worker {pinned} belongs to another site than {}; pin one of its own, which begin {}, or none",
+                share.site(),
+                own.join(", ")
+            )));
+        }
         let mut used = BTreeMap::new();
         (generator.storage.scan(&generator.namespace(keys::WORKERS), |name, record| {
-            used.extend(keys::worker_number(&name).zip(Some(format::decode(&record.value)?)));
+            let number = keys::worker_number(&name).filter(|number| share.has_worker(*number));
+            used.extend(number.zip(Some(format::decode(&record.value)?)));
             Ok(())
         }))
         .await?;
-        Ok(Self { generator, spec, used, pinned, now_ms })
+        Ok(Self { generator, spec, share, used, pinned, now_ms })
     }
 
     pub(super) fn get(&self, number: u64) -> Option<&Worker> {
@@ -84,7 +96,7 @@ impl<'a> Pool<'a> {
         let is_free = |worker: &Worker| worker.next() <= if worker.holder().is_some() { now } else { soon };
         let mut free: Vec<_> = self.allowed().filter(|(_, worker)| is_free(worker)).collect();
         free.sort_by_key(|(number, worker)| Reverse((Some(*number) == last_held, worker.next())));
-        let all = self.spec.workers.iter().take_while(|_| self.pinned.is_none()).chain(self.pinned);
+        let all = self.share.workers(self.spec).take_while(|_| self.pinned.is_none()).chain(self.pinned);
         let choices =
             free.iter().map(|(number, _)| *number).chain(all.filter(|it| !self.used.contains_key(it)));
         // Nodes that start together would all pick the same number, so each lost race widens the choice.
@@ -97,8 +109,16 @@ impl<'a> Pool<'a> {
         choice.copied().or(last_resort).ok_or_else(|| self.all_held())
     }
 
+    fn size(&self) -> u64 {
+        if self.share.is_whole() {
+            self.spec.workers.len()
+        } else {
+            self.share.workers(self.spec).count() as u64
+        }
+    }
+
     fn all_held(&self) -> Error {
-        let (name, size) = (&self.generator.name, self.spec.workers.len());
+        let (name, size) = (&self.generator.name, self.size());
         let first_free = self.allowed().map(|(_, worker)| worker.next()).min().unwrap_or(self.tick_in(0));
         let free_at = format_time(Ticks::of(self.spec).start_ms(first_free));
         match self.pinned {
@@ -117,7 +137,7 @@ impl<'a> Pool<'a> {
     fn check_share(&self, client: &str) -> Result<()> {
         let lent =
             || self.used.values().filter(|worker| worker.next() > self.tick_in(0)).filter_map(Worker::client);
-        let (name, size) = (&self.generator.name, self.spec.workers.len());
+        let (name, size) = (&self.generator.name, self.size());
         if lent().count() as u64 >= size - size.div_ceil(4)
             || lent().filter(|to| *to == client).count() as u64 >= size / 2
         {

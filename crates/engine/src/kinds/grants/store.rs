@@ -47,13 +47,14 @@ impl StoreGrants {
         let spec = snapshot.generator().snowflake()?;
         Ticks::of(spec).check(&generator.name, request.now_ms, Ticks::of(spec).at(request.now_ms))?;
         let now_ms = TimeFloor::of(&snapshot.identity, snapshot.generator(), spec).time_at(request.now_ms);
-        let pool = Pool::read(generator, spec, self.origin.pinned_worker, now_ms).await?;
+        let pool = Pool::read(generator, spec, snapshot.share(), self.origin.pinned_worker, now_ms).await?;
         let worker = self.file.read(|log| pool.choose(claimant, log, round))?;
 
         let keys = [keys::worker(&generator.name, worker)];
         let snapshot = generator.snapshot(&keys, true).await?;
         if snapshot.get(0)?.as_ref() != pool.get(worker)
             || !snapshot.generator().snowflake()?.workers.contains(worker)
+            || !snapshot.share().has_worker(worker)
         {
             return Ok(Attempt::Conflict);
         }

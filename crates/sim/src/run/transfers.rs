@@ -1,0 +1,207 @@
+//! The operator moves and splits the cluster while it is in use, and runs the command again until it has finished.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fahao_core::Result;
+use fahao_engine::host::Host;
+use fahao_engine::{Engine, Options, Progress, TransferRequest, Transferred, Way};
+use fahao_store::{Key, MemoryStore};
+
+use super::Director;
+use super::failover::PATIENCE_MS;
+use crate::history::Rule;
+use crate::scenario::Fault;
+use crate::world::{Process, note, sleep};
+
+/// How long after the faults a move or a split must have finished. It allows for two recoveries.
+const FINISH_WITHIN_MS: u64 = 120_000;
+
+impl Director {
+    pub(super) async fn transfer_at_times(self: Arc<Self>) {
+        let (dice, scenario) = (&self.dice, &self.scenario);
+        let ways = [(Fault::Move, Way::Move), (Fault::Split, Way::Split)];
+        let ways: Vec<_> =
+            ways.iter().filter(|(fault, _)| scenario.has(*fault)).map(|(_, way)| *way).collect();
+        let rounds = dice.pick(&[1, 1, 2, 3]);
+        for _ in 0..rounds {
+            sleep(dice.between(50, scenario.length_ms.min(9000) / rounds / 2)).await;
+            self.transfer(dice.pick(&ways)).await;
+        }
+        self.is_transferring.store(false, Relaxed);
+    }
+
+    pub(super) async fn transfer(self: &Arc<Self>, way: Way) {
+        let (dice, nodes) = (&self.dice, &self.machines[..self.scenario.nodes]);
+        let from = nodes[dice.index(nodes.len())].state().store;
+        let (mut to, mut redirects, mut calm_from) = (self.new_store(), false, None);
+        loop {
+            if self.is_calm() && self.now() > *calm_from.get_or_insert(self.now()) + FINISH_WITHIN_MS {
+                return self.history.lock().violate(Rule::Resume, format!("{way:?} does not finish"));
+            }
+            // A slip: a second run at the same time, to the same store or to another.
+            let rival = (dice.one_in(4) && !self.is_calm()).then(|| {
+                let to = if dice.one_in(2) { to } else { self.new_store() };
+                (to, tokio::spawn(self.clone().run_tool(way, from, to, false)))
+            });
+            let mut ended = self.clone().run_tool(way, from, to, redirects).await;
+            if let Some((other, rival)) = rival {
+                let theirs = rival.await.ok().flatten();
+                if other != to && matches!(theirs, Some(Ok(_))) {
+                    self.switch(way, from, other);
+                    if way == Way::Move {
+                        return;
+                    }
+                } else if other != to && self.is_named_by(from, other) {
+                    if matches!(ended, Some(Ok(_))) {
+                        self.switch(way, from, to);
+                    }
+                    (to, redirects, ended) = (other, false, None);
+                }
+            }
+            match ended {
+                Some(Ok(_)) => return self.switch(way, from, to),
+                Some(Err(error))
+                    if ["too small", "`fahao upgrade`", "no cluster"]
+                        .iter()
+                        .any(|it| error.detail().contains(it))
+                        && !self.is_named_by(from, to) =>
+                {
+                    return;
+                }
+                _ => {}
+            }
+            // The operator gives up on a target that was never handed over to.
+            if self.identity_of(from).contains("\"begun\"") && dice.one_in(6) && self.scenario.servers == 1 {
+                (to, redirects) = (self.new_store(), true);
+            }
+            if let Some(since) = calm_from {
+                self.machines.iter().for_each(|machine| machine.state().cut_from_store_until = 0);
+                let refusal = self.start_refusal.lock().clone();
+                self.unblock_source(&refusal, since).await;
+            }
+            sleep(dice.spread(1, 1500)).await;
+        }
+    }
+
+    /// Does what the command's `refusal` tells the operator to, once that has lasted.
+    async fn unblock_source(self: &Arc<Self>, refusal: &str, since: u64) {
+        if refusal.contains("`fahao recover`") && self.now() > since + PATIENCE_MS {
+            self.note_recovery(refusal);
+            let machine = self.machines.iter().position(|machine| machine.state().store == 0);
+            self.recover_store(machine.unwrap_or(0)).await;
+        } else if self.scenario.servers > 1 {
+            (0..self.scenario.nodes).for_each(|machine| self.start(machine));
+            sleep(2000).await;
+            self.end_long_wait(since).await;
+        }
+    }
+
+    fn new_store(&self) -> usize {
+        let others = &mut *self.database.others.lock();
+        others.push(MemoryStore::new());
+        others.len()
+    }
+
+    fn identity_of(&self, store: usize) -> String {
+        let primary = || {
+            let set = self.database.set.lock();
+            set.servers
+                .get(set.primary)
+                .map_or(self.database.records.clone(), |server| server.records.clone())
+        };
+        let records =
+            store.checked_sub(1).map_or_else(primary, |other| self.database.others.lock()[other].clone());
+        let identity = records.get(&Key::new("cluster", "identity"));
+        identity.map(|record| String::from_utf8_lossy(&record.value).into()).unwrap_or_default()
+    }
+
+    /// Whether the last transfer from one store goes to the other.
+    fn is_named_by(&self, from: usize, to: usize) -> bool {
+        let target = self.identity_of(to);
+        let claim = target.split("\"claim\":").nth(1).and_then(|rest| rest.get(..34));
+        claim.is_some_and(|claim| self.identity_of(from).contains(claim))
+    }
+
+    /// A recovery of a server that lacks a finished move or split, and to which no survivor has put that back, is
+    /// among what fahao does not promise to survive.
+    pub(super) fn note_unwitnessed_transfer(&self) {
+        let stores = 1..=self.database.others.lock().len();
+        let is_opened = |store: usize| {
+            self.identity_of(store).contains("claim") && !self.identity_of(store).contains("is_filling")
+        };
+        if self.scenario.servers > 1 && stores.into_iter().any(is_opened) {
+            let history = &mut *self.history.lock();
+            let is_whole = history.moves + history.splits == 1 && self.identity_of(0).contains("transfer");
+            history.has_unseen_process |= !is_whole;
+        }
+    }
+
+    /// Runs the command once, in place of some machine's process. `None` if it is killed.
+    async fn run_tool(
+        self: Arc<Self>,
+        way: Way,
+        from: usize,
+        to: usize,
+        redirects: bool,
+    ) -> Option<Result<Transferred>> {
+        let machine = self.dice.index(self.machines.len());
+        self.machines[machine]
+            .process()
+            .into_iter()
+            .for_each(|process| process.kill("for a move or a split"));
+        let (tool, director) = (Process::new(&self, machine), self.clone());
+        let options = Options::new().host(Host { folder: None, ..tool.host() });
+        let watched = tool.clone();
+        let progress = Box::new(move |progress: Progress| {
+            note!(director, "{watched} has come to {progress:?} with a {way:?} from store {from} to {to}");
+            if matches!(progress, Progress::Claimed) {
+                let history = &mut *director.history.lock();
+                if history.targets.insert(to) {
+                    *(if way == Way::Move { &mut history.moves } else { &mut history.splits }) += 1;
+                }
+            }
+            match (watched.is_struck(8), director.dice.one_in(2)) {
+                (true, true) => watched.kill("half-way"),
+                (true, false) => watched.machine().state().pause(director.now(), director.some_time()),
+                (false, _) => {}
+            }
+        });
+        let (source, target) = (tool.connect(from), tool.connect(to));
+        let request = TransferRequest { way, redirects, progress };
+        let ended = tool
+            .ask(async move { Engine::transfer(options, || Ok(source), || Ok(target), request).await })
+            .await;
+        tool.kill(&format!("with {ended:?}"));
+        if let Some(Err(error)) = &ended {
+            self.note_error(error);
+            *self.start_refusal.lock() = error.to_string();
+        }
+        ended
+    }
+
+    /// Gives nodes the new store's URL. After a move they keep their data folders, and restart when they happen to.
+    fn switch(self: &Arc<Self>, way: Way, from: usize, to: usize) {
+        let (nodes, dice) = (&self.machines[..self.scenario.nodes], &self.dice);
+        let mut own: Vec<_> = (0..nodes.len()).filter(|index| nodes[*index].state().store == from).collect();
+        if way == Way::Split {
+            // The old site keeps a node.
+            own = own.split_off(own.len().saturating_sub(1).max(1).min(own.len()));
+        }
+        for index in own {
+            let (machine, process) = (&nodes[index], nodes[index].process());
+            machine.state().store = to;
+            if way == Way::Split {
+                process.into_iter().for_each(|process| process.kill("to serve another site"));
+                let state = &mut *machine.state();
+                (state.site, state.files, state.old_files) = (to, Default::default(), None);
+            } else if let Some(process) = process {
+                process.is_leaving.store(true, Relaxed);
+                if dice.one_in(2) {
+                    self.shut_down(process);
+                }
+            }
+            self.start(index);
+        }
+    }
+}
