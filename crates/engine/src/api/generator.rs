@@ -92,17 +92,28 @@ impl Generator {
         if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {
             ids.drawn.fill(field_bits);
             issuer.date(&mut ids.drawn);
-            return Ok(());
+            return issuer.check_step(request, &ids.drawn).inspect_err(|_| ids.drawn.clear());
         }
         if request.idempotency_key.is_none() && issuer.draw_key(request, &mut ids.drawn) {
             issuer.date(&mut ids.drawn);
-            return Ok(());
+            return issuer.check_step(request, &ids.drawn).inspect_err(|_| ids.drawn.clear());
         }
         // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
         let mut drawn = Drawn::default();
         Box::pin(issuer.take(request, field_bits, &mut drawn)).await?;
         ids.drawn = drawn;
         Ok(())
+    }
+
+    /// As [`fill`](Self::fill) for a keyed sequence, but only from this node's memory. False if that lacks the numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn fill_key_at_once(&self, request: &Request, ids: &mut Ids) -> bool {
+        ids.reset(&self.issuer.printer);
+        let issuer = &*self.issuer;
+        issuer.admit(request).is_ok()
+            && issuer.draw_key(request, &mut ids.drawn)
+            && issuer.check_step(request, &ids.drawn).is_ok()
     }
 
     /// A handle for one thread, several times faster than this one. Its IDs rise per handle, not per node.
@@ -161,9 +172,9 @@ impl Generator {
         admitted.into_iter().map(|admitted| admitted.and_then(&mut reply)).collect()
     }
 
-    async fn next_of_keys(&self, ops: &[CounterOp]) -> Vec<Result<CounterReply>> {
+    async fn next_of_keys<'a>(&self, ops: &'a [CounterOp]) -> Vec<Result<CounterReply>> {
         let issuer = &*self.issuer;
-        let admit = |op: &CounterOp| {
+        let admit = |op: &'a CounterOp| {
             let CounterAction::Next { count, consecutive } = op.action else {
                 let name = self.name();
                 return Err(Error::invalid(format!(
@@ -171,23 +182,22 @@ impl Generator {
                      sequence with order = \"dense\""
                 )));
             };
-            issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) })?;
-            Ok(u64::from(count))
+            let request = Request { key: op.key.as_deref(), consecutive, ..Request::new(count) };
+            issuer.admit(&request).map(|_| request)
         };
-        let counts: Vec<_> = ops.iter().map(admit).collect();
-        let asks = ops
-            .iter()
-            .zip(&counts)
-            .filter_map(|(op, count)| Some((op.key.as_deref()?, *count.as_ref().ok()?)));
+        let requests: Vec<_> = ops.iter().map(admit).collect();
+        let asks: Vec<_> =
+            requests.iter().flatten().map(|it| (it.key.unwrap_or_default(), it.count.into())).collect();
         let keyed = issuer.keyed.as_ref().expect("the caller has checked");
-        let mut runs = keyed.draw_keys(&asks.collect::<Vec<_>>(), false).await.into_iter();
-        let mut reply = |op: &CounterOp| {
+        let mut runs = keyed.draw_keys(&asks, false).await.into_iter();
+        let mut reply = |request: Request| {
             let mut drawn =
                 Drawn { runs: [runs.next().expect("every key is answered")?].into(), ..Drawn::default() };
-            issuer.date(&mut drawn);
-            Ok(CounterReply::Issued(Ids::new(drawn, &issuer.printer, op.key.as_deref())))
+issuer.date(&mut drawn);
+            issuer.check_step(&request, &drawn)?;
+            Ok(CounterReply::Issued(Ids::new(drawn, &issuer.printer, request.key)))
         };
-        counts.into_iter().zip(ops).map(|(count, op)| count.and_then(|_| reply(op))).collect()
+        requests.into_iter().map(|request| request.and_then(&mut reply)).collect()
     }
 
     /// Answers with the key to print with, if any.
@@ -243,6 +253,12 @@ impl Generator {
     #[doc(hidden)]
     pub fn spec(&self) -> Arc<Spec> {
         self.issuer.settings.lock().spec.clone()
+    }
+
+    /// How far apart this site's numbers or worker numbers lie: 1 until the cluster is split.
+    #[doc(hidden)]
+    pub fn site_step(&self) -> u64 {
+        self.issuer.stored.as_ref().map_or(1, |stored| stored.share().parts())
     }
 
     /// Whether its name once had other frozen keys, which a client may still hold.

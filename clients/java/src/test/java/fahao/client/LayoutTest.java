@@ -49,8 +49,10 @@ class LayoutTest {
     void issuesAndDecodesEveryPresetAsTheServerDoes() {
         Random random = new Random(1);
         try (Fahao fahao = Node.shared().client().build()) {
-            // Instagram's shard is the caller's to give.
-            for (Preset preset : Preset.ALL.stream().filter(it -> !it.name().equals("instagram")).toList()) {
+            for (Preset preset : Preset.ALL) {
+                if (preset.name().equals("tso") || preset.name().equals("instagram")) {
+                    continue; // They have no worker number to lend.
+                }
                 String epoch = Instant.now().minusSeconds(86_400).toString().replaceAll("\\.\\d+", "");
                 IdGenerator ids = fahao.generator(
                         Node.shared().create("'layout':'" + preset.name() + "','epoch':'" + epoch + "'"));
