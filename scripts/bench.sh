@@ -3,13 +3,13 @@
 #
 #   scripts/bench.sh [--no-record] [GROUP…]
 #
-# It needs Linux with two cores, and wants a machine that is otherwise idle.
+# It needs Linux 6.1 with two cores, and wants a machine that is otherwise idle.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin
 
 missing=
-for pair in redis-server:redis-server nginx:nginx wrk:wrk javac:default-jdk-headless taskset:util-linux; do
+for pair in redis-server:redis-server nginx:nginx redis-benchmark:redis-tools javac:default-jdk-headless taskset:util-linux; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ]; then
@@ -21,6 +21,14 @@ if [ -n "$missing" ]; then
         exit 1
     fi
 fi
+
+# Debian has neither of these. Each needs a folder of its own, since both install a `redis-server`.
+for peer in redis-server=8 valkey-server=9; do
+    folder=${CARGO_TARGET_DIR:-$PWD/target}/peers/${peer%=*}
+    if [ ! -d "$folder" ] && ! micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$peer"; then
+        echo "warning: the groups resp and http need micromamba, to install conda-forge's $peer" >&2
+    fi
+done
 
 # Built apart, so that the peers' features do not change the binary that is measured.
 cargo build --release

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-60}
 targets=("${@:2}")
-((${#targets[@]})) || targets=(resp layout format id records files link)
+((${#targets[@]})) || targets=(resp layout format id records files link resp-node http-node grpc-node)
 
 host=$(rustc --print host-tuple)
 coverage=(-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})

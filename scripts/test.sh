@@ -29,6 +29,11 @@ rust() {
     # The tests that need another program are marked as ignored, so that plain `cargo test` passes without.
     # Most of them wait on leases and time limits, so two share a core.
     cargo test --locked --workspace --no-fail-fast -- --include-ignored --test-threads $((2 * $(nproc)))
+    # Those nodes took io_uring where it is allowed. The server's tests run again, as built, on the other driver.
+    local tests
+    tests=$(cargo test --locked --workspace --no-run --message-format json |
+        jq -r 'select(.executable and (.target.src_path | endswith("server/tests/it/main.rs"))).executable')
+    (cd crates/server && FAHAO_IO=epoll "$tests" --include-ignored --test-threads $((2 * $(nproc))))
 }
 
 java() { clients/java/test.sh "$binary"; }

@@ -19,6 +19,8 @@ fn main() -> Result<()> {
         match argument.as_str() {
             #[cfg(feature = "full")]
             rig::tonic::FLAG => return rig::tonic::serve(),
+            #[cfg(feature = "full")]
+            rig::bare::FLAG => return rig::bare::serve(),
             "--no-record" => record = false,
             "--cpu-time" => {
                 timing::use_cpu_time();

@@ -61,7 +61,7 @@ pub fn nanos<F: FnMut() -> u64>(threads: u64, calls: u64, prepare: impl Fn(u64) 
 }
 
 /// Left alone, two short loops may share a core, and then never contend.
-fn pin_to(core: usize) {
+pub fn pin_to(core: usize) {
     // SAFETY: all zeroes is an empty set, and the calls touch only that set.
     let failed = unsafe {
         let mut cores = std::mem::zeroed();

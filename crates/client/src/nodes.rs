@@ -13,7 +13,8 @@ pub(crate) fn from_settings(settings: &Builder) -> Result<Vec<Node>> {
         return Err(Error::invalid("name at least one node, such as http://127.0.0.1:7070"));
     }
     let has_tls_files = settings.tls_ca.is_some() || settings.tls_identity.is_some();
-    if let Some(plain) = addresses.iter().find(|address| has_tls_files && address.scheme == Scheme::Http) {
+    let is_plain = |address: &&Address| address.scheme == Scheme::Http && !address.is_unix();
+    if let Some(plain) = addresses.iter().find(is_plain).filter(|_| has_tls_files) {
         return Err(Error::invalid(format!(
             "TLS files are set, but {plain} would not use them: write https://"
         )));
@@ -30,7 +31,7 @@ fn address(url: &str) -> Result<Address> {
             Error::invalid("a node's URL takes no password or query: give the secret to `token`")
         }
         AddressError::Malformed => Error::invalid(format!(
-            "{url:?} is not a node's URL: write http://HOST:PORT or https://HOST:PORT"
+            "{url:?} is not a node's URL: write http://HOST:PORT, https://HOST:PORT or unix:PATH"
         )),
     })
 }

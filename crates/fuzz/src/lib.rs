@@ -2,6 +2,7 @@
 
 mod state;
 mod text;
+mod wire;
 
 /// Something to feed bytes to. It panics if they break it.
 pub struct Target {
@@ -22,6 +23,9 @@ pub const TARGETS: &[Target] = &[
     Target { name: "records", run: state::records, seeds: state::record_seeds },
     Target { name: "files", run: state::files, seeds: state::file_seeds },
     Target { name: "link", run: state::link, seeds: state::link_seeds },
+    Target { name: "resp-node", run: wire::resp, seeds: wire::resp_seeds },
+    Target { name: "http-node", run: wire::http, seeds: wire::http_seeds },
+    Target { name: "grpc-node", run: wire::grpc, seeds: wire::grpc_seeds },
 ];
 
 #[test]

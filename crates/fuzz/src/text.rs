@@ -31,6 +31,7 @@ pub(crate) fn resp_seeds() -> Vec<Vec<u8>> {
 pub(crate) fn resp(input: &[u8]) {
     let (mut arguments, mut again) = (Vec::new(), Vec::new());
     let Ok(length) = parser::parse(input, 1024, &mut arguments) else { return };
+    assert!(parser::incr(input).is_none_or(|quick| quick == (&input[arguments[1].clone()], length)));
     assert!(length <= input.len() && arguments.iter().all(|argument| argument.end <= length));
     assert_eq!((parser::parse(&input[..length], 1024, &mut again), &again), (Ok(length), &arguments));
     assert_eq!(parser::parse(&input[..length - 1], 1024, &mut again), Err(parser::Stop::Incomplete));

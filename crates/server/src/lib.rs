@@ -29,3 +29,5 @@ pub use config::{Compat, Config, Io, Limits, LogFormat, Scope, Secret, SharedTab
 #[doc(hidden)]
 pub use resp::parser as resp_parser;
 pub use server::Server;
+#[doc(hidden)]
+pub use service::LOG_LINES_DROPPED;

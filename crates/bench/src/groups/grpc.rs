@@ -1,22 +1,32 @@
-//! gRPC, beside a bare tonic server's unary calls.
+//! gRPC, beside a bare tonic server under the same calls.
 
 use anyhow::Result;
 
 use super::resp::GENERATORS;
 use crate::report::Row;
-use crate::rig::{Load, Node, ROUNDS, Server};
-use crate::timing::medians;
+use crate::rig::{Door, Grpc, Node, SATURATED_ROUNDS, Server, paces, saturate};
+
+/// Short of this, a server of fahao's own would not be worth keeping.
+const WORTH_KEEPING: f64 = 1.3;
 
 pub fn run() -> Result<Vec<Row>> {
     let (tonic, node) = (Server::tonic()?, Node::start(GENERATORS)?);
-    let [peer, unary, streaming] = medians(
-        ROUNDS,
-        [
-            &|| Load::cpu(&tonic.process, tonic.port, "sequence --protocol grpc"),
-            &|| Load::cpu(node.process(), node.grpc, "sequence --protocol grpc"),
-            &|| Load::cpu(node.process(), node.grpc, "sequence --protocol grpc-stream -P 64"),
-        ],
-    )?;
-    let row = |case, cost| Row::new(case, cost, "µs CPU").beside("tonic, unary", peer);
-    Ok(vec![row("unary", unary).target(0.9), row("streaming, 64 in flight", streaming).target(5.0)])
+    let row = |(case, connections, caller)| {
+        let [ours, peer] = paces(
+            SATURATED_ROUNDS,
+            [&|| saturate(node.process(), &Door::Port(node.grpc), connections, &caller), &|| {
+                saturate(&tonic.process, &Door::Port(tonic.port), connections, &caller)
+            }],
+        )?;
+        Ok(Row::paced(case, ours, ("tonic", peer)).target(WORTH_KEEPING))
+    };
+    [
+        ("unary, 50 connections", 50, Grpc::new(false, 1)),
+        ("unary, 4 connections of 32 calls", 4, Grpc::new(false, 32)),
+        ("streaming, 1 in flight", 50, Grpc::new(true, 1)),
+        ("streaming, 64 in flight", 50, Grpc::new(true, 64)),
+    ]
+    .into_iter()
+    .map(row)
+    .collect()
 }

@@ -28,7 +28,7 @@ pub fn run() -> Result<Vec<Row>> {
     let ([peer_middle, middle, _], [peer, tail, slowed]) =
         (medians(|load| load.p50_us), medians(|load| load.p999_us));
     Ok(vec![
-        Row::new("20,000 a second, p50", middle, "µs").beside("Redis", peer_middle),
+        Row::new("20,000 a second, p50", middle, "µs").beside("Redis", peer_middle).target(1.0),
         Row::new("20,000 a second, p99.9", tail, "µs").beside("Redis", peer).target(1.0),
         Row::new("the same, 50 ms added to each store call", slowed, "µs").beside("Redis", peer).target(1.0),
     ])

@@ -28,7 +28,9 @@ pub fn run() -> Result<Vec<Row>> {
         let case = format!("{kind} at 100,000 a second, per million IDs");
         rows.push(Row::new(case, commits_per_million(definition)?, "commits"));
     }
-    rows.extend(many_nodes()?);
+    for (nodes, each_second) in [(100, 100_000), (1000, 2000), (1000, 100_000)] {
+        rows.extend(many_nodes(nodes, each_second)?);
+    }
     Ok(rows)
 }
 
@@ -74,19 +76,19 @@ fn commits_per_million(definition: Definition) -> Result<f64> {
     })
 }
 
-/// They start 20 ms apart. Each draws a thousand IDs a second from one sequence and from one snowflake.
-fn many_nodes() -> Result<[Row; 3]> {
+/// They start 20 ms apart. Each draws half of its IDs from one sequence and half from one snowflake.
+fn many_nodes(count: u64, each_second: u32) -> Result<[Row; 3]> {
     const SECONDS: u32 = 120;
     let traffic = simulate(async |world| {
         let mut nodes = JoinSet::new();
-        for index in 0..1000 {
+        for index in 0..count {
             let world = world.clone();
             nodes.spawn(async move {
                 sleep(Duration::from_millis(20 * index)).await;
                 let (node, [sequence, snowflake]) = (world.node().await?, kinds());
                 let (a, b) = (node.ensure("a", sequence).await?, node.ensure("b", snowflake).await?);
                 let seconds = SETTLE.as_secs() as u32 + SECONDS + 1;
-                tokio::try_join!(draw(&a, 1000, seconds), draw(&b, 1000, seconds))
+                tokio::try_join!(draw(&a, each_second / 2, seconds), draw(&b, each_second / 2, seconds))
             });
         }
         sleep(SETTLE).await;
@@ -96,9 +98,8 @@ fn many_nodes() -> Result<[Row; 3]> {
         nodes.join_all().await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
         Ok(traffic)
     })?;
-    let row = |what, count: f64, unit| {
-        Row::new(format!("1,000 busy nodes, {what}"), count / f64::from(SECONDS), unit)
-    };
+    let case = format!("{count} nodes, {} million IDs a second", count * u64::from(each_second) / 1_000_000);
+    let row = |what, count: f64, unit| Row::new(format!("{case}, {what}"), count / f64::from(SECONDS), unit);
     Ok([
         row("all store calls", traffic.calls, "calls/s"),
         row("commits", traffic.commits, "calls/s"),

@@ -7,6 +7,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+#[cfg(feature = "full")]
+pub use row::Pace;
 pub use row::Row;
 
 const HEADINGS: [&str; 7] = ["group", "case", "fahao", "peer", "ratio", "target", "result"];

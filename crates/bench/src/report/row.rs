@@ -7,6 +7,16 @@ pub struct Row {
     unit: &'static str,
     peer: Option<(&'static str, f64)>,
     target: Target,
+    /// The CPU time of fahao's call and of the peer's, when the costs are microseconds between calls.
+    cpu_micros: Option<[f64; 2]>,
+}
+
+/// How fast a server answers: the time between calls, and the CPU time that it spends on each.
+#[cfg(feature = "full")]
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub micros: f64,
+    pub cpu_micros: f64,
 }
 
 enum Target {
@@ -17,7 +27,14 @@ enum Target {
 
 impl Row {
     pub fn new(case: impl Into<String>, cost: f64, unit: &'static str) -> Self {
-        Self { case: case.into(), cost, unit, peer: None, target: Target::None }
+        Self { case: case.into(), cost, unit, peer: None, target: Target::None, cpu_micros: None }
+    }
+
+    /// It is shown as calls a second, and the ratio is of those.
+    #[cfg(feature = "full")]
+    pub fn paced(case: impl Into<String>, ours: Pace, (name, peer): (&'static str, Pace)) -> Self {
+        let cpu_micros = Some([ours.cpu_micros, peer.cpu_micros]);
+        Self { cpu_micros, ..Self::new(case, ours.micros, "µs").beside(name, peer.micros) }
     }
 
     pub fn beside(self, peer: &'static str, cost: f64) -> Self {
@@ -36,7 +53,11 @@ impl Row {
 
     pub(super) fn cells(&self, group: &str) -> super::Cells {
         let ratio = self.peer.map(|(_, cost)| cost / self.cost);
-        let amount = |value| format!("{} {}", figure(value), self.unit).trim_end().to_owned();
+        let amount = |value: f64, side: usize| match self.cpu_micros {
+            None => format!("{} {}", figure(value), self.unit).trim_end().to_owned(),
+            Some(cpu) if value > 1.0 => format!("{}k/s, {} µs CPU", figure(1e3 / value), figure(cpu[side])),
+            Some(cpu) => format!("{}M/s, {} µs CPU", figure(1.0 / value), figure(cpu[side])),
+        };
         let (target, is_met) = match self.target {
             Target::None => (String::new(), None),
             Target::Ratio(least) => {
@@ -49,8 +70,8 @@ impl Row {
         [
             group.into(),
             self.case.clone(),
-            amount(self.cost),
-            self.peer.map(|(name, cost)| format!("{name}: {}", amount(cost))).unwrap_or_default(),
+            amount(self.cost, 0),
+            self.peer.map(|(name, cost)| format!("{name}: {}", amount(cost, 1))).unwrap_or_default(),
             ratio.map(|ratio| format!("{ratio:.*}x", decimals(ratio).min(2))).unwrap_or_default(),
             target,
             is_met.map_or("", |is_met| if is_met { "met" } else { "missed" }).into(),

@@ -1,4 +1,4 @@
-//! Load from `fahao bench` and wrk, and single calls.
+//! Load from `fahao bench` and redis-benchmark, and single calls.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Core, Process, SECRET, fahao};
+use crate::report::Pace;
 
 /// What `fahao bench` reports. It fails on a duplicate or a refused call.
 #[derive(Deserialize)]
@@ -52,24 +53,21 @@ impl Load {
     }
 }
 
-/// Microseconds of the server's CPU time for each request of a one-second run.
-pub fn wrk(server: &Process, port: u16, path: &str, secret: Option<&str>) -> Result<f64> {
-    let mut command = Core::Load.command("wrk");
-    command.args(["-t1", "-c50", "-d1s", &format!("http://127.0.0.1:{port}{path}")]);
-    command.args(secret.map(|secret| format!("--header=Authorization: Bearer {secret}")));
-    server.micros_each(|| {
-        let report = output_of(&mut command)?;
-        ensure!(
-            !report.contains("Non-2xx") && !report.contains("Socket errors"),
-            "requests failed: {report}"
-        );
-        let line = report.lines().find_map(|line| line.split_once(" requests in"));
-        Ok(line.context("wrk gave no count")?.0.trim().parse()?)
-    })
+/// `INCR` from 50 connections of the tool that most people would try.
+pub fn redis_benchmark(server: &Process, port: u16, depth: usize, calls: u64) -> Result<Pace> {
+    let mut command = Core::Load.command("redis-benchmark");
+    command
+        .args(format!("-h 127.0.0.1 -p {port} -c 50 -P {depth} -n {calls} --csv INCR sequence").split(' '));
+    let mut report = String::new();
+    let cpu_micros =
+        server.micros_each(|| output_of(&mut command).map(|output| report = output).map(|()| calls))?;
+    let rate =
+        report.lines().last().and_then(|line| line.split(',').nth(1)?.trim_matches('"').parse::<f64>().ok());
+    Ok(Pace { micros: 1e6 / rate.context("redis-benchmark gave no rate")?, cpu_micros })
 }
 
 /// Runs `work` while a node's metrics are read ten times a second.
-pub fn scraping(http_port: u16, work: impl FnOnce() -> Result<f64>) -> Result<f64> {
+pub fn scraping<T>(http_port: u16, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let ((done, until_done), mut line) = (mpsc::channel::<()>(), Line::connect(http_port)?);
     let scraper = thread::spawn(move || {
         while until_done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {

@@ -6,13 +6,16 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use fahao_testkit::free_port;
 use tempfile::TempDir;
 
-use super::{Core, Line, Process, binary, fahao};
+use super::{Core, Door, Line, Process, binary, fahao};
 
 pub const SECRET: &str = "a-benchmark-token-of-32-letters-";
+
+/// In the server's folder.
+pub(super) const RESP_SOCKET: &str = "resp.sock";
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -44,8 +47,28 @@ impl Server {
 
     /// With nothing on disk, or else syncing every write.
     pub fn redis(is_durable: bool) -> Result<Self> {
-        let (port, mut command) = (free_port(), Core::Server.command("redis-server"));
-        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]);
+        Self::like_redis(Core::Server.command("redis-server"), is_durable)
+    }
+
+    /// A newer Redis or Valkey with nothing on disk, from the conda-forge package of that name.
+    pub fn conda(name: &str) -> Result<Self> {
+        let program = binary()?.with_file_name(format!("../peers/{name}/bin/{name}"));
+        ensure!(program.exists(), "{} is missing: run scripts/bench.sh", program.display());
+        Self::like_redis(Core::Server.command(program), false)
+    }
+
+    fn like_redis(mut command: Command, is_durable: bool) -> Result<Self> {
+        let port = free_port();
+        command.args([
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+            "--save",
+            "",
+            "--unixsocket",
+            RESP_SOCKET,
+        ]);
         if is_durable {
             command.args([
                 "--appendonly",
@@ -77,8 +100,21 @@ impl Server {
 
     /// See [`super::tonic`].
     pub fn tonic() -> Result<Self> {
+        Self::this_program(super::tonic::FLAG)
+    }
+
+    /// See [`super::bare`].
+    pub fn bare() -> Result<Self> {
+        Self::this_program(super::bare::FLAG)
+    }
+
+    fn this_program(flag: &str) -> Result<Self> {
         let (port, mut command) = (free_port(), Core::Server.command(std::env::current_exe()?));
-        Self::start(command.args([super::tonic::FLAG, &port.to_string()]), port, folder()?)
+        Self::start(command.args([flag, &port.to_string()]), port, folder()?)
+    }
+
+    pub fn unix_door(&self) -> Door {
+        Door::Unix(self.folder.path().join(RESP_SOCKET))
     }
 }
 
@@ -92,12 +128,24 @@ pub struct Node {
 
 impl Node {
     pub fn start(config: &str) -> Result<Self> {
+        Self::start_with_flags(config, &[])
+    }
+
+    /// With the Redis protocol on a Unix socket, and not on its port.
+    pub fn start_on_unix(config: &str) -> Result<Self> {
+        Self::start_with_flags(config, &["--resp", &format!("unix:{RESP_SOCKET}")])
+    }
+
+    fn start_with_flags(config: &str, flags: &[&str]) -> Result<Self> {
         let ([http, resp, grpc], folder) = ([(); 3].map(|()| free_port()), folder()?);
         let listeners =
             format!("http = '127.0.0.1:{http}'\nresp = '127.0.0.1:{resp}'\ngrpc = '127.0.0.1:{grpc}'");
         fs::write(folder.path().join("fahao.toml"), format!("{listeners}\n{config}"))?;
-        let server =
-            Server::start(fahao(Core::Server)?.args(["serve", "--config", "fahao.toml"]), http, folder)?;
+        let server = Server::start(
+            fahao(Core::Server)?.args(["serve", "--config", "fahao.toml"]).args(flags),
+            http,
+            folder,
+        )?;
         Line::connect(http)?.get("/readyz")?;
         Ok(Self { server, http, resp, grpc })
     }
@@ -116,6 +164,10 @@ impl Node {
             "store = 'sqlite://{}/fahao-data/fahao.db'",
             self.server.folder.path().display()
         ))
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
     }
 
     pub fn process(&self) -> &Process {

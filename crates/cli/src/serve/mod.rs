@@ -1,17 +1,14 @@
 //! `fahao serve`: a node's life as a process.
 
+mod log;
 mod reload;
 mod settings;
 mod signals;
 
-use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use fahao_server::{Config, LogFormat, Server};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::exit::{Reported, note, say};
 use reload::Watched;
@@ -53,14 +50,16 @@ impl Serve {
             return say(format!("ok: generators {generators}, tokens {tokens}"));
         }
         let log_format = config.log_format;
-        start_log(log_format);
-        serve(config, watched).map_err(|error| match log_format {
+        log::start(log_format).context("cannot start a thread")?;
+        let outcome = serve(config, watched).map_err(|error| match log_format {
             LogFormat::Text => error,
             LogFormat::Json => {
                 tracing::error!("{error:#}");
                 anyhow!(Reported)
             }
-        })
+        });
+        // Printing the error would hang where the log does.
+        if log::flush() { outcome } else { outcome.map_err(|_| anyhow!(Reported)) }
     }
 }
 
@@ -128,18 +127,5 @@ fn release_freed_memory() {
     // SAFETY: it takes no pointer, and may be called at any time.
     unsafe {
         libc::malloc_trim(0);
-    }
-}
-
-fn start_log(format: LogFormat) {
-    // Drivers are heard only through the errors that they return, which have been cleared of secrets.
-    let ours = Targets::new().with_target("fahao", Level::INFO);
-    // Reporting a failed write would panic, and a full disk or a closed pipe must not stop a node.
-    let lines =
-        tracing_subscriber::fmt::layer().with_ansi(false).with_writer(io::stderr).log_internal_errors(false);
-    let log = tracing_subscriber::registry().with(ours);
-    match format {
-        LogFormat::Text => log.with(lines).init(),
-        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
     }
 }

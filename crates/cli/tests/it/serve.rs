@@ -1,5 +1,10 @@
 //! `fahao serve` as a process: settings, logs, signals and reloading.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+use std::panic::AssertUnwindSafe;
+use std::process::Stdio;
+
 use serde_json::Value;
 
 use crate::support::{Node, Reply, fahao, free_port, run, wait_until};
@@ -10,7 +15,10 @@ fn it_serves_both_protocols_and_names_its_addresses() {
     let first = node.http().numbers("default", 1)[0];
     assert!(matches!(node.resp().call(&["INCR", "default"]), Ok(Reply::Integer(id)) if id as u64 > first));
     let addresses = format!("ready http=127.0.0.1:{} resp=127.0.0.1:{}", node.http_port, node.resp_port);
-    assert!(node.log().contains(&addresses));
+    assert!(
+        node.log().contains(&addresses)
+            && [" io=uring ", " io=epoll "].iter().any(|io| node.log().contains(io))
+    );
     node.signal(libc::SIGINT);
     assert!(node.wait().success());
 }
@@ -116,4 +124,24 @@ fn an_unreachable_store_is_one_message_without_its_password() {
     let url = format!("postgres://user:hunter2@127.0.0.1:{}/ids", free_port());
     let refusal = Node::new().store(url).try_start().unwrap_err();
     assert!(refusal.contains("error: ") && !refusal.contains("hunter2"), "{refusal}");
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_nothing_and_its_losses_are_counted() {
+    let node = Node::new();
+    let mut command = node.command(&["serve", "--http", &format!("127.0.0.1:{}", node.http_port)]);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let observed = std::panic::catch_unwind(AssertUnwindSafe(|| {
+        wait_until("the node to listen", || TcpStream::connect(("127.0.0.1", node.http_port)).is_ok());
+        let (mut http, audited) = (node.http(), format!("/v1/generators/{}", "x".repeat(128)));
+        while http.get("/metrics").body.contains("fahao_log_lines_dropped_total 0\n") {
+            (0..500).for_each(|_| assert_eq!(http.post(&format!("{audited}/advance"), "?").status, 400));
+        }
+        assert_eq!(http.numbers("default", 1).len(), 1);
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains("log lines were dropped")));
+    }));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    observed.unwrap();
 }

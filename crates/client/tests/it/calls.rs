@@ -79,3 +79,15 @@ fn a_blocking_program_waits_for_a_slow_give_back() {
     drop(trend);
     assert_eq!(generator(&node.client(), "trend").next_u64().unwrap(), first + 1);
 }
+
+#[test]
+fn a_node_is_reached_on_its_unix_socket() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let address = format!("unix:{}/http.sock", folder.path().display());
+    let mut config = fahao_server::Config::parse("generators.trend.kind = 'sequence'").unwrap();
+    (config.http, config.data_dir) = (Some(address.clone()), folder.path().into());
+    let _server = fahao_server::Server::start(config).unwrap();
+    let client = fahao_client::Client::new(&format!("{address}.gone, {address}")).unwrap();
+    let trend = crate::support::generator(&client, "trend");
+    assert!(trend.next_u64().unwrap() < trend.next_u64().unwrap());
+}

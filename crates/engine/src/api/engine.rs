@@ -303,6 +303,12 @@ impl Engine {
         self.node.can_issue()
     }
 
+    /// Fails while the data folder cannot be written, which stops snowflakes. It touches the disk.
+    #[doc(hidden)]
+    pub fn check_folder(&self) -> Result<()> {
+        self.node.registry.check_folder()
+    }
+
     /// Gives up every strict sequence's lease, and from now on forwards their calls.
     pub fn hand_over(&self) -> Task<()> {
         self.run(|node| async move {

@@ -64,8 +64,10 @@ impl Generator {
         }
     }
 
+    /// The next ID, if it is a plain integer that is in memory. Otherwise nothing is spent.
+    #[doc(hidden)]
     #[inline]
-    fn draw_plain(&self) -> Option<u64> {
+    pub fn draw_plain(&self) -> Option<u64> {
         let Issuer { plain, context, .. } = &*self.issuer;
         if !plain.process.is_current() {
             return None;

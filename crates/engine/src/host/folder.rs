@@ -3,6 +3,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use fahao_core::{Error, Result};
+use parking_lot::Mutex;
 
 /// How many processes may use one data folder at once.
 const SLOTS: usize = 256;
@@ -22,6 +23,10 @@ pub trait Folder: Send + Sync + 'static {
     fn birth(&self, name: &str) -> Option<String> {
         self.read(name).map(|_| String::new())
     }
+    /// Fails if files can no longer be changed or removed here.
+    fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
     /// Names this boot and the lock that is held. A process that wrote the same text is dead.
     fn lock_identity(&self) -> Option<String>;
 }
@@ -30,6 +35,8 @@ pub trait Folder: Send + Sync + 'static {
 pub(crate) struct DiskFolder {
     path: PathBuf,
     lock: File,
+    /// The last file that could not be removed.
+    stuck: Mutex<Option<PathBuf>>,
 }
 
 impl DiskFolder {
@@ -46,7 +53,7 @@ impl DiskFolder {
             fs::create_dir_all(&path).map_err(|error| unusable(&error))?;
             let lock = open_in_place(&path.join("lock")).map_err(|error| unusable(&error))?;
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, lock }),
+                Ok(()) => return Ok(Self { path, lock, stuck: Mutex::default() }),
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(error)) => return Err(unusable(&error)),
             }
@@ -72,7 +79,26 @@ impl Folder for DiskFolder {
     fn remove(&self, name: &str) -> io::Result<()> {
         match fs::remove_file(self.path.join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            result => result,
+            result => result.inspect_err(|_| *self.stuck.lock() = Some(self.path.join(name))),
+        }
+    }
+
+    /// A full disk and a folder that is gone pass, since a file that cannot be written is removed instead.
+    fn check(&self) -> io::Result<()> {
+        use io::ErrorKind::{IsADirectory, NotADirectory, PermissionDenied, ReadOnlyFilesystem};
+        let (probe, stuck) = (self.path.join("probe"), self.stuck.lock().clone());
+        let made = open_in_place(&probe).and_then(|_| fs::remove_file(&probe));
+        let reopened = || stuck.map_or(Ok(()), |path| File::options().write(true).open(path).map(drop));
+        match made.and_then(|()| reopened()) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    IsADirectory | NotADirectory | PermissionDenied | ReadOnlyFilesystem
+                ) =>
+            {
+                Err(error)
+            }
+            _ => Ok(()),
         }
     }
 

@@ -9,6 +9,7 @@ mod forwarder;
 pub mod grants;
 mod issuer;
 mod kind;
+mod pacing;
 mod refill;
 mod replies;
 mod request;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::grants::{Grants, MAX_RESUME_LEAD_MS, Window, WindowRequest};
 use super::kind::{GeneratorStatus, Kind, Parts, Settings};
+use super::pacing::{Ceiling, Pacing};
 use super::refill::{RefillTask, horizon};
 use super::request::Request;
 use crate::dispenser::Dispenser;
@@ -39,6 +40,7 @@ pub(super) struct Snowflake {
     ticks: Ticks,
     state: Mutex<State>,
     refill: RefillTask,
+    pacing: Pacing,
 }
 
 struct State {
@@ -91,9 +93,9 @@ impl Snowflake {
             content_until_us: 0,
             first_used_us: None,
         };
-        let (dispenser, refill) = Default::default();
+        let (dispenser, refill, pacing) = Default::default();
         let (name, context, grants) = (name.to_string(), context.clone(), grants.clone());
-        Self { dispenser, name, context, grants, ticks, state: state.into(), refill }
+        Self { dispenser, name, context, grants, ticks, state: state.into(), refill, pacing }
     }
 
     /// Takes what the clock allows. Gives the time to wait for the rest, or `None` if a window is needed.
@@ -156,6 +158,13 @@ impl Snowflake {
                 return Ok(Some(Duration::ZERO));
             }
         }
+    }
+
+    fn ceiling(&self) -> Ceiling {
+        let state = self.state.lock();
+        let spec = state.settings.snowflake();
+        let per_tick = (1_u64 << spec.layout.sequence_bits()).saturating_mul(spec.max_workers.into());
+        Ceiling { per_tick, tick_ms: self.ticks.tick_ms }
     }
 
     fn close_dispenser(&self, state: &mut State) -> Moment {
@@ -335,12 +344,17 @@ impl Kind for Snowflake {
 
     async fn take(self: Arc<Self>, request: &Request<'_>, out: &mut Drawn) -> Result<()> {
         let mut missing = request.count.into();
-        let mut attempt = || self.take_now(&mut missing, out, None);
         (self.context.within_deadline(async {
+            let mut place = self.pacing.join(&self.name, missing, self.ceiling()).await?;
             loop {
-                match self.refill.wait_for(&mut attempt).await? {
-                    Duration::ZERO => return Ok(()),
-                    pause => self.context.sleep(pause).await,
+                let pause = self.refill.wait_for(&mut || self.take_now(&mut missing, out, None)).await?;
+                if pause.is_zero() {
+                    return Ok(());
+                }
+                place.now_lacks(missing);
+                self.context.sleep(pause).await;
+                if let Some(longer) = place.stand_back() {
+                    self.context.sleep(longer).await;
                 }
             }
         }))

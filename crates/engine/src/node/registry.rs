@@ -133,6 +133,13 @@ impl Registry {
         self.install(version, Some(copy.token)).ok().filter(|issuer| issuer.may_issue())
     }
 
+    pub(crate) fn check_folder(&self) -> Result<()> {
+        let checked = self.origin.data_folder.as_ref().map_or(Ok(()), |folder| folder.check());
+        checked.map_err(|error| {
+            Error::unavailable(format!("cannot write in the data folder: {error}; make it writable"))
+        })
+    }
+
     /// Loads the snowflakes that the data folder describes, and takes up the windows that it holds.
     pub(super) async fn resume_offline(&self) {
         let (context, mut resumptions) = (&self.storage.context, Vec::new());

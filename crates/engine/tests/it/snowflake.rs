@@ -211,3 +211,25 @@ async fn caller_fields_are_required_and_placed() {
         600
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn large_calls_on_a_slow_layout_take_turns_and_small_ones_go_first() {
+    let world = World::new();
+    let (_engine, generator) = world.machine().start(&Definition::snowflake().layout("sonyflake")).await;
+    next(&generator).await;
+    let large = || {
+        let generator = generator.clone();
+        tokio::spawn(async move { generator.integers_async(&Request::new(100_000)).await })
+    };
+    let calls = [large(), large(), large()];
+    for _ in 0..100 {
+        sleep(Duration::from_millis(7)).await;
+        let began = world.now_ms();
+        next(&generator).await;
+        assert!(world.now_ms() - began <= 11, "a single call waited for more than a tick");
+    }
+    let [first, second, third] = calls;
+    assert!(second.is_finished() && third.is_finished());
+    assert!(second.await.unwrap().unwrap_err().detail().contains("256 IDs every 10 ms"));
+    assert_eq!(first.await.unwrap().unwrap().into_iter().collect::<BTreeSet<_>>().len(), 100_000);
+}

@@ -31,6 +31,9 @@ const SMALL_REPLY: usize = 1024;
 /// Replies that are ready are sent together, up to about this size.
 const BATCH_BYTES: usize = 32 << 10;
 
+/// The most messages that share a draw with the one before them.
+const MOST_COPIES: usize = 1023;
+
 pub(super) struct Call<'a> {
     shared: &'a Shared<'a>,
     most_in: usize,
@@ -42,6 +45,8 @@ pub(super) struct Call<'a> {
     /// What has come, and how much of it has been read.
     input: Vec<u8>,
     read: usize,
+    /// The length of the message that was read last, with its prefix.
+    last_len: usize,
     output: Vec<u8>,
     respond: SendResponse<Bytes>,
     /// The request's header table, whose memory serves again.
@@ -106,6 +111,7 @@ impl<'a> Call<'a> {
             body,
             input: Vec::new(),
             read: 0,
+            last_len: 0,
             output: Vec::new(),
             respond,
             headers,
@@ -167,8 +173,20 @@ impl<'a> Call<'a> {
         let Some(bytes) = rest.get(..length) else { return Ok(false) };
         message.clear();
         message.merge(bytes)?;
-        self.read += PREFIX + length;
+        self.last_len = PREFIX + length;
+        self.read += self.last_len;
         Ok(true)
+    }
+
+    /// How many of the messages that have come after the last one read are the same, byte for byte.
+    #[inline]
+    pub fn copies_ahead(&self) -> usize {
+        let (last, rest) = self.input[self.read - self.last_len..].split_at(self.last_len);
+        rest.chunks_exact(last.len()).take(MOST_COPIES).take_while(|&next| next == last).count()
+    }
+
+    pub fn skip_copies(&mut self, count: usize) {
+        self.read += count * self.last_len;
     }
 
     /// Waits for more input, counted among `waiting`. False at its end.
@@ -178,8 +196,16 @@ impl<'a> Call<'a> {
         let _unfinished = Counted::new(&self.shared.unfinished, self.input.capacity());
         match self.body.data().await.transpose()? {
             Some(data) => {
+                let before = self.input.len();
                 self.input.extend_from_slice(&data);
-                self.body.flow_control().release_capacity(data.len())?;
+                // A stream takes all that has come, so that those messages share a draw and their replies a frame.
+                while self.inflow.is_some()
+                    && let Poll::Ready(Some(more)) =
+                        poll_fn(|context| Poll::Ready(self.body.poll_data(context))).await
+                {
+                    self.input.extend_from_slice(&more?);
+                }
+                self.body.flow_control().release_capacity(self.input.len() - before)?;
                 Ok(true)
             }
             None if self.input.is_empty() => Ok(false),

@@ -1,6 +1,6 @@
 //! The service `fahao.v1.Ids`.
 
-use fahao_core::Error;
+use fahao_core::{Error, ErrorKind};
 use fahao_engine::MAX_COUNT;
 use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 use prost::encoding::{WireType, encode_key, encode_varint};
@@ -25,12 +25,59 @@ pub(super) async fn next_stream(call: &mut Call<'_>, session: &mut Session) -> R
         if session.is_closing() {
             return Err(Error::unavailable("this node is shutting down: use another").into());
         }
-        issue(call, session, &request, &mut text).await?;
+        let copies = call.copies_ahead();
+        if copies == 0 || !issue_run(call, session, &request, 1 + copies, &mut text).await? {
+            issue(call, session, &request, &mut text).await?;
+        }
         session.release_ids();
         text.clear();
         text.shrink_to(4096);
     }
     Ok(())
+}
+
+/// Answers `run` requests that are alike with one draw, which for a dense sequence is one commit. False if they must
+/// go one by one, which also finds the exact one that fails.
+async fn issue_run(
+    call: &mut Call<'_>,
+    session: &mut Session,
+    request: &NextRequest,
+    run: usize,
+    text: &mut Vec<u8>,
+) -> Result<bool, Status> {
+    if request.count.unwrap_or(1) != 1 || request.idempotency_key.is_some() {
+        return Ok(false);
+    }
+    let target = session.target(&request.name).await?;
+    if request.as_integers && session.require_integers(target).is_err() {
+        return Ok(false);
+    }
+    let _room = call.room_for(session.reply_bytes(target, run as u32)).await?;
+    let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
+    let ids = match call
+        .unless_cancelled(session.issue(target, run as u32, request.key.as_deref(), &fields, None))
+        .await
+    {
+        // There may be enough left for some of them.
+        Err(Status::Failed(error))
+            if matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited) =>
+        {
+            return Ok(false);
+        }
+        ids => ids?,
+    };
+    if request.as_integers {
+        for id in ids.try_integers()? {
+            call.reply_with(10, |output| write_integers(1, [id].into_iter(), output));
+        }
+    } else {
+        ids.write(text, b"", b"\n");
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            call.reply_with(line.len() + 2, |output| write_lines(line, output));
+        }
+    }
+    call.skip_copies(run - 1);
+    Ok(true)
 }
 
 /// `text` is empty, and there to be printed into.

@@ -21,6 +21,11 @@ impl Copies<'_> {
     /// How many they are, with the command.
     #[inline]
     fn run(self) -> usize {
+        // Most often all are, which one comparison shows.
+        let (len, most) = (self.frame.len(), self.input.len() / self.frame.len());
+        if self.input.starts_with(&self.input[len..most * len]) {
+            return most;
+        }
         1 + self.input.chunks_exact(self.frame.len()).skip(1).take_while(|&next| next == self.frame).count()
     }
 }

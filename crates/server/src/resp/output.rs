@@ -32,6 +32,7 @@ impl Output {
         self.raw(b"+OK\r\n");
     }
 
+    #[inline]
     pub fn integer(&mut self, number: impl itoa::Integer) {
         self.line(b':', number);
     }

@@ -37,6 +37,25 @@ pub fn parse(input: &[u8], max_bytes: usize, arguments: &mut Vec<Range<usize>>) 
     }
 }
 
+/// The key and the length of an `INCR` at the start of `input`, if it is whole and spelt as clients spell it. This is
+/// several times quicker than [`parse`], and finds nothing that `parse` would read otherwise.
+#[inline]
+pub fn incr(input: &[u8]) -> Option<(&[u8], usize)> {
+    let (head, rest) = input.split_first_chunk()?;
+    if head != b"*2\r\n$4\r\nINCR\r\n$" && head != b"*2\r\n$4\r\nincr\r\n$" {
+        return None;
+    }
+    let (len, rest) = match *rest {
+        [ones @ b'0'..=b'9', b'\r', b'\n', ref rest @ ..] => (ones - b'0', rest),
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ref rest @ ..] => {
+            (10 * (tens - b'0') + (ones - b'0'), rest)
+        }
+        _ => return None,
+    };
+    let (key, rest) = rest.split_at_checked(len.into())?;
+    Some((key, input.len() - rest.strip_prefix(b"\r\n")?.len()))
+}
+
 #[inline]
 fn array(input: &[u8], max_bytes: usize, arguments: &mut Vec<Range<usize>>) -> Result<usize, Stop> {
     let (count, mut at) = length(input, 0, b'*')?;

@@ -14,6 +14,8 @@ use crate::service::Session;
 /// The shortest reply that bears an ID, in a turn's allowance of bytes.
 const LEAST_REPLY_BYTES: usize = 16;
 
+const SHORTEST_RUN: usize = 4;
+
 pub(crate) async fn serve(channel: &Channel, session: Session) {
     _ = Connection::new(channel, session).run().await;
 }
@@ -49,6 +51,11 @@ impl Connection<'_> {
             if left == 0 || self.turn_bytes() >= full_at {
                 break true;
             }
+            if let Some(len) = self.incr_at_once(rest) {
+                self.channel.enter(Phase::Working);
+                (*used, left) = (*used + len, left - 1);
+                continue;
+            }
             let frame = match parser::parse(rest, max_bytes, places) {
                 Ok(len) => &rest[..len],
                 Err(Stop::Incomplete) => break false,
@@ -64,6 +71,18 @@ impl Connection<'_> {
             Box::pin(self.settle()).await;
         }
         more
+    }
+
+    /// Answers the command at the start of `input` if it is an `INCR` that need not wait, and returns its length.
+    #[inline]
+    fn incr_at_once(&mut self, input: &[u8]) -> Option<usize> {
+        let (key, len) = parser::incr(input).filter(|_| self.transaction.is_none())?;
+        // A run of copies is cheaper still, as one request.
+        if input.get(len..SHORTEST_RUN * len).is_some_and(|next| input.starts_with(next)) {
+            return None;
+        }
+        self.output.integer(self.session.issue_at_once(key)?);
+        Some(len)
     }
 
     #[cold]

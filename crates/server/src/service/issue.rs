@@ -1,6 +1,7 @@
 //! Issuing: the hot path.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use fahao_core::{Error, Result};
 use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
@@ -12,7 +13,7 @@ use crate::config::Scope;
 use crate::text::quoted;
 
 /// How many generators a session remembers.
-const RECENT: usize = 16;
+const RECENT: usize = 64;
 
 /// An ID with its framing: the longest integer, and text somewhat longer than a UUID.
 const INTEGER_BYTES: usize = 26;
@@ -68,15 +69,47 @@ impl Session {
     #[inline]
     fn recall(&mut self, name: &[u8]) -> Result<Option<Target>> {
         self.authenticate()?;
-        let is_it = |known: &Known| known.generator.name().as_bytes() == name && known.generator.is_current();
-        Ok(self.recent.iter().rposition(is_it).map(Target))
+        Ok(self.find(name))
+    }
+
+    #[inline]
+    fn find(&self, name: &[u8]) -> Option<Target> {
+        let tag = tag_of(name);
+        let is_it = |known: &Known| {
+            known.tag == tag && known.generator.name().as_bytes() == name && known.generator.is_current()
+        };
+        self.recent.iter().rposition(is_it).map(Target)
+    }
+
+    /// The commonest call, with nothing to wait for: one integer, in memory, from a generator that this session has
+    /// used. `None` spends nothing, and the usual way then gives the answer or the reason.
+    #[inline]
+    pub fn issue_at_once(&mut self, name: &[u8]) -> Option<u64> {
+        self.authenticate().ok()?;
+        let (known, caller) = (&self.recent[self.find(name)?.0], self.caller.as_deref()?);
+        let tally = self.tally.of(self.protocol);
+        caller.spend(1).ok()?;
+        let began = tally.next_is_timed().then(Instant::now);
+        let Some(id) = known.generator.draw_plain() else {
+            caller.refund(1);
+            return None;
+        };
+        tally.calls.add_own(1);
+        tally.end(began);
+        known.issued.0.add_own(1);
+        Some(id)
     }
 
     fn remember(&mut self, generator: Generator) -> Target {
         if self.recent.len() == RECENT {
             self.recent.remove(0);
         }
-        self.recent.push(Known { issued: self.tally.issued_by(generator.name()), generator });
+        let name = generator.name();
+        self.recent.push(Known {
+            tag: tag_of(name.as_bytes()),
+            issued: self.tally.issued_by(name),
+            generator,
+        });
         Target(self.recent.len() - 1)
     }
 
@@ -145,7 +178,7 @@ impl Session {
         let outcome = known.generator.fill_async(request, &mut self.ids).await;
         tally.end(began);
         outcome.inspect_err(|_| caller.refund(count))?;
-        known.issued.0.add(count.into());
+        known.issued.0.add_own(count.into());
         Ok(&self.ids)
     }
 
@@ -204,7 +237,7 @@ impl Session {
             let reply =
                 replies[group].next().unwrap_or_else(|| Err(Error::unavailable("no answer came: retry")));
             match (paid, &reply) {
-                (Some((_, count)), Ok(_)) => _ = batch.groups[group].0.issued.0.add(count.into()),
+                (Some((_, count)), Ok(_)) => _ = batch.groups[group].0.issued.0.add_own(count.into()),
                 (Some((caller, count)), Err(_)) => caller.refund(count),
                 (None, _) => {}
             }
@@ -229,6 +262,17 @@ impl Session {
             Some(CounterReply::Current(last)) => Ok(last),
             _ => Err(Error::unavailable("no answer came: retry")),
         }
+    }
+}
+
+/// Names that are alike mostly differ at their ends.
+#[inline]
+fn tag_of(name: &[u8]) -> u64 {
+    match (name.first_chunk(), name.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
+        }
+        _ => name.iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte)),
     }
 }
 

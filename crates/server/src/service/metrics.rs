@@ -1,6 +1,8 @@
 //! Prometheus's text format, summed over the threads when it is asked for.
 
 use std::fmt::{Display, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fahao_core::{ErrorKind, Result};
@@ -12,10 +14,13 @@ use super::tally::{BUCKETS_US, Count, Tally};
 use crate::config::Scope;
 use crate::protocol::Protocol;
 
+/// Counted by whoever writes the process's log.
+pub static LOG_LINES_DROPPED: AtomicU64 = AtomicU64::new(0);
+
 impl Session {
     /// The node's metrics, for the generators that the caller's token covers.
     pub fn metrics(&mut self) -> Result<String> {
-        let (service, draining) = (self.service.clone(), self.is_draining());
+        let (service, ready) = (self.service.clone(), self.service.check_ready().is_ok());
         let caller = self.authorize(&[Scope::Monitor], None)?;
         let mut status = service.engine.status();
         status.generators.retain(|generator| caller.covers(&generator.name));
@@ -23,13 +28,19 @@ impl Session {
         let mut page = Page::default();
         page.family("build_info", "gauge", "The running version.");
         page.sample("", &[("version", env!("CARGO_PKG_VERSION"))], 1);
-        let ready = !draining && service.engine.can_issue();
         page.single("ready", "gauge", "1 if /readyz would answer 200.", u8::from(ready));
         page.family("ids_issued_total", "counter", "IDs sent to callers.");
         for (name, count) in service.issued().iter().filter(|(name, _)| caller.covers(name)) {
             page.sample("", &[("generator", name)], count);
         }
         page.traffic(&service);
+        let dropped = LOG_LINES_DROPPED.load(Relaxed);
+        page.single(
+            "log_lines_dropped_total",
+            "counter",
+            "Lines that standard error did not take in time.",
+            dropped,
+        );
         page.node(&status);
         page.failover(&status.failover);
         page.generators(&status.generators);

@@ -19,6 +19,7 @@ pub(crate) use access::Access;
 pub(crate) use admin::Advance;
 pub(crate) use compat::Segment;
 pub(crate) use issue::{CounterBatch, Target};
+pub use metrics::LOG_LINES_DROPPED;
 pub(crate) use peer::Peer;
 pub(crate) use session::Session;
 pub(crate) use shared::Service;

@@ -16,6 +16,8 @@ use crate::text::quoted;
 /// A generator, with this thread's count of its IDs.
 #[derive(Clone)]
 pub(super) struct Known {
+    /// Tells most names apart without a look at them.
+    pub tag: u64,
     pub generator: Generator,
     pub issued: Arc<Issued>,
 }
@@ -130,12 +132,12 @@ impl Session {
 
     /// Whether the node should get traffic: for any generator, or for the one named. Needs no token.
     pub async fn ready(&self, generator: Option<&str>) -> Result<()> {
-        let engine = &self.service.engine;
         match generator {
-            _ if self.is_draining() => Err(Error::unavailable("this node is shutting down: use another")),
-            Some(name) => engine.generator(name).await?.check_ready().await,
-            None if engine.can_issue() => Ok(()),
-            None => Err(Error::unavailable("no generator can issue: `fahao status` says why")),
+            Some(name) if !self.is_draining() => {
+                self.service.check_folder()?;
+                self.service.engine.generator(name).await?.check_ready().await
+            }
+            _ => self.service.check_ready(),
         }
     }
 }

@@ -1,16 +1,19 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use fahao_core::{Error, Result};
 use fahao_engine::Engine;
 use jiff::tz::TimeZone;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::access::Access;
 use super::tally::Tally;
 use crate::channel::Budget;
 use crate::config::{Compat, Config, Limits};
+
+const FOLDER_CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// The state that all connections share.
 pub(crate) struct Service {
@@ -31,6 +34,7 @@ pub(crate) struct Service {
     pub(super) access: RwLock<Arc<Access>>,
     /// Rises when `access` is replaced, so that a request need not take its lock.
     pub(super) access_version: AtomicU64,
+    folder_check: Mutex<Option<(Instant, Result<()>)>>,
 }
 
 impl Service {
@@ -47,11 +51,32 @@ impl Service {
             closing: AtomicBool::new(false),
             access: RwLock::new(Arc::new(access)),
             access_version: AtomicU64::new(1),
+            folder_check: Mutex::default(),
         }
     }
 
     pub fn open_connections(&self) -> usize {
         self.connections.iter().map(|open| open.load(Relaxed)).sum()
+    }
+
+    /// Whether the node should get traffic.
+    pub(super) fn check_ready(&self) -> Result<()> {
+        if self.draining.load(Relaxed) {
+            return Err(Error::unavailable("this node is shutting down: use another"));
+        }
+        if !self.engine.can_issue() {
+            return Err(Error::unavailable("no generator can issue: `fahao status` says why"));
+        }
+        self.check_folder()
+    }
+
+    /// Anyone may ask whether the node is ready, so the disk is asked only now and then.
+    pub(super) fn check_folder(&self) -> Result<()> {
+        let mut last = self.folder_check.lock();
+        match &*last {
+            Some((at, outcome)) if at.elapsed() < FOLDER_CHECK_EVERY => outcome.clone(),
+            _ => last.insert((Instant::now(), self.engine.check_folder())).1.clone(),
+        }
     }
 
     /// Replaces the tokens, for open connections too.

@@ -28,6 +28,15 @@ impl Count {
         self.0.fetch_add(amount, Relaxed)
     }
 
+    /// As [`add`](Self::add), without a locked instruction, for a count that only its own thread raises.
+    #[inline]
+    pub fn add_own(&self, amount: u64) -> u64 {
+        let before = self.get();
+        self.0.store(before + amount, Relaxed);
+        before
+    }
+
+    #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -80,10 +89,15 @@ pub(super) struct ProtocolTally {
 }
 
 impl ProtocolTally {
+    #[inline]
+    pub fn next_is_timed(&self) -> bool {
+        self.calls.get().is_multiple_of(SAMPLE_EVERY)
+    }
+
     /// Counts a call, and starts the clock if it is one to time.
     #[inline]
     pub fn begin(&self) -> Option<Instant> {
-        self.calls.add(1).is_multiple_of(SAMPLE_EVERY).then(Instant::now)
+        self.calls.add_own(1).is_multiple_of(SAMPLE_EVERY).then(Instant::now)
     }
 
     #[inline]

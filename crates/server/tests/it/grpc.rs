@@ -1,5 +1,6 @@
 //! gRPC from a stock client in another language, and from bare HTTP/2 for what no stock client would do.
 
+use std::io::Read;
 use std::process::Command;
 use std::time::Duration;
 
@@ -158,4 +159,55 @@ async fn a_connection_over_the_limit_is_told_why() {
     assert_eq!(first.call("Next", [NEXT_SEQ]).await.0, reply(1));
     let refused = Client::connect(&node).await.closed().await.unwrap_err();
     assert_has(&refused.to_string(), "limits.connections");
+}
+
+const NEXT_DENSE: &[u8] = b"\0\0\0\0\x07\x0a\x05dense";
+
+#[tokio::test]
+async fn a_stream_takes_thousands_of_requests_at_once_each_in_its_own_frame() {
+    let node = Node::with(LISTEN);
+    let (replies, status) = Client::connect(&node).await.call("NextStream", [NEXT_DENSE; 6000]).await;
+    assert!(status == "0" && replies == (1..=6000).flat_map(reply).collect::<Vec<_>>());
+}
+
+/// To the node this is a pause, after which it finds calls and their cancellations together.
+#[test]
+fn calls_that_were_cancelled_unseen_spend_nothing_and_fail_no_other() {
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&[0, 0, payload.len() as u8, kind, flags][..], &stream.to_be_bytes(), payload].concat()
+    };
+    let headers = b"\x83\x86\x04\x12/fahao.v1.Ids/Next\x0f\x10\x10application/grpc";
+    let call = |stream| [frame(1, 4, stream, headers), frame(0, 1, stream, NEXT_DENSE)].concat();
+    let cancelled =
+        (0..100).flat_map(|index| [call(2 * index + 1), frame(3, 0, 2 * index + 1, &[0, 0, 0, 8])].concat());
+    let node = Node::with(LISTEN);
+    node.server.engine().generator("dense").wait().unwrap();
+    let mut wire = Wire::to(node.server.grpc_addr().unwrap());
+    wire.write(
+        [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".into(), frame(4, 0, 0, &[]), cancelled.collect(), call(201)]
+            .concat(),
+    );
+    let first_data = loop {
+        let mut head = [0; 9];
+        wire.0.read_exact(&mut head).unwrap();
+        let mut payload = vec![0; head[2].into()];
+        wire.0.read_exact(&mut payload).unwrap();
+        assert_ne!(head[3], 7, "GOAWAY {}", payload.escape_ascii());
+        if head[3] == 0 {
+            break payload;
+        }
+    };
+    assert_eq!(first_data, reply(1));
+}
+
+#[tokio::test]
+async fn an_idle_client_is_told_to_go_away_at_shutdown() {
+    let node = Node::with(LISTEN);
+    let client = Client::connect(&node).await;
+    assert_eq!(client.call("Next", [NEXT_SEQ]).await.0, reply(1));
+    tokio::task::spawn_blocking(move || drop(node)).await.unwrap();
+    let requests = client.requests.clone();
+    _ = client.closed().await;
+    let refusal = requests.ready().await.unwrap_err();
+    assert!(refusal.is_go_away() && refusal.reason() == Some(h2::Reason::NO_ERROR), "{refusal:?}");
 }

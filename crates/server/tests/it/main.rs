@@ -1,12 +1,15 @@
 //! The server in this process, on port 0, through real sockets.
 
 mod access;
+mod budget;
 mod clients;
 mod cluster;
 mod config;
 mod grpc;
 mod http;
+mod layers;
 mod limits;
+mod listeners;
 mod openapi;
 mod parser;
 mod reserve;

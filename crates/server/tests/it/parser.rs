@@ -1,4 +1,4 @@
-use fahao_server::resp_parser::{MAX_ARGUMENTS, Stop, parse};
+use fahao_server::resp_parser::{MAX_ARGUMENTS, Stop, incr, parse};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -24,6 +24,20 @@ proptest! {
         prop_assert_eq!(read(&frame, frame.len() - 1), Err(Stop::TooLarge));
         for cut in 0..frame.len() {
             prop_assert_eq!(read(&frame[..cut], 1024), Err(Stop::Incomplete));
+        }
+    }
+
+    #[test]
+    fn the_quick_reading_of_incr_agrees_with_the_full_one(
+        key in vec(any::<u8>(), 0..99),
+        (place, byte) in (0..130_usize, prop::sample::select(b"09\r\n$a".to_vec())),
+    ) {
+        let mut input = frame([b"INCR", &key[..]]);
+        prop_assert_eq!(incr(&input), Some((&key[..], input.len())));
+        prop_assert!((0..input.len()).all(|cut| incr(&input[..cut]).is_none()));
+        input.get_mut(place).into_iter().for_each(|old| *old = byte);
+        if let Some((key, len)) = incr(&input) {
+            prop_assert_eq!(read(&input, 1024), Ok((len, vec![b"INCR".into(), key.into()])));
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Address {
     pub(super) authority: String,
     /// The path that a proxy serves the node under.
     pub(super) prefix: String,
+    /// A Unix socket, in place of the host and port.
+    pub(super) socket: Option<String>,
 }
 
 /// Why a text is not an [`Address`].
@@ -36,8 +38,14 @@ pub enum AddressError {
 }
 
 impl Address {
-    /// Reads `[SCHEME://]HOST[:PORT][/PREFIX]`. A text with no scheme is taken to have `usual`.
+    /// Reads `[SCHEME://]HOST[:PORT][/PREFIX]` or `unix:PATH`. A host with no scheme is taken to have `usual`.
     pub fn parse(text: &str, usual: Scheme) -> Result<Self, AddressError> {
+        // `unix:7070` is a host and a port.
+        if let Some(path) = text.strip_prefix("unix:").filter(|rest| rest.parse::<u16>().is_err()) {
+            let socket = Some(path.strip_prefix("//").unwrap_or(path)).filter(|path| !path.is_empty());
+            let socket = Some(socket.ok_or(AddressError::Malformed)?.into());
+            return Ok(Self { socket, ..Self::parse("localhost", Scheme::Http)? });
+        }
         if text.contains(['@', '?', '#']) {
             return Err(AddressError::MayHoldSecret);
         }
@@ -56,12 +64,21 @@ impl Address {
             port: if has_port { authority.port_u16().ok_or(AddressError::Malformed)? } else { default_port },
             authority: authority.to_string(),
             prefix: uri.path().trim_end_matches('/').into(),
+            socket: None,
         })
+    }
+
+    /// Whether it is a Unix socket, which never has TLS.
+    pub fn is_unix(&self) -> bool {
+        self.socket.is_some()
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.socket {
+            return write!(f, "unix:{path}");
+        }
         let scheme = if self.scheme == Scheme::Https { "https" } else { "http" };
         write!(f, "{scheme}://{}{}", self.authority, self.prefix)
     }

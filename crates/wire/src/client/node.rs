@@ -175,6 +175,15 @@ impl Node {
     }
 
     async fn connect(&self) -> Result<Connection, Failure> {
+        if let Some(path) = &self.address.socket {
+            #[cfg(unix)]
+            return speak_http(
+                in_time(tokio::net::UnixStream::connect(path)).await.map_err(Failure::Unreachable)?,
+            )
+            .await;
+            #[cfg(not(unix))]
+            return Err(Failure::Unreachable(format!("this system has no Unix sockets, such as {path}")));
+        }
         let Address { scheme, host, port, .. } = &self.address;
         let socket = in_time(async {
             let socket = TcpStream::connect((&**host, *port)).await?;
