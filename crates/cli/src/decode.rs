@@ -10,8 +10,8 @@ use fahao_core::{
     Decoded, Error, ErrorKind, Layout, check_name, clean_id, decode_by_shape, decode_ksuid, decode_object_id,
     decode_type_id, decode_ulid, decode_uuid, format_time, parse_id, plausible_presets,
 };
-use fahao_wire::Identified;
 use fahao_wire::client::{Call, escape};
+use fahao_wire::{Identified, Match};
 
 use crate::client::{Client, Remote};
 use crate::exit::{Reported, note, usage};
@@ -59,9 +59,18 @@ pub struct Decode {
 enum Decoder {
     Layout(Layout),
     Random(fn(&str) -> fahao::Result<Decoded>),
-    Guess { now_ms: i64 },
-    Server { client: Box<Client>, name: String },
-    Which(Box<Client>),
+    Guess {
+        now_ms: i64,
+    },
+    Server {
+        client: Box<Client>,
+        name: String,
+    },
+    /// Asks which generators could have made it. If none could, it guesses.
+    Which {
+        client: Box<Client>,
+        now_ms: i64,
+    },
 }
 
 impl Decode {
@@ -73,11 +82,20 @@ impl Decode {
             Some("typeid") => Decoder::Random(decode_type_id),
             Some("objectid") => Decoder::Random(decode_object_id),
             Some("ksuid") => Decoder::Random(decode_ksuid),
-            _ if self.which => Decoder::Which(Box::new(self.remote.client()?)),
+            _ if self.which => Decoder::Which { client: Box::new(self.remote.client()?), now_ms },
             _ => match self.offline.parse()? {
                 Some(layout) => Decoder::Layout(layout),
                 None if begins_with_name(&self.words, now_ms) => {
-                    Decoder::Server { client: Box::new(self.remote.client()?), name: self.words.remove(0) }
+                    let client = Box::new(self.remote.client()?);
+                    match &self.words[..] {
+                        [word] if self.remote.server.is_some() && is_serial(&client, word) => {
+                            Decoder::Which { client, now_ms }
+                        }
+                        _ => Decoder::Server { client, name: self.words.remove(0) },
+                    }
+                }
+                None if self.remote.server.is_some() => {
+                    Decoder::Which { client: Box::new(self.remote.client()?), now_ms }
                 }
                 None => Decoder::Guess { now_ms },
             },
@@ -104,6 +122,19 @@ fn begins_with_name(words: &[String], now_ms: i64) -> bool {
         Err(_) if decode_uuid(first).is_ok() || decode_ulid(first).is_ok() => false,
         Err(_) => !words.iter().all(|word| decode_by_shape(word).is_some_and(|decoded| decoded.is_ok())),
     }
+}
+
+/// Whether a word that could be a name is no generator's, and some generator could have made it.
+fn is_serial(client: &Client, word: &str) -> bool {
+    let is_unknown = |error: anyhow::Error| {
+        error.downcast_ref::<Error>().is_some_and(|it| it.kind() == ErrorKind::NotFound)
+    };
+    client.call(&Call::decode(word, "0")).is_err_and(is_unknown)
+        && makers(client, word).is_ok_and(|it| !it.is_empty())
+}
+
+fn makers(client: &Client, id: &str) -> Result<Vec<Match>> {
+    Ok(client.get(&format!("/v1/decode/{}", escape(id)))?.parse::<Identified>()?.matches)
 }
 
 struct Job {
@@ -187,10 +218,13 @@ impl Decoder {
                 }
                 out.push(b'\n');
             }
-            Self::Which(client) => {
-                let Identified { matches } = client.get(&format!("/v1/decode/{}", escape(id)))?.parse()?;
+            Self::Which { client, now_ms } => {
+                let matches = makers(client, id)?;
                 if matches.is_empty() {
-                    bail!(Error::invalid(format!("no generator that you may decode could have made {id:?}")));
+                    let none = format!("no generator that you may decode could have made {id:?}");
+                    return Self::Guess { now_ms: *now_ms }
+                        .write(id, json, out)
+                        .map_err(|_| Error::invalid(none).into());
                 }
                 for found in matches {
                     if json {

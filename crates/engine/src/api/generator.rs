@@ -64,8 +64,10 @@ impl Generator {
         }
     }
 
+    /// The next ID, if it is a plain integer that is in memory. Otherwise nothing is spent.
+    #[doc(hidden)]
     #[inline]
-    fn draw_plain(&self) -> Option<u64> {
+    pub fn draw_plain(&self) -> Option<u64> {
         let Issuer { plain, context, .. } = &*self.issuer;
         if !plain.process.is_current() {
             return None;
@@ -109,8 +111,9 @@ impl Generator {
     #[doc(hidden)]
     #[inline]
     pub fn fill_key_at_once(&self, request: &Request, ids: &mut Ids) -> bool {
-        ids.reset(&self.issuer.printer);
+        ids.reset(&self.issuer.printer, request.key);
         let issuer = &*self.issuer;
+        issuer.date(&mut ids.drawn);
         issuer.admit(request).is_ok()
             && issuer.draw_key(request, &mut ids.drawn)
             && issuer.check_step(request, &ids.drawn).is_ok()
@@ -193,7 +196,7 @@ impl Generator {
         let mut reply = |request: Request| {
             let mut drawn =
                 Drawn { runs: [runs.next().expect("every key is answered")?].into(), ..Drawn::default() };
-issuer.date(&mut drawn);
+            issuer.date(&mut drawn);
             issuer.check_step(&request, &drawn)?;
             Ok(CounterReply::Issued(Ids::new(drawn, &issuer.printer, request.key)))
         };

@@ -10,6 +10,7 @@ pub mod grants;
 mod issuer;
 mod kind;
 mod leases;
+mod pacing;
 mod refill;
 mod replies;
 mod request;

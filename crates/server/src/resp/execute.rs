@@ -21,6 +21,11 @@ impl Copies<'_> {
     /// How many they are, with the command.
     #[inline]
     fn run(self) -> usize {
+        // Most often all are, which one comparison shows.
+        let (len, most) = (self.frame.len(), self.input.len() / self.frame.len());
+        if self.input.starts_with(&self.input[len..most * len]) {
+            return most;
+        }
         1 + self.input.chunks_exact(self.frame.len()).skip(1).take_while(|&next| next == self.frame).count()
     }
 }
@@ -73,7 +78,7 @@ impl Connection<'_> {
                 && let Some(ids) = self.session.issue_key_at_once(target, key, by, by > 1)
                 && let Some(top) = ids.try_integers()?.last()
             {
-                self.output.integer(top);
+                self.output.id(top);
                 return Ok(1);
             }
             let (run, key) = (copies.run(), keyed.then_some(key));
@@ -103,6 +108,20 @@ impl Connection<'_> {
         }
         if self.session.has_keys(target) {
             if next.idempotency_key.is_none() && next.fields.is_empty() {
+                if next.count.is_none() && self.deferred.is_empty() {
+                    // As for `INCR`: a run is one request, and a keyed sequence answers from memory.
+                    let run = copies.run();
+                    if run > 1 && run * copies.frame.len() == copies.input.len() {
+                        return Ok(self.issue_run(target, run, next, false).await);
+                    }
+                    let key = next.key.filter(|_| next.date.is_none());
+                    if let Some(ids) =
+                        key.and_then(|key| self.session.issue_key_at_once(target, key, 1, false))
+                    {
+                        self.output.bulks(ids);
+                        return Ok(1);
+                    }
+                }
                 let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
                 let plain = CounterAction::Next { count, consecutive: false };
                 self.defer(

@@ -180,7 +180,7 @@ impl Session {
         for (rights, output) in rights.iter().zip(&outputs) {
             let issued = if output.is_ok() { rights.issued.load(Relaxed) } else { 0 };
             rights.caller.refund(rights.paid.load(Relaxed) - issued);
-            known.issued.0.add(issued.into());
+            known.issued.0.add_own(issued.into());
             if rights.tried_to_raise.load(Relaxed) {
                 self.audit(
                     "set",

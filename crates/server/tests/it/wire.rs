@@ -92,7 +92,7 @@ const BIG: Number = Number(u64::MAX);
 #[test]
 fn the_documents_about_ids_are_as_documented() {
     let document = Document::served();
-    document.reply(document.reply_of("issue"), &[Issued { ids: vec![text()] }]);
+    document.reply(document.reply_of("issue"), &[Issued { ids: vec![text()], period: Some(text()) }]);
     document
         .reply(document.reply_of("current"), &[Current { current: Some(BIG) }, Current { current: None }]);
     document.reply(document.reply_of("range"), &[Bounds { min: BIG, max: BIG }]);
@@ -104,10 +104,17 @@ fn the_documents_about_ids_are_as_documented() {
         time: Some(text()),
         n: Some(BIG),
         period: Some(text()),
+        key: Some(text()),
+        warning: Some(text()),
         fields,
         holder: Some(text()),
     };
+    let matches = vec![Match { name: text(), decoded: decoded.clone() }];
     document.reply(document.reply_of("decode"), &[decoded]);
+    document.reply(document.reply_of("identify"), &[Identified { matches }]);
+    let keys =
+        vec![KeyNumber { key: Some(text()), key_hex: Some(text()), period: Some(text()), current: BIG }];
+    document.reply(document.reply_of("keys"), &[Keys { keys, next: Some(text()) }]);
 }
 
 #[test]

@@ -48,6 +48,24 @@ fn redis_counters_carry_on() {
 }
 
 #[test]
+#[ignore = "needs Redis"]
+fn tomorrows_dated_key_counts_only_on_fahao() {
+    let (redis, node) = (StoreServer::start(StoreKind::Redis), Node::new().started());
+    let (url, mut old, mut new) = (redis.url(), Resp::new(redis.port()), node.resp());
+    let now_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let key = |days: i64| format!("pay:{}:acme", &fahao_core::format_time(now_ms + days * 86_400_000)[..10]);
+    redis.execute(&format!("SET {} 7", key(0)));
+    for _ in 0..2 {
+        import(&node, &url, "redis --pattern pay:* --name pay --fence --apply").ok();
+    }
+    for key in [key(1), key(30)] {
+        assert!(matches!(old.call(&["INCR", &key]).unwrap(), Reply::Error(_)));
+        assert_eq!(new.call(&["INCR", &key]).unwrap(), Reply::Integer(1));
+    }
+    assert_eq!(new.call(&["INCR", &key(0)]).unwrap(), Reply::Integer(1008));
+}
+
+#[test]
 #[ignore = "needs MariaDB"]
 fn an_auto_increment_column_carries_on_in_step() {
     let (db, node) = (StoreServer::start(StoreKind::MySql), Node::new().started());
