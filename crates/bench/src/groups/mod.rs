@@ -25,6 +25,8 @@ mod resp;
 mod scale;
 mod scramble;
 #[cfg(feature = "full")]
+mod serials;
+#[cfg(feature = "full")]
 mod strict;
 
 use anyhow::Result;
@@ -48,6 +50,8 @@ pub const GROUPS: &[Group] = &[
     ("strict", strict::run),
     #[cfg(feature = "full")]
     ("dense", dense::run),
+    #[cfg(feature = "full")]
+    ("serials", serials::run),
     #[cfg(feature = "full")]
     ("replicas", replicas::run),
     #[cfg(feature = "full")]

@@ -33,10 +33,22 @@ fn command(words: &[&str]) -> String {
 impl Resp {
     /// Each command names one of `names`, picked at random.
     pub fn new(verb: &str, names: &[impl AsRef<str>], depth: usize) -> Self {
+        Self::of(&[verb], names, depth)
+    }
+
+    /// The same, for a command with more `words` before the name.
+    pub fn of(words: &[&str], names: &[impl AsRef<str>], depth: usize) -> Self {
         let mut dice = fastrand::Rng::with_seed(7071);
-        let mut one = |_| command(&[verb, names[dice.usize(..names.len())].as_ref()]);
+        let mut one = |_| command(&[words, &[names[dice.usize(..names.len())].as_ref()]].concat());
         let pipelines = (0..61).map(|_| (0..depth).map(&mut one).collect::<String>().into_bytes()).collect();
-        Self { pipelines, login: None, lines: if verb == "INCR" { 1 } else { 2 }, depth, next: 0, owed: 0 }
+        Self {
+            pipelines,
+            login: None,
+            lines: if words[0] == "NEXT" { 2 } else { 1 },
+            depth,
+            next: 0,
+            owed: 0,
+        }
     }
 
     pub fn with_token(self, secret: &str) -> Self {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Codec, Definition, Kind, Layout, preset_names};
+use fahao_core::{Codec, Definition, Kind, Layout, Origin, preset_names};
 
 /// The scrambling key of the manual's samples.
 const KEY: [u8; 32] = [
@@ -21,7 +21,7 @@ struct File {
     generators: BTreeMap<String, Definition>,
 }
 
-/// An ID of the generator at a fixed time: its 42nd, or one from worker 1 with 3 in every caller field.
+/// An ID of the generator at a fixed time: the 42nd of key 1017, or one from worker 1 with 3 in every caller field.
 fn sample(definition: &Definition) -> String {
     let spec = definition.compile().unwrap();
     let (raw, period) = match &spec.kind {
@@ -38,7 +38,7 @@ fn sample(definition: &Definition) -> String {
     };
     let codec = Codec::new(&spec, Some(&KEY)).unwrap();
     let mut id = Vec::new();
-    codec.write(raw, period, &mut id);
+    codec.write(raw, Origin { period, key: b"1017", local_ms: codec.date_at(|| NOW_MS) }, &mut id);
     let id = String::from_utf8(id).unwrap();
     assert_eq!(codec.decode(&id).unwrap().number(), Some(raw));
     id

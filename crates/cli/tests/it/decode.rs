@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::support::{Node, Ran, fahao, run_with_input};
+use crate::support::{Node, Ran, fahao, run, run_with_input};
 
 const ID: &str = "1344795470853562375";
 const MEANING: &str = "1344795470853562375 2021-01-01T00:00:00.000Z datacenter=3 worker=30 sequence=7\n";
@@ -78,4 +78,14 @@ fn the_server_and_a_layout_print_the_same() {
     assert_eq!(ran.fails(1, "line 1").stdout, MEANING);
     node.cli(&["decode", "1001", "A#00423"]).fails(1, "check digit");
     assert_eq!(node.cli(&["decode", "missing", "1", "2"]).fails(1, "no generator").stderr.lines().count(), 1);
+}
+
+#[test]
+fn with_no_name_a_server_says_which_generators_could_have_made_an_id() {
+    let node = Node::new().config("[generators.bill]\nkind = 'sequence'\nformat = 'B-{n:4}'").started();
+    let found = run(&mut fahao(&["decode", "B-0042", "--server", &node.url()])).ok();
+    assert_eq!(found, "B-0042 n=42 generator=bill\n");
+    let id = node.cli(&["next", "default"]).ok();
+    assert!(node.cli(&["decode", "--which", id.trim()]).ok().ends_with(" generator=default\n"));
+    node.cli(&["decode", "--which", "C-0042"]).fails(1, "no generator");
 }

@@ -104,8 +104,10 @@ fn the_recipes_are_true_and_each_issues_what_it_decodes() {
         let (name, layout) =
             (generator["name"].as_str().unwrap(), generator["definition"]["layout"].to_string());
         let fields = ["type", "gene"].into_iter().filter(|field| layout.contains(field));
-        let id =
-            run(node.command(&["next", name]).args(fields.map(|field| format!("--field={field}=3")))).ok();
+        let definition = &generator["definition"];
+        let key = (definition["order"] == "dense" || definition["keyed"] == true).then(|| "--key=7".into());
+        let flags = fields.map(|field| format!("--field={field}=3")).chain(key);
+        let id = run(node.command(&["next", name]).args(flags)).ok();
         assert_eq!(node.cli(&["decode", name, id.trim(), "--json"]).json()["id"], id.trim());
     }
 }
@@ -138,7 +140,7 @@ fn the_examples_in_the_help_work() {
     node.write("ids.txt", "1724551114655502435\n");
     node.write("old-system.txt", "17\n");
     node.write("counters.csv", "acme,5000\n");
-    let commands = "serve next decode explain range compose verify create edit apply list show status upgrade \
+    let commands = "serve next decode explain range compose verify create edit apply list show keys status upgrade \
         advance completions delete";
     for command in [""].into_iter().chain(commands.split(' ')) {
         let help = run(fahao(&["help"]).args(command.split_whitespace())).ok();
