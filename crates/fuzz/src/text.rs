@@ -6,13 +6,17 @@ mod parser;
 
 use std::sync::LazyLock;
 
-use fahao_core::{Codec, Definition, Kind, Layout, Spec, decode_ulid, decode_uuid, parse_id, preset_names};
+use fahao_core::{
+    Codec, Definition, Kind, Layout, Origin, Spec, decode_ulid, decode_uuid, parse_id, preset_names,
+};
 
 const KEY: [u8; 32] = [7; 32];
 
 const DEFINITIONS: &[&str] = &[
     r#"{"kind":"sequence","reset":"daily","timezone":"Asia/Shanghai","format":"PAY{date:%Y%m%d}{n:8}{luhn}","scramble":true}"#,
     r#"{"kind":"sequence","order":"dense","start":5,"increment":3,"max":"9000000","format":"A-{n:base32}{check}"}"#,
+    r#"{"kind":"sequence","order":"dense","reset":"weekly","format":"{date:%G%V%d}/{key}-{n}{mod97}","scramble":"key"}"#,
+    r#"{"kind":"sequence","order":"dense","reset":"yearly","period_start":"04-01","backdate":"9d","format":"{key:4}{date:%y%m}{n}"}"#,
     r#"{"kind":"sequence","order":"dense","redis_keys":["order:*","\\xac*x"]}"#,
     r#"{"kind":"snowflake","format":"{date:%Y%m%d%H%M%S}{tail}","tick":"1s","layout":"time:31 worker:8 sequence:16","scramble":"tail"}"#,
     r#"{"kind":"snowflake","layout":"time:41 worker:6 sequence:8 type:4 gene:4","format":"T{field.type}-{n:base62}","workers":"3,7-9"}"#,
@@ -86,7 +90,13 @@ fn extremes(spec: &Spec, codec: &Codec) -> Vec<String> {
     raws.sort_unstable();
     raws.dedup();
     let mut text = Vec::new();
-    codec.write_all(&raws, period, &mut text, b"", b"\n");
+    codec.write_all(
+        &raws,
+        Origin { period, key: b"17", local_ms: codec.date_at(|| 1_800_000_000_000) },
+        &mut text,
+        b"",
+        b"\n",
+    );
     String::from_utf8(text).expect("IDs are text").lines().map(str::to_owned).collect()
 }
 
@@ -103,7 +113,11 @@ pub(crate) fn format(input: &[u8]) {
     let ids = extremes(&spec, &codec);
     for (index, id) in ids.iter().enumerate() {
         assert!(!ids[..index].contains(id));
-        assert_eq!(codec.decode(id).map(|decoded| decoded.id()).as_ref(), Ok(id));
+        match codec.decode(id) {
+            Ok(decoded) => assert_eq!(decoded.id(), *id),
+            // It does not print all that it was scrambled by.
+            Err(error) => assert!(error.detail().contains("cannot be decoded"), "{error}"),
+        }
     }
 }
 

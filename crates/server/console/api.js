@@ -57,6 +57,8 @@
  * @property {string} [time]
  * @property {string} [n]
  * @property {string} [period]
+ * @property {string} [key]
+ * @property {string} [warning]
  * @property {Record<string, number | string>} [fields]
  */
 /** @typedef {{ definition: Definition, explanation: Explanation | null, samples: string[], warnings?: string[] }} Preview */

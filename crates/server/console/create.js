@@ -29,7 +29,7 @@ const INPUTS = [
   { key: "tick", kinds: ["snowflake"], hint: "10ms" },
   { key: "workers", kinds: ["snowflake"], hint: "0-511" },
   { key: "order", kinds: ["sequence"], choices: ["trend", "strict", "dense"] },
-  { key: "reset", kinds: ["sequence"], choices: ["never", "daily", "monthly", "yearly"] },
+  { key: "reset", kinds: ["sequence"], choices: ["never", "hourly", "daily", "weekly", "monthly", "yearly"] },
   { key: "start", kinds: ["sequence"], hint: "1000" },
   { key: "increment", kinds: ["sequence"], hint: "2" },
   { key: "max", kinds: ["sequence"], hint: "2147483647" },

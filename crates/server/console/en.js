@@ -116,6 +116,8 @@ export const en = {
     unixMs: "Unix milliseconds",
     number: "Number",
     period: "Period",
+    key: "Key",
+    warning: "Warning",
     raw: "Before formatting and scrambling",
   },
   layout: {
@@ -148,7 +150,10 @@ export const en = {
       format: "Format", scramble: "Scramble", version: "Version",
     },
     /** @type {Record<string, string>} */
-    choices: { never: "Never", daily: "Daily", monthly: "Monthly", yearly: "Yearly", false: "No", true: "All", tail: "All but the time" },
+    choices: {
+      never: "Never", hourly: "Hourly", daily: "Daily", weekly: "Weekly", monthly: "Monthly", yearly: "Yearly",
+      false: "No", true: "All", tail: "All but the time",
+    },
     /** @type {Phrase} */
     example: (value) => `e.g. ${value}`,
     nameRule: "1 to 128 letters, digits and _ - . :",

@@ -105,6 +105,8 @@ export const zh = {
     unixMs: "Unix 毫秒",
     number: "序号",
     period: "周期",
+    key: "键",
+    warning: "警告",
     raw: "格式化与混淆之前",
   },
   layout: {
@@ -133,7 +135,10 @@ export const zh = {
       order: "顺序", start: "起始值", increment: "步长", reset: "重置周期", max: "最大值", timezone: "时区",
       format: "格式", scramble: "混淆", version: "版本",
     },
-    choices: { never: "不重置", daily: "每天", monthly: "每月", yearly: "每年", false: "不混淆", true: "全部", tail: "时间除外" },
+    choices: {
+      never: "不重置", hourly: "每小时", daily: "每天", weekly: "每周", monthly: "每月", yearly: "每年",
+      false: "不混淆", true: "全部", tail: "时间除外",
+    },
     example: (value) => `例如 ${value}`,
     nameRule: "1 到 128 个字母、数字或 _ - . :",
     preview: "预览",
