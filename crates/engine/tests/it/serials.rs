@@ -1,7 +1,6 @@
 //! Business numbers: keys in IDs, dates, and transactions over dense counters.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Definition, Error, ErrorKind, Order, Reset, Result, Scramble, Unique};
@@ -85,13 +84,16 @@ async fn a_repeat_gets_the_date_that_was_first_printed() {
 async fn numbers_that_are_unique_by_period_begin_again_and_name_it() {
     for order in [Order::Strict, Order::Dense] {
         let machine = World::new().machine();
-        let definition = Definition::sequence().order(order).reset(Reset::Hourly).unique(Unique::Period);
+        let definition = Definition::sequence()
+            .order(order)
+            .reset(Reset::Daily)
+            .period_start("15:01")
+            .unique(Unique::Period);
         let (_, generator) = machine.start(&definition).await;
-        for period in ["2026-01-01T15", "2026-01-01T16"] {
+        for period in ["2026-01-01", "2026-01-02"] {
             let ids = issue(&generator, Request::new(2)).await.unwrap();
             assert_eq!((ids.strings().join(" "), ids.period()), ("1 2".into(), Some(period.into())));
-            machine.clock_error_ms.store(3_600_000, Relaxed);
-            sleep(seconds(1)).await;
+            sleep(seconds(61)).await;
         }
     }
 }

@@ -4,7 +4,6 @@ use fahao_core::{Error, Result};
 
 use super::deferred::Deferred;
 use super::output::Output;
-use super::watch::Watched;
 use crate::channel::{Channel, Closed, Phase, Room, SMALL_BYTES};
 use crate::service::{Session, Target};
 
@@ -24,7 +23,7 @@ pub(super) struct Connection<'a> {
     pub transaction: Option<Transaction>,
     pub watched: Option<Box<Watched>>,
     #[cfg(feature = "lua")]
-    pub scripts: super::scripts::Recent,
+    pub scripts: Scripts,
     pub client_name: Option<Vec<u8>>,
     /// Set when no more commands are to be answered.
     pub ended: bool,
@@ -37,6 +36,25 @@ pub(super) struct Transaction {
     pub count: usize,
     /// A command was refused, so `EXEC` runs none.
     pub failed: bool,
+}
+
+/// The keys that a connection watches, and what they held.
+#[derive(Default)]
+pub(super) struct Watched {
+    pub keys: Vec<Vec<u8>>,
+    pub standings: Vec<u8>,
+    /// A `WATCH` failed, so its `EXEC` must not go ahead unguarded.
+    pub has_failed: bool,
+}
+
+/// What a connection remembers of its scripts.
+#[cfg(feature = "lua")]
+#[derive(Default)]
+pub(super) struct Scripts {
+    /// The digest and text of the last.
+    pub last: Option<([u8; 40], std::sync::Arc<[u8]>)>,
+    /// One has reached a limit, so the others of its pipeline are not run.
+    pub overran: std::sync::Arc<std::sync::atomic::AtomicBool>,
 }
 
 impl<'a> Connection<'a> {

@@ -4,7 +4,7 @@ use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::transaction::MAX_TRANSACTION_KEYS;
 
 use super::command::{Arguments, Command};
-use super::connection::{Connection, Transaction};
+use super::connection::{Connection, Transaction, Watched};
 use super::output::{Dialect, Output};
 use super::{parser, value};
 use crate::service::{Keys, Program};
@@ -12,15 +12,6 @@ use crate::service::{Keys, Program};
 /// They all run on the thread that commits.
 const MAX_COMMANDS: usize = 128;
 const STANDING_BYTES: usize = 12;
-
-/// The keys that a connection watches, and what they held.
-#[derive(Default)]
-pub(super) struct Watched {
-    keys: Vec<Vec<u8>>,
-    standings: Vec<u8>,
-    /// A `WATCH` failed, so its `EXEC` must not go ahead unguarded.
-    has_failed: bool,
-}
 
 fn standings(keys: &Keys, count: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(count * STANDING_BYTES);

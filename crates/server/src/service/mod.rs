@@ -10,6 +10,8 @@ mod issue;
 mod metrics;
 mod peer;
 mod reserve;
+#[cfg(feature = "lua")]
+mod scripts;
 mod session;
 mod shared;
 mod tally;

@@ -10,7 +10,6 @@ use parking_lot::{Mutex, RwLock};
 
 use super::access::Access;
 use super::tally::Tally;
-use super::transactions::Scripts;
 use crate::channel::Budget;
 use crate::config::{Compat, Config, Limits};
 
@@ -21,7 +20,9 @@ pub(crate) struct Service {
     pub engine: Engine,
     pub limits: Limits,
     pub budget: Arc<Budget>,
-    pub(super) scripts: Scripts,
+    /// By digest.
+    #[cfg(feature = "lua")]
+    pub(super) scripts: Mutex<std::collections::HashMap<[u8; 40], Arc<[u8]>>>,
     pub(super) compat: Compat,
     /// The zone of `compat`.
     pub(super) zone: TimeZone,
@@ -45,7 +46,8 @@ impl Service {
             engine,
             budget: Arc::new(Budget::new(limits.buffer_bytes)),
             limits,
-            scripts: Scripts::default(),
+            #[cfg(feature = "lua")]
+            scripts: Mutex::default(),
             zone: compat.zone().unwrap_or(TimeZone::UTC),
             compat,
             tallies: (0..threads).map(|_| Arc::default()).collect(),

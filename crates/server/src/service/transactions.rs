@@ -1,6 +1,5 @@
 //! Transactions over one dense sequence's counters, with the caller's rights.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -8,7 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::transaction::{Counters, MAX_TRANSACTION_KEYS, Script, Standing, Step, Transaction};
 use fahao_engine::{CounterAction, MAX_COUNT};
-use parking_lot::Mutex;
 
 use super::access::Caller;
 use super::session::{Known, Session, unauthenticated};
@@ -17,12 +15,6 @@ use crate::text::quoted;
 
 /// The scopes that let a caller raise a counter.
 pub(super) const RAISERS: [Scope; 2] = [Scope::Raise, Scope::Admin];
-
-const MAX_KEPT_SCRIPTS: usize = 1024;
-
-/// The text of the scripts that this node was given, by digest. Clients send one again when it has been dropped.
-#[derive(Default)]
-pub(super) struct Scripts(Mutex<HashMap<[u8; 40], Arc<[u8]>>>);
 
 /// What a transaction does. It may be run more than once.
 pub(crate) trait Program: Send + Sync + 'static {
@@ -128,6 +120,7 @@ impl Transactions {
     }
 
     /// Whether `next` is on the same generator as those that wait, of which there is at least one.
+    #[cfg(feature = "lua")]
     pub fn can_take(&self, next: &Admitted) -> bool {
         self.generator.as_ref().is_some_and(|known| Arc::ptr_eq(&known.issued, &next.0.issued))
     }
@@ -198,24 +191,5 @@ impl Session {
         let mut alone = Transactions::default();
         alone.push(self.admit(keys, program).await?);
         self.transact(&mut alone).await.remove(0)
-    }
-
-    /// The text of a script, which is kept if it is `given`.
-    pub fn script(&mut self, digest: &[u8; 40], given: Option<&[u8]>) -> Result<Option<Arc<[u8]>>> {
-        self.authorize(&[Scope::Issue], None)?;
-        let scripts = &mut *self.service.scripts.0.lock();
-        if let Some(text) = given.filter(|_| !scripts.contains_key(digest)) {
-            if scripts.len() == MAX_KEPT_SCRIPTS {
-                scripts.clear();
-            }
-            scripts.insert(*digest, text.into());
-        }
-        Ok(scripts.get(digest).cloned())
-    }
-
-    pub fn forget_scripts(&mut self) -> Result<()> {
-        self.authorize(&[Scope::Admin], Some("*"))?;
-        self.service.scripts.0.lock().clear();
-        Ok(())
     }
 }

@@ -106,9 +106,8 @@ fn a_script_that_goes_wrong_spends_nothing() {
 
 #[test]
 fn a_script_has_its_callers_rights() {
-    let node = Node::with(
-        "[[tokens]]\nname = 'a'\nsecret = 'plain'\n[[tokens]]\nname = 'b'\nsecret = 'narrow'\ngenerators = ['seq']",
-    );
+    let node =
+        Node::with("[tokens.a]\nsecret = 'plain'\n[tokens.b]\nsecret = 'narrow'\ngenerators = ['seq']");
     let mut wire = node.resp();
     assert_starts(&eval(&mut wire, "return 1", "0"), "-NOAUTH");
     wire.command("AUTH narrow");

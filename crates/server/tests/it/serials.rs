@@ -140,7 +140,7 @@ fn two_callers_who_read_and_set_cannot_take_one_number() {
 
 #[test]
 fn raising_a_counter_needs_its_own_scope() {
-    let tokens = "[[tokens]]\nname = 'a'\nsecret = 'plain'\n[[tokens]]\nname = 'b'\nsecret = 'seeder'\nallow = ['issue', 'raise']";
+    let tokens = "[tokens.a]\nsecret = 'plain'\n[tokens.b]\nsecret = 'seeder'\nallow = ['issue', 'raise']";
     let node = Node::with(tokens);
     let mut wire = node.resp();
     let replies = wire.pipeline("AUTH plain; SETNX order:a 5; WATCH order:a; MULTI; SET order:a 5; EXEC");

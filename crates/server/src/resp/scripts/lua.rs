@@ -10,11 +10,12 @@ use fahao_core::{Error, ErrorKind, Result};
 use mlua::chunk::ChunkMode;
 use mlua::{Function, HookTriggers, Lua, LuaOptions, MultiValue, StdLib, Table, VmState};
 
-use super::Digest;
 use crate::resp::command::{Arguments, Command};
 use crate::resp::value::{self, Value};
 use crate::service::Keys;
 
+/// The most of a script's text, and of its arguments together.
+pub(super) const MAX_SCRIPT_BYTES: usize = 16 << 10;
 const INSTRUCTIONS_A_TICK: u32 = 100;
 const MAX_TICKS: u32 = 500;
 const MAX_TIME: Duration = Duration::from_millis(10);
@@ -28,6 +29,9 @@ const MAX_COMPILED: usize = 256;
 const MAX_KEPT_BYTES: usize = 16 << 20;
 /// Lua's numbers are doubles, which are exact up to here.
 const MAX_EXACT: u64 = (1 << 53) - 1;
+
+/// A script's SHA-1, in hex.
+pub(super) type Digest = [u8; 40];
 
 /// The script that is running on this thread.
 #[derive(Default)]
@@ -182,8 +186,8 @@ fn command(arguments: &MultiValue) -> Result<Value> {
                 mlua::Value::Number(number) => frame.extend_from_slice(number.to_string().as_bytes()),
                 _ => return Err(Error::invalid("the arguments of redis.call must be strings or numbers")),
             }
-            if frame.len() > super::MAX_SCRIPT_BYTES {
-                return Err(over_limit(&format!("{} bytes in a command", super::MAX_SCRIPT_BYTES)));
+            if frame.len() > MAX_SCRIPT_BYTES {
+                return Err(over_limit(&format!("{MAX_SCRIPT_BYTES} bytes in a command")));
             }
             places.push(start..frame.len());
         }

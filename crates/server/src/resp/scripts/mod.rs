@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use fahao_core::{Error, ErrorKind, Result};
 
+use self::lua::{Digest, MAX_SCRIPT_BYTES};
 use super::command::{Arguments, Eval, keyword};
 use super::connection::Connection;
 use super::deferred::Shape;
@@ -16,22 +17,10 @@ use super::output::{Dialect, Output};
 use crate::service::{Keys, Program};
 use crate::text::{quoted, whole_number};
 
-/// The most of a script's text, and of its arguments together.
-const MAX_SCRIPT_BYTES: usize = 16 << 10;
 /// What a script that was stopped costs its own connection, so that it cannot keep the committing thread busy.
 const PENALTY: Duration = Duration::from_millis(100);
 /// What a script's reply counts as in a turn, in IDs.
 const REPLY_IDS: usize = 64;
-
-type Digest = [u8; 40];
-
-/// What a connection remembers of its scripts.
-#[derive(Default)]
-pub(super) struct Recent {
-    last: Option<(Digest, Arc<[u8]>)>,
-    /// A script has reached a limit, so those behind it in the pipeline are not run.
-    overran: Arc<AtomicBool>,
-}
 
 struct Call {
     digest: Digest,
