@@ -9,6 +9,7 @@ mod input;
 mod layout;
 mod manage;
 mod next;
+mod progress;
 mod serve;
 mod table;
 mod verify;
@@ -59,6 +60,8 @@ enum Command {
     Recover(manage::Recover),
     Upgrade(manage::Upgrade),
     Excuse(manage::Excuse),
+    Move(manage::Move),
+    Split(manage::Split),
     Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
@@ -91,6 +94,8 @@ fn main() -> ExitCode {
         Command::Recover(command) => command.run(),
         Command::Upgrade(command) => command.run(),
         Command::Excuse(command) => command.run(),
+        Command::Move(command) => command.run(),
+        Command::Split(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })

@@ -71,7 +71,7 @@ impl fmt::Debug for Builder {
     }
 }
 
-/// The nodes of one cluster. Cheap to clone; make one for the whole process.
+/// The nodes of one cluster, at one site or several. Cheap to clone; make one for the whole process.
 ///
 /// Once it and all its generators are dropped, it gives back what it reserved and did not issue.
 #[derive(Clone)]

@@ -69,7 +69,8 @@ impl Cluster {
                     Err(_) => Err(Error::unavailable("no answer in time")),
                 };
                 let error = match reply.and_then(|reply| read(&reply.body)) {
-                    Err(error) if error.is_retryable() => error,
+                    // A node of another site may have a generator that this one lacks.
+                    Err(error) if error.is_retryable() || error.kind() == ErrorKind::NotFound => error,
                     outcome => return outcome,
                 };
                 let is_over_rate = error.kind() == ErrorKind::RateLimited;
@@ -84,6 +85,10 @@ impl Cluster {
                 if Instant::now() >= deadline {
                     break;
                 }
+            }
+            if let Some(missing) = failures.iter().flatten().find(|error| error.kind() == ErrorKind::NotFound)
+            {
+                return Err(missing.clone());
             }
             let resume = Instant::now() + pause / 2 + pause * (random() % 512) as u32 / 1024;
             if patience == Patience::OneRound || resume >= deadline {

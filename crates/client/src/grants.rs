@@ -25,8 +25,34 @@ pub(crate) struct RemoteGrants {
     cluster: Arc<Cluster>,
     /// Weak, since the engine owns these grants.
     engine: Weak<ClientEngine>,
-    /// The end of what this process may have used, for each period or each worker number.
-    marks: Mutex<HashMap<u64, u64>>,
+    /// The end of what this process may have used.
+    marks: Mutex<HashMap<Line, u64>>,
+}
+
+/// The ticks of a worker number, or every `step`th number of a period. Each site grants from lines of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Line {
+    of: u64,
+    step: u64,
+    remainder: u64,
+}
+
+impl Line {
+    fn of_worker(worker: u64) -> Self {
+        Self { of: worker, step: 1, remainder: 0 }
+    }
+
+    fn of_run(run: Run) -> Self {
+        Self { of: run.period.into(), step: run.step, remainder: run.first % run.step }
+    }
+
+    fn meets(self, other: Self) -> bool {
+        let (mut divisor, mut rest) = (self.step, other.step);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        self.of == other.of && self.remainder % divisor == other.remainder % divisor
+    }
 }
 
 impl RemoteGrants {
@@ -50,18 +76,19 @@ impl RemoteGrants {
         self.cluster.call(&call, Patience::Refill, read).await
     }
 
-    /// Notes that `from..until` of a period or worker number is granted, unless some of it was before.
-    fn raise_mark(&self, of: u64, from: u64, until: u64) -> Result<()> {
+    /// Notes that `from..until` of `line` is granted, unless some of it may have been before.
+    fn raise_mark(&self, line: Line, from: u64, until: u64) -> Result<()> {
         let mut marks = self.marks.lock();
-        let mark = marks.entry(of).or_default();
-        if from < *mark {
+        let mark =
+            marks.iter().filter(|(other, _)| line.meets(**other)).map(|(_, mark)| *mark).max().unwrap_or(0);
+        if from < mark {
             return Err(Error::conflict(format!(
                 "a grant of \"{}\" starts at {from}, below an earlier one that ends at {mark}, and was not used: \
-                 check that all the nodes share one store, and run `fahao recover` if it lost writes",
+                 check that the nodes share one store, or stores that `fahao split` made, and run `fahao recover` if it lost writes",
                 self.name
             )));
         }
-        *mark = until;
+        marks.insert(line, until);
         Ok(())
     }
 
@@ -85,7 +112,7 @@ fn read_range(reply: Reserved, spec: &SequenceSpec, period: u32) -> Result<Range
         return Err(malformed("it holds no range"));
     };
     let run = Run { first: range.first.0, count: range.count, step: range.increment, period: range.period };
-    // `increment` may have been narrowed to a multiple since the definition was read.
+    // A site's share, or an edit since the definition was read, makes the step a multiple of `increment`.
     let fits = run.is_sound()
         && run.period == period
         && run.step.is_multiple_of(spec.increment)
@@ -128,7 +155,7 @@ impl Grants for RemoteGrants {
         let count = Some(Number(want.max(need).clamp(1, MAX_RANGE)));
         let body = Reservation { count, period: Some(period), after, ..Reservation::default() };
         let grant = self.reserve(body, |reply| read_range(reply, spec, period)).await?;
-        self.raise_mark(period.into(), grant.run.first, last_of(grant.run) + 1)?;
+        self.raise_mark(Line::of_run(grant.run), grant.run.first, last_of(grant.run) + 1)?;
         Ok(grant)
     }
 
@@ -151,7 +178,7 @@ impl Grants for RemoteGrants {
             ..Reservation::default()
         };
         let window = self.reserve(body, |reply| read_window(reply, spec)).await?;
-        self.raise_mark(window.worker, window.from, window.until)?;
+        self.raise_mark(Line::of_worker(window.worker), window.from, window.until)?;
         Ok(window)
     }
 
@@ -169,7 +196,7 @@ impl Grants for RemoteGrants {
         else {
             return Ok(None);
         };
-        self.raise_mark(*worker, *until, longer.until)?;
+        self.raise_mark(Line::of_worker(*worker), *until, longer.until)?;
         if spec.layout.time_of(longer.until) <= request.now_ms + (request.length_ms * 4 / 5) as i64 {
             tokio::time::sleep(SHORT_WINDOW_PAUSE).await;
         }
@@ -179,7 +206,9 @@ impl Grants for RemoteGrants {
     async fn give_back_window(&self, window: &Window, unused: u64) -> Result<()> {
         let Window { worker, until, .. } = window;
         // Unless a later window on the number has raised the mark.
-        if let Some(mark) = self.marks.lock().get_mut(worker).filter(|mark| **mark == *until) {
+        if let Some(mark) =
+            self.marks.lock().get_mut(&Line::of_worker(*worker)).filter(|mark| **mark == *until)
+        {
             *mark = unused.min(*until);
         }
         let body = Reservation { unused: Some(Number(unused)), ..about(window, Action::GiveBack) };

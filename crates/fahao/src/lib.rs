@@ -69,3 +69,23 @@ pub fn plan_recovery(url: &str, recovery: RecoveryOptions) -> Result<RecoveryPla
     let url = url.to_owned();
     Engine::plan_store_recovery(Options::new(), move || fahao_drivers::open(&url), recovery).wait()
 }
+
+/// For `fahao move` and `fahao split`.
+#[doc(hidden)]
+pub mod transfer {
+    pub use fahao_engine::{Progress, TransferRequest, Transferred, Way};
+
+    use super::{Engine, Options, Result};
+
+    /// Blocks until the store at `to` is open.
+    pub fn run(from: &str, to: &str, options: Options, request: TransferRequest) -> Result<Transferred> {
+        let [from, to] = [from, to].map(str::to_owned);
+        Engine::transfer(
+            options,
+            move || fahao_drivers::open(&from),
+            move || fahao_drivers::open(&to),
+            request,
+        )
+        .wait()
+    }
+}

@@ -57,6 +57,7 @@
  * @property {string} [time]
  * @property {string} [n]
  * @property {string} [period]
+ * @property {string} [holder]
  * @property {Record<string, number | string>} [fields]
  */
 /** @typedef {{ definition: Definition, explanation: Explanation | null, samples: string[], warnings?: string[] }} Preview */

@@ -68,7 +68,7 @@ export function decoderPage(cluster, query) {
  */
 function describe(decoded, explanation) {
   const { decoder } = words;
-  const { id, time, unix_ms, n, period, fields } = decoded;
+  const { id, time, unix_ms, n, period, holder, fields } = decoded;
   const bits = bitsOf(decoded, explanation);
   const local = unix_ms !== undefined && new Date(unix_ms).toLocaleString(language, { timeZoneName: "short" });
   const raw = explanation && String(bits?.value);
@@ -83,6 +83,7 @@ function describe(decoded, explanation) {
       [decoder.unixMs, unix_ms?.toString()],
       [decoder.number, n],
       [decoder.period, period],
+      [decoder.holder, holder],
       [decoder.raw, raw !== id && raw],
       ...undrawn,
     ]),

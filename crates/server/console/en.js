@@ -116,6 +116,7 @@ export const en = {
     unixMs: "Unix milliseconds",
     number: "Number",
     period: "Period",
+    holder: "Worker number held by",
     raw: "Before formatting and scrambling",
   },
   layout: {

@@ -105,6 +105,7 @@ export const zh = {
     unixMs: "Unix 毫秒",
     number: "序号",
     period: "周期",
+    holder: "机器号持有者",
     raw: "格式化与混淆之前",
   },
   layout: {

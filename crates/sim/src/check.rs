@@ -183,6 +183,10 @@ impl Counter<'_> {
         let loss = self.history.loss.filter(|_| may_fall);
         for later in &self.done {
             let (ids, process) = (&later.call.ids, later.call.process);
+            // A client that goes from one site to another may step down.
+            if self.history.splits > 0 && self.history.clients.contains(&process) {
+                continue;
+            }
             ensure!(
                 ids.is_sorted_by(|a, b| a.raw < b.raw),
                 Order,
@@ -190,9 +194,6 @@ impl Counter<'_> {
             );
             for earlier in self.done.iter().take_while(|earlier| earlier.call.ended < Some(later.began)) {
                 let is_bound = is_global || (earlier.process.is_some() && earlier.process == later.process);
-                // A client that goes from one site to another may step down.
-                let is_bound =
-                    is_bound && !(self.history.splits > 0 && self.history.clients.contains(&process));
                 let spans_loss = loss.is_some_and(|loss| {
                     self.history.is_loss_undated || (earlier.began < loss && Some(loss) < later.call.ended)
                 });

@@ -75,7 +75,7 @@ fn many_generators() -> Result<[Row; 2]> {
         line.incr(&format!("g{index}"))?.context("a generator cannot issue")?;
     }
     Ok([
-        Row::new("10,000 generators in use, CPU when idle", idle_cpu(&node)?, "%"),
+        Row::new("10,000 generators in use, CPU when idle", idle_cpu(&node)?, "%").under(2.0),
         Row::new("10,000 generators in use, memory", node.process().peak_megabytes()?, "MB").under(100.0),
     ])
 }

@@ -18,6 +18,8 @@ mod keys;
 mod latency;
 mod library;
 #[cfg(feature = "full")]
+mod operate;
+#[cfg(feature = "full")]
 mod replicas;
 #[cfg(feature = "full")]
 mod resp;
@@ -56,6 +58,8 @@ pub const GROUPS: &[Group] = &[
     ("footprint", footprint::run),
     #[cfg(feature = "full")]
     ("keys", keys::run),
+    #[cfg(feature = "full")]
+    ("operate", operate::run),
     #[cfg(feature = "full")]
     ("scale", scale::run),
     #[cfg(feature = "full")]

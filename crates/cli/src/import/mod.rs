@@ -1,19 +1,18 @@
 //! `fahao import`: flags in, a plan out. The plans are made in `fahao-migrate`.
 
-mod progress;
 mod target;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::progress::EachSecond;
 use anyhow::{Context, Result, ensure};
 use fahao_core::System;
 use fahao_migrate::Counters;
 use fahao_migrate::import::{
     AutoIncrement, LeafProperties, OldIds, Plan, RedisCounters, Tags, WorkerSystem, Workers,
 };
-use progress::Progress;
 use target::Server;
 
 use crate::client::Remote;
@@ -307,7 +306,7 @@ impl Run<Table> {
 
 impl<T: clap::Args> Run<T> {
     fn with(self, fill: impl AsyncFnOnce(&mut Plan<'_, Server>, T) -> fahao::Result<()>) -> Result<()> {
-        let (server, progress) = (Server::new(self.remote.async_client()?), Progress::new());
+        let (server, progress) = (Server::new(self.remote.async_client()?), EachSecond::new());
         let report = |what: &str, done, total| progress.report(what, done, total);
         let mut plan = Plan::new(&server, &report, now_ms());
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

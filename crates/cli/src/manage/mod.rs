@@ -8,6 +8,7 @@ mod export_key;
 mod floors;
 mod recover;
 mod status;
+mod transfer;
 mod upgrade;
 mod way;
 
@@ -24,6 +25,7 @@ use fahao_wire::client::{Call, Method, generator_path};
 use fahao_wire::{Described, Detached, Listed, Refused};
 pub use recover::Recover;
 pub use status::Status;
+pub use transfer::{Move, Split};
 pub use upgrade::Upgrade;
 
 use crate::client::Remote;

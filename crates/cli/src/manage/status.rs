@@ -57,6 +57,7 @@ impl Status {
         );
         say(table(["NODE", "ADDRESS", "VERSION", "UP", "SEEN", "CLOCK", "WITNESS"], rows))?;
         say(format!("\n{}", format_line(own.format, &nodes)))?;
+        own.site.iter().try_for_each(|site| say(format!("this is {site}")))?;
         say_failover(&own.failover)?;
 
         let all =

@@ -124,6 +124,8 @@ fn the_monitoring_page_has_every_metric() {
     let families: Vec<_> =
         page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()).collect();
     assert!(families.len() > 10, "{page}");
+    node.cli(&["delete", "trend"]).ok();
+    assert!(page.contains("\"trend\"") && !http.get("/metrics").body.contains("generator=\"trend\""));
     for family in families {
         assert!(manual.contains(&format!("`{family}`")), "{family}");
     }
@@ -139,7 +141,7 @@ fn the_examples_in_the_help_work() {
     node.write("old-system.txt", "17\n");
     node.write("counters.csv", "acme,5000\n");
     let commands = "serve next decode explain range compose verify create edit apply list show status upgrade \
-        advance completions delete";
+        advance completions delete split move";
     for command in [""].into_iter().chain(commands.split(' ')) {
         let help = run(fahao(&["help"]).args(command.split_whitespace())).ok();
         for line in help.split_once("Examples:\n").unwrap().1.lines() {

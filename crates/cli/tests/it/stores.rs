@@ -46,3 +46,32 @@ fn a_full_redis_heals_as_keys_expire() {
     assert_eq!(ids.last(), Some(&21));
     assert_unique(ids);
 }
+
+#[test]
+#[ignore = "needs etcd-server"]
+fn a_full_etcd_is_swept_as_keys_expire() {
+    let args = vec!["--quota-backend-bytes=4000000".into()];
+    let etcd =
+        StoreServer::start_with(StoreKind::Etcd, fahao_testkit::Options { args, ..Default::default() });
+    let node = Node::new().store(etcd.url()).started();
+    // They outlast the last reports that the node can write by more than clocks may differ.
+    node.http().define("invoice", r#"{"kind":"sequence","order":"dense","idempotency_ttl":"14s"}"#);
+    let take = |key: u32| node.http().get(&format!("/v1/ids/invoice?idempotency_key={key}"));
+    assert_eq!(Vec::from_iter((0..20).flat_map(|key| take(key).numbers())), Vec::from_iter(1..=20));
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let store = fahao_drivers::open(&etcd.url()).unwrap();
+    let ballast =
+        |index: u32| {
+            let record =
+                fahao_store::Record { token: fahao_store::Token(1), writes: 1, value: vec![b'x'; 200_000] };
+            runtime.block_on(store.commit(&[fahao_store::Op::Create(
+                fahao_store::Key::new("ballast", index.to_string()),
+                record,
+            )]))
+        };
+    assert!((0..1000).any(|index| ballast(index).is_err_and(|error| error.to_string().contains("quota"))));
+    let replies = || runtime.block_on(store.scan("replies/invoice", None)).unwrap().records.len();
+    assert_eq!((take(20).status, replies()), (503, 20));
+    fahao_testkit::wait_until("the sweep", || replies() == 0);
+}

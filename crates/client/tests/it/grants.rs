@@ -77,6 +77,18 @@ fn a_range_that_comes_twice_is_used_once() {
 }
 
 #[test]
+fn a_lower_range_is_used_only_if_it_is_of_another_share() {
+    let ranges =
+        std::sync::Mutex::new([(1001, 2), (2, 2), (7, 4)].into_iter().chain(std::iter::repeat((7, 4))));
+    let ids = lent(json!({ "kind": "sequence" }), 0, move |_| {
+        let (first, step) = ranges.lock().unwrap().next().unwrap();
+        json!({ "first": first.to_string(), "count": 2, "increment": step, "period": 0, "receipt": "", "left": "99" })
+    });
+    assert_eq!([(); 4].map(|()| ids.next_u64().unwrap()), [1001, 1003, 2, 4]);
+    assert_fails(ids.next_u64(), ErrorKind::Conflict, "share one store");
+}
+
+#[test]
 fn a_malformed_window_is_not_used() {
     let now = now_ms() - EPOCH_MS;
     let cases = vec![

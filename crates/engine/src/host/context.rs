@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
@@ -28,6 +29,8 @@ pub(crate) struct Context {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) timeline: Mutex<Timeline>,
     pub(crate) process: Process,
+    /// How many snowflakes have asked for a window.
+    pub(crate) snowflakes: AtomicUsize,
     coarse_clock: CoarseClock,
     random: Mutex<ChaCha12Rng>,
     runtime: Handle,
@@ -59,6 +62,7 @@ impl Context {
             timeline: Timeline::new(clock.wall_us(), clock.elapsed_us()).into(),
             clock,
             process: Process::current(),
+            snowflakes: 0.into(),
             coarse_clock: CoarseClock::default(),
             random: random.into(),
             runtime,

@@ -1,6 +1,7 @@
 //! Time, a worker number and a sequence, inside windows that are reserved ahead.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
@@ -29,6 +30,8 @@ const SEVERAL_WORKERS_DRIFT_US: i64 = 4000;
 const MARK_LEAD_MS: u64 = 250;
 /// How long numbers go unused before they are given back, and how long to wait if no more can be had.
 const REVIEW_US: u64 = 60_000_000;
+/// A process with more snowflakes than this renews their windows less often, or that would keep it busy when idle.
+const MANY: usize = 256;
 const YEAR_MS: i64 = 365 * 86_400_000;
 
 pub(super) struct Snowflake {
@@ -194,6 +197,7 @@ impl Snowflake {
     }
 
     async fn work(self: Arc<Self>) -> Result<()> {
+        self.context.snowflakes.fetch_add(1, Relaxed);
         let end_ms = self.ticks.start_ms(self.ticks.last + 1);
         if end_ms - self.context.now_ms() < YEAR_MS {
             let end = fahao_core::format_time(end_ms);
@@ -276,11 +280,16 @@ impl Snowflake {
         let state = &mut *self.state.lock();
         let moment = self.close_dispenser(state);
         let uptime_us = moment.elapsed_us.saturating_sub(state.first_used_us.unwrap_or(moment.elapsed_us));
+        let uptime_us = if self.is_one_of_many() { u64::MAX } else { uptime_us };
         let length_ms = horizon(state.settings.spec.outage_budget, uptime_us).as_millis() as u64;
         let now_ms = (moment.stamp_us / 1000)
             .max(self.ticks.start_ms(state.stamper.next_tick()).min(moment.reach_us / 1000));
         let request = WindowRequest { now_ms, length_ms };
         (self.next_step(state, request, moment.elapsed_us), request, state.settings.era)
+    }
+
+    fn is_one_of_many(&self) -> bool {
+        self.context.snowflakes.load(Relaxed) > MANY
     }
 
     fn next_step(&self, state: &mut State, request: WindowRequest, now_us: u64) -> Step {
@@ -306,8 +315,9 @@ impl Snowflake {
         });
 
         // Renewed with a fifth gone, so that an outage finds most of the window left.
-        let due =
-            self.ticks.at(request.now_ms + (request.length_ms * 4 / 5) as i64).min(self.ticks.last).max(now);
+        let is_idle = self.is_one_of_many() && state.stamper.most_used == 0;
+        let left_ms = if is_idle { request.length_ms / 2 } else { request.length_ms * 4 / 5 };
+        let due = self.ticks.at(request.now_ms + left_ms as i64).min(self.ticks.last).max(now);
         let short = (state.stamper.held.iter())
             .find(|held| held.renewable && held.window.until <= due && held.extend_from <= now);
         match (short, state.stamper.leaving.last()) {

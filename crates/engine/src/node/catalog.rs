@@ -259,6 +259,16 @@ impl Catalog {
     pub(crate) async fn declare(&self, name: &str, definition: &Definition) -> Result<()> {
         let named = |error: Error| error.about(format_args!("generator \"{name}\""));
         let spec = definition.compile().map_err(named)?;
+        // Sites may share one config file.
+        if self.storage.identity()?.site().share().is_for_another_site(name, &spec)
+            && self.storage.read(&[keys::generator(name)]).await?[0].is_none()
+        {
+            tracing::warn!(
+                generator = name,
+                "it is strict or dense, and its name is another site's; it is left out here"
+            );
+            return Ok(());
+        }
         let change = |old: Option<&Version>| {
             old.map_or_else(|| self.create(&spec), |old| check_declared(old, &spec).map(|()| None))
         };

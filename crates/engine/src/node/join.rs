@@ -145,13 +145,13 @@ fn declares_default(declared: &[(String, Definition)]) -> bool {
 }
 
 async fn declare_all(node: &Node, declared: &[(String, Definition)]) -> Result<()> {
-    for (name, definition) in declared {
-        node.catalog.declare(name, definition).await?;
-    }
+    super::declared::declare_all(&node.storage, &node.catalog, declared).await?;
     if !declares_default(declared) {
         node.catalog.create_if_missing(DEFAULT_GENERATOR, &Definition::snowflake().compile()?).await?;
     }
-    node.routes.read_catalog().await
+    node.routes.read_catalog().await?;
+    node.registry.remove_files_of_deleted();
+    Ok(())
 }
 
 async fn declare_when_reachable(node: Arc<Node>, declared: Vec<(String, Definition)>) {

@@ -2,6 +2,7 @@
 //! up to date.
 
 mod catalog;
+mod declared;
 mod definitions;
 mod failover;
 mod inspect;

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::definitions::Definitions;
 use crate::host::Task;
-use crate::kinds::grants::{Origin, StoreGrants, remembered_generators};
+use crate::kinds::grants::{Origin, StoreGrants, named_in, remembered_generators, remove_files};
 use crate::kinds::{self, Forwarder, Issuer, Parts, STORE_PATIENCE, Settings};
 use crate::peer::{self, Link};
 use crate::protocol::forwarding::{Ask, Spared};
@@ -152,6 +152,17 @@ impl Registry {
         }
     }
 
+    /// Removes from the data folder the files of snowflakes that were deleted while no process had them loaded.
+    pub(super) fn remove_files_of_deleted(&self) {
+        let Some(folder) = &self.origin.data_folder else { return };
+        for name in named_in(&**folder) {
+            let record = self.definitions.get(&name);
+            if record.is_some_and(|record| Version::parse(&name, &record).is_ok_and(|it| it.is_deleted())) {
+                remove_files(&**folder, &name);
+            }
+        }
+    }
+
     pub(super) fn unconfirmed(&self) -> BTreeSet<String> {
         self.unconfirmed.lock().clone()
     }
@@ -246,6 +257,9 @@ fn refresh(issuer: &Issuer) {
         if !settings.is_final {
             let (running, era) = stored.storage.witness(|witness| (witness.check_running(), witness.era()));
             let version = stored.version();
+            if let Some(folder) = stored.storage.memory.folder.as_ref().filter(|_| version.is_deleted()) {
+                remove_files(&**folder, &version.name);
+            }
             // UUIDs and ULIDs rest on no grant, so nothing that the store has lost concerns them.
             let running = running.or_else(|stop| match version.spec.kind {
                 Kind::Snowflake(_) | Kind::Sequence(_) => Err(stop),

@@ -27,8 +27,8 @@ use crate::storage::{Attempt, Storage, interrupted};
 const RUNS: (u32, u32) = (3, 45);
 const NAMESPACES_AT_ONCE: usize = 8;
 const PAGES_AT_ONCE: usize = 8;
-/// How many seconds the target's replicas are given to catch up with the copy.
-const REPLICA_PATIENCE: u32 = 60;
+/// How many seconds replicas are given to catch up: before anything is changed, and after.
+const REPLICA_PATIENCE_S: (u64, u64) = (3, 60);
 
 type Cursor = Option<Vec<u8>>;
 
@@ -115,6 +115,32 @@ fn not_empty() -> Error {
     )
 }
 
+/// Waits until every other server that a URL lists under `replicas=all` has all that `probe`'s has.
+///
+/// That includes a server that grants do not wait for, since no node may be left to tell it of a fence.
+async fn await_replicas(storage: &Storage, probe: &Probe, seconds: u64) -> Result<()> {
+    if probe.replication.replicas != Replicas::All {
+        return Ok(());
+    }
+    let first = Identity::found(String::new(), probe).upgraded(String::new(), probe);
+    let term = first.term().ok_or_else(interrupted)?;
+    let (replicas, until_us) = (term.awaited(), storage.context.elapsed_us() + seconds * 1_000_000);
+    loop {
+        let answers = storage.confirm(term, &replicas).await?;
+        let Some((name, cause)) = replicas.iter().zip(answers).find_map(|(name, it)| Some((name, it.err()?)))
+        else {
+            return Ok(());
+        };
+        if cause.is_permanent() || storage.context.elapsed_us() >= until_us {
+            return Err(Error::conflict(format!(
+                "server {name} does not confirm writes ({cause}); make it follow the primary, or destroy it and leave \
+                 it out of the URL, then run this again"
+            )));
+        }
+        storage.context.sleep(Duration::from_millis(250)).await;
+    }
+}
+
 impl Run<'_> {
     async fn all(&self) -> Result<Transferred> {
         let Self { source, target, request, .. } = self;
@@ -127,7 +153,7 @@ impl Run<'_> {
             Some((_, opened)) if !opened.site().is_filling() => opened,
             held => self.fill(&identity, held.map(|(record, _)| record), &claim, &probe).await?,
         };
-        self.await_replicas(&probe).await?;
+        await_replicas(target, &probe, REPLICA_PATIENCE_S.1).await.map_err(of_target)?;
         let identity = self.record(|site| site.reaching(request.way, &claim, Stage::Opened)).await?;
         let stays = |it: &Version| !it.is_deleted() && !is_divisible(&it.spec) && request.way == Way::Split;
         Ok(Transferred {
@@ -182,7 +208,8 @@ impl Run<'_> {
             identity.site().share().check_halving(generators.iter())?;
         }
         check_durability(target, self.trust_store).await.map_err(of_target)?;
-        self.await_replicas(probe).await?;
+        await_replicas(target, probe, REPLICA_PATIENCE_S.0).await.map_err(of_target)?;
+        await_replicas(source, &source.last_probe().0, REPLICA_PATIENCE_S.0).await?;
         // Each run writes the claim anew, which ends any earlier run that is still going.
         let claimed = self.put_identity(held, &identity.claiming(claim)).await?;
         progress(Progress::Claimed);
@@ -191,6 +218,7 @@ impl Run<'_> {
         let identity = self.record(begin).await?;
         let before = history();
         progress(Progress::Begun);
+        await_replicas(source, &source.last_probe().0, REPLICA_PATIENCE_S.1).await?;
         self.copy(&identity, claimed.token, is_new).await?;
         let identity = self.record(|site| site.reaching(*way, claim, Stage::HandedOver)).await?;
         // A failover or a repair may have raised marks that were copied, or a failover may have lost copies.
@@ -229,32 +257,6 @@ impl Run<'_> {
         match self.target.amend(&[keys::identity()], vec![old], write).await.map_err(of_target)? {
             Attempt::Done(mut written, _) => written.remove(0).ok_or_else(interrupted),
             Attempt::Conflict => Err(Error::unavailable("something else is writing to the new store")),
-        }
-    }
-
-    /// Waits until every other server that the target's URL lists under `replicas=all` has all that it has.
-    async fn await_replicas(&self, probe: &Probe) -> Result<()> {
-        if probe.replication.replicas != Replicas::All {
-            return Ok(());
-        }
-        let first = Identity::found(String::new(), probe).upgraded(String::new(), probe);
-        let term = first.term().ok_or_else(interrupted)?;
-        let (replicas, mut tries) = (term.awaited(), 0);
-        loop {
-            let answers = self.target.confirm(term, &replicas).await.map_err(of_target)?;
-            let Some((name, cause)) =
-                replicas.iter().zip(answers).find_map(|(name, it)| Some((name, it.err()?)))
-            else {
-                return Ok(());
-            };
-            tries += 1;
-            if cause.is_permanent() || tries == REPLICA_PATIENCE {
-                return Err(Error::conflict(format!(
-                    "server {name} of the new store does not confirm writes ({cause}); make it follow the primary, \
-                     then run this again"
-                )));
-            }
-            self.source.context.sleep(Duration::from_millis(250)).await;
         }
     }
 

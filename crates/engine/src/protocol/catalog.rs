@@ -103,6 +103,19 @@ pub(crate) fn new_patterns(record: &GeneratorRecord) -> Result<Vec<KeyPattern>> 
     Ok(patterns)
 }
 
+/// Stores new generators from slot 1 on, with the catalog in slot 0. None may have [`new_patterns`].
+pub(crate) fn create_all(snapshot: &Snapshot, new: Vec<(&str, GeneratorRecord)>) -> Result<Move<()>> {
+    let (mut catalog, mut made) = (snapshot.get::<Catalog>(0)?.unwrap_or_default(), Move::granting(()));
+    for (slot, (name, mut record)) in new.into_iter().enumerate() {
+        catalog.check_captures(name, &[], &[])?;
+        record.edition = (snapshot.identity.age(), 1);
+        made = made.put(1 + slot, &record);
+    }
+    // It names one generator for each write, so after this one nodes must look at them all.
+    catalog.recent.clear();
+    Ok(made.put(0, &catalog))
+}
+
 /// Stores `record` in slot 1, with the catalog in slot 0. If it has [`new_patterns`], `names` must list every
 /// generator, as read after the snapshot.
 pub(crate) fn edit(

@@ -109,6 +109,11 @@ impl Share {
         }
     }
 
+    /// Whether only another site may make a generator of this name and sort.
+    pub(crate) fn is_for_another_site(self, name: &str, spec: &Spec) -> bool {
+        !self.is_whole() && !is_divisible(spec) && site_named_in(name) != self.site()
+    }
+
     /// Refuses to store `new` in place of `old` at this site, if that could overlap with another site's IDs.
     pub(crate) fn check_definition(
         self,

@@ -387,6 +387,11 @@ impl Storage {
         Ok(all.records)
     }
 
+    /// A page of a namespace, read as by [`peek`](Self::peek).
+    pub(crate) async fn peek_page(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page> {
+        self.call(self.store.scan(namespace, cursor)).await
+    }
+
     pub(crate) async fn scan_page(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page> {
         self.queued(self.store.scan(namespace, cursor)).await
     }

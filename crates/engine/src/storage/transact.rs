@@ -184,6 +184,13 @@ impl Storage {
         Ok(Attempt::Done(records, None))
     }
 
+    /// Deletes expired replies. That grants nothing, so it needs no receipt, which a full store would refuse.
+    pub(crate) async fn discard_replies(&self, replies: &[(Key, Token)]) -> Result<()> {
+        let deletes: Vec<_> = replies.iter().map(|(key, token)| Op::Delete(key.clone(), *token)).collect();
+        // A conflict means that another node is sweeping, or that a key was used again.
+        self.call(self.store.commit(&deletes)).await.map(drop)
+    }
+
     /// [`scan`](Self::scan), for a bound that another site will issue above. It fails if the store has gone back.
     pub(crate) async fn scan_checked(
         &self,

@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use fahao_core::{Definition, ErrorKind, Order, Scramble};
 use fahao_engine::Options;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::world::{World, batch, next, seconds};
 
@@ -83,4 +85,50 @@ async fn a_record_of_a_newer_format_is_refused() {
     world.records.restore(records);
     let refusal = world.machine().open_with(Options::new()).await.unwrap_err();
     assert!(refusal.detail().contains("upgrade fahao"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn many_declared_generators_start_in_a_few_calls_and_idle_quietly() {
+    let world = World::new();
+    let declare = |options: Options, index| options.declare(format!("g{index}"), Definition::snowflake());
+    let options = (0..1200).fold(Options::new(), declare);
+    let start = async |options: Options| {
+        let (began, engine) = (Instant::now(), world.machine().open_with(options).await.unwrap());
+        assert!(
+            began.elapsed() < Duration::from_millis(200),
+            "each call takes a millisecond: {:?}",
+            began.elapsed()
+        );
+        engine
+    };
+    let engine = start(options.clone()).await;
+    assert_eq!(start(options.clone()).await.list().await.unwrap().len(), 1201);
+    let clash = options.declare("g7", Definition::sequence());
+    assert!(world.machine().open_with(clash).await.unwrap_err().to_string().contains("generator \"g7\""));
+
+    for index in 0..300 {
+        next(&engine.generator(&format!("g{index}")).await.unwrap()).await;
+    }
+    sleep(seconds(120)).await;
+    let before = engine.status().store_writes;
+    sleep(seconds(900)).await;
+    assert!(engine.status().store_writes - before <= 2 * 300);
+    assert!(engine.status().generators.iter().all(|it| it.seconds_left > Some(400.0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_snowflake_leaves_no_file() {
+    let world = World::new();
+    let [running, stopped] = [world.machine(), world.machine()];
+    let has_files =
+        |machine: &crate::world::Machine| machine.copy_files().keys().any(|name| name.ends_with("-g"));
+    let (engine, generator) = running.start(&Definition::snowflake()).await;
+    let earlier = [next(&generator).await, next(&stopped.start(&Definition::snowflake()).await.1).await];
+    stopped.crash();
+    assert!(has_files(&running) && has_files(&stopped));
+    engine.delete("g").await.unwrap();
+    stopped.open().await;
+    assert!(!has_files(&running) && !has_files(&stopped));
+    engine.define("g", Definition::snowflake()).await.unwrap();
+    assert!(!earlier.contains(&next(&generator).await));
 }

@@ -12,6 +12,7 @@ mod loss;
 mod recovery;
 mod replicas;
 mod restarts;
+mod sites;
 mod snowflake;
 mod sources;
 mod strict;

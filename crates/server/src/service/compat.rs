@@ -60,10 +60,10 @@ impl Session {
 
     /// Issues evenly spaced numbers, for a client that hands them out itself.
     pub async fn issue_segment(&mut self, name: &str, target: Target) -> Result<Run> {
-        let spec = self.generator(name).await?.spec();
+        let (spec, site_step) = self.generator(name).await.map(|it| (it.spec(), it.site_step()))?;
         let step = match &spec.kind {
             Kind::Sequence(sequence) if sequence.order == Order::Trend && spec.scramble == Scramble::Off => {
-                sequence.increment
+                sequence.increment.saturating_mul(site_step)
             }
             _ => {
                 return Err(Error::conflict(format!(

@@ -25,7 +25,10 @@ impl Session {
         let ready = !draining && service.engine.can_issue();
         page.single("ready", "gauge", "1 if /readyz would answer 200.", u8::from(ready));
         page.family("ids_issued_total", "counter", "IDs sent to callers.");
-        for (name, count) in service.issued().iter().filter(|(name, _)| caller.covers(name)) {
+        // The status lists no generator that was deleted, and is in order of name.
+        let is_listed =
+            |name: &str| status.generators.binary_search_by(|it| it.name.as_str().cmp(name)).is_ok();
+        for (name, count) in service.issued().iter().filter(|(name, _)| is_listed(name)) {
             page.sample("", &[("generator", name)], count);
         }
         page.traffic(&service);

@@ -150,7 +150,13 @@ impl Director {
         }
         if let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) {
             let director = self.clone();
-            node.ask(async move { director.define(&engine, subject).await }).await;
+            let defined = node.ask(async move { director.define(&engine, subject).await }).await;
+            if defined.is_some_and(|it| it.is_err_and(|error| error.detail().contains("`increment` is"))) {
+                // Of an edit and a split that came together, either may have been first.
+                let (first, wanted) =
+                    (self.scenario.subjects[subject].definition.increment, &mut self.wanted.lock()[subject]);
+                wanted.increment = if wanted.increment == first { first.map(|it| 2 * it) } else { first };
+            }
         }
     }
 }

@@ -146,9 +146,12 @@ impl Director {
 
     /// Does what a wait that has lasted tells the operator to.
     pub(super) async fn end_long_wait(self: &Arc<Self>, since: u64) {
-        let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) else {
+        let own = self.some_node().filter(|node| node.store == 0);
+        let Some((engine, node)) = own.and_then(|node| Some((node.engine()?, node))) else {
             let refusal = std::mem::take(&mut *self.start_refusal.lock());
-            if refusal.contains("`fahao recover`") && self.now() > since + PATIENCE_MS {
+            let is_needed = self.machines[0].state().store == 0
+                && self.machines[0].process().is_none_or(|it| it.engine().is_none());
+            if is_needed && refusal.contains("`fahao recover`") && self.now() > since + PATIENCE_MS {
                 self.note_recovery(&refusal);
                 self.recover_store(0).await;
                 self.start_refusal.lock().clear();

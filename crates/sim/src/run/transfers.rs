@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fahao_core::Result;
+use fahao_core::{Error, Result};
 use fahao_engine::host::Host;
 use fahao_engine::{Engine, Options, Progress, TransferRequest, Transferred, Way};
 use fahao_store::{Key, MemoryStore};
@@ -35,45 +35,42 @@ impl Director {
         let (dice, nodes) = (&self.dice, &self.machines[..self.scenario.nodes]);
         let from = nodes[dice.index(nodes.len())].state().store;
         let (mut to, mut redirects, mut calm_from) = (self.new_store(), false, None);
+        let (mut unopened, mut has_opened) = (vec![to], false);
         loop {
             if self.is_calm() && self.now() > *calm_from.get_or_insert(self.now()) + FINISH_WITHIN_MS {
                 return self.history.lock().violate(Rule::Resume, format!("{way:?} does not finish"));
             }
             // A slip: a second run at the same time, to the same store or to another.
             let rival = (dice.one_in(4) && !self.is_calm()).then(|| {
-                let to = if dice.one_in(2) { to } else { self.new_store() };
-                (to, tokio::spawn(self.clone().run_tool(way, from, to, false)))
+                let other = if dice.one_in(2) { to } else { self.new_store() };
+                unopened.extend((other != to).then_some(other));
+                tokio::spawn(self.clone().run_tool(way, from, other, false))
             });
-            let mut ended = self.clone().run_tool(way, from, to, redirects).await;
-            if let Some((other, rival)) = rival {
-                let theirs = rival.await.ok().flatten();
-                if other != to && matches!(theirs, Some(Ok(_))) {
-                    self.switch(way, from, other);
-                    if way == Way::Move {
-                        return;
-                    }
-                } else if other != to && self.is_named_by(from, other) {
-                    if matches!(ended, Some(Ok(_))) {
-                        self.switch(way, from, to);
-                    }
-                    (to, redirects, ended) = (other, false, None);
-                }
+            let ended = self.clone().run_tool(way, from, to, redirects).await;
+            if let Some(rival) = rival {
+                let _ = rival.await;
             }
-            match ended {
-                Some(Ok(_)) => return self.switch(way, from, to),
-                Some(Err(error))
-                    if ["too small", "`fahao upgrade`", "no cluster"]
-                        .iter()
-                        .any(|it| error.detail().contains(it))
-                        && !self.is_named_by(from, to) =>
-                {
-                    return;
-                }
-                _ => {}
+            if let Some(named) =
+                unopened.iter().find(|other| **other != to && self.is_named_by(from, **other))
+            {
+                (to, redirects) = (*named, false);
+            }
+            for opened in unopened.extract_if(.., |store| self.is_opened(*store)) {
+                self.switch(way, from, opened);
+                has_opened = true;
+            }
+            let is_final = |error: Error| {
+                ["too small", "`fahao upgrade`", "no cluster"].iter().any(|it| error.detail().contains(it))
+            };
+            let is_pending =
+                ["\"begun\"", "\"handed_over\""].iter().any(|it| self.identity_of(from).contains(it));
+            if !is_pending && (has_opened || ended.is_some_and(|ended| ended.is_err_and(is_final))) {
+                return;
             }
             // The operator gives up on a target that was never handed over to.
             if self.identity_of(from).contains("\"begun\"") && dice.one_in(6) && self.scenario.servers == 1 {
                 (to, redirects) = (self.new_store(), true);
+                unopened.push(to);
             }
             if let Some(since) = calm_from {
                 self.machines.iter().for_each(|machine| machine.state().cut_from_store_until = 0);
@@ -116,6 +113,11 @@ impl Director {
         identity.map(|record| String::from_utf8_lossy(&record.value).into()).unwrap_or_default()
     }
 
+    fn is_opened(&self, store: usize) -> bool {
+        let identity = self.identity_of(store);
+        identity.contains("claim") && !identity.contains("is_filling")
+    }
+
     /// Whether the last transfer from one store goes to the other.
     fn is_named_by(&self, from: usize, to: usize) -> bool {
         let target = self.identity_of(to);
@@ -127,10 +129,7 @@ impl Director {
     /// among what fahao does not promise to survive.
     pub(super) fn note_unwitnessed_transfer(&self) {
         let stores = 1..=self.database.others.lock().len();
-        let is_opened = |store: usize| {
-            self.identity_of(store).contains("claim") && !self.identity_of(store).contains("is_filling")
-        };
-        if self.scenario.servers > 1 && stores.into_iter().any(is_opened) {
+        if self.scenario.servers > 1 && stores.into_iter().any(|store| self.is_opened(store)) {
             let history = &mut *self.history.lock();
             let is_whole = history.moves + history.splits == 1 && self.identity_of(0).contains("transfer");
             history.has_unseen_process |= !is_whole;

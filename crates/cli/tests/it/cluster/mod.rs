@@ -6,6 +6,7 @@ mod crashes;
 mod definitions;
 mod failover;
 mod loss;
+mod moves;
 mod outage;
 mod pool;
 mod refusals;

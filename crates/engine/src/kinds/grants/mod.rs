@@ -13,7 +13,7 @@ pub(crate) use client::ClientGrants;
 use fahao_core::{Error, Result, SequenceSpec, Source};
 pub use fahao_store::async_trait;
 pub(crate) use store::StoreGrants;
-pub(crate) use worker_file::remembered_generators;
+pub(crate) use worker_file::{named_in, remembered_generators, remove_files};
 
 use crate::host::Folder;
 use crate::protocol::Run;

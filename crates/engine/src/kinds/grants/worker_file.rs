@@ -28,9 +28,22 @@ fn anchor_name(generator: &str, number: u64) -> String {
     format!("anchor-{number}-{generator}")
 }
 
+/// The generators that have a file in the folder.
+pub(crate) fn named_in(folder: &dyn Folder) -> Vec<String> {
+    folder.list().iter().filter_map(|file| Some(file.strip_prefix(PREFIX)?.into())).collect()
+}
+
+/// Removes a generator's files, which is always safe: a successor then resumes no window.
+pub(crate) fn remove_files(folder: &dyn Folder, generator: &str) {
+    if let Some(log) = read(folder, generator) {
+        let _ = folder.remove(&format!("{PREFIX}{generator}"));
+        let _ = folder.remove(&anchor_name(generator, log.anchor().number));
+    }
+}
+
 /// For a start without the store: the generators that the folder's files describe, and whether each held a window.
 pub(crate) fn remembered_generators(folder: &dyn Folder) -> Vec<(Version, bool)> {
-    let logs = folder.list().into_iter().filter_map(|file| read(folder, file.strip_prefix(PREFIX)?));
+    let logs = named_in(folder).into_iter().filter_map(|name| read(folder, &name));
     logs.filter_map(|log| Some((log.generator()?, log.has_granted_window()))).collect()
 }
 

@@ -1,4 +1,4 @@
-//! A line on standard error for each second of a long import.
+//! A line on standard error for each second of a long command.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use crate::exit::note;
 
-pub struct Progress {
+pub struct EachSecond {
     began: Instant,
     last_second: AtomicU64,
 }
 
-impl Progress {
+impl EachSecond {
     pub fn new() -> Self {
         Self { began: Instant::now(), last_second: AtomicU64::new(0) }
     }
