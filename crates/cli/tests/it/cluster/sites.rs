@@ -50,7 +50,10 @@ fn one_site_is_split_into_three_under_load() {
 #[ignore = "needs redis-server"]
 fn a_client_of_two_sites_fails_no_call_when_either_is_lost() {
     let mut stores = [StoreKind::Redis; 2].map(StoreServer::start);
-    let mut nodes = nodes_on([stores[0].url()], &DIVIDED);
+    // A bounded counter is granted in small ranges, so the client must keep asking.
+    let mut streams = DIVIDED;
+    streams[1].definition = "kind = 'sequence'\nmax = 9999999";
+    let mut nodes = nodes_on([stores[0].url()], &streams);
     crate::support::run(&mut crate::support::fahao(&[
         "split",
         "--from",
@@ -59,9 +62,9 @@ fn a_client_of_two_sites_fails_no_call_when_either_is_lost() {
         &stores[1].url(),
     ]))
     .ok();
-    nodes.extend(nodes_on([stores[1].url()], &DIVIDED));
+    nodes.extend(nodes_on([stores[1].url()], &streams));
     // The client must step down when it goes from the first site to the second.
-    nodes[0].cli(&["advance", "trend", "--above", "1000000000"]).ok();
+    nodes[0].cli(&["advance", "trend", "--above", "5000000"]).ok();
     nodes[1].http().define("site2-invoice", r#"{"kind":"sequence","order":"dense"}"#);
 
     let client = Client::new(&format!("{},{}", nodes[0].url(), nodes[1].url())).unwrap();
@@ -88,7 +91,7 @@ fn a_client_of_two_sites_fails_no_call_when_either_is_lost() {
             crate::failover::rig::wait_for_grants(&nodes[lost..]);
         }
     }
-    let is_high = |id: &str| id.len() > 9;
+    let is_high = |id: &str| id.len() > 6;
     let trend: Vec<_> = ids.iter().filter(|(index, _)| *index == 1).map(|(_, id)| is_high(id)).collect();
     assert!(trend.windows(2).any(|pair| pair == [true, false]), "the client went from one site to the other");
     assert_unique(ids);
