@@ -58,6 +58,8 @@
  * @property {string} [n]
  * @property {string} [period]
  * @property {string} [holder]
+ * @property {string} [key]
+ * @property {string} [warning]
  * @property {Record<string, number | string>} [fields]
  */
 /** @typedef {{ definition: Definition, explanation: Explanation | null, samples: string[], warnings?: string[] }} Preview */

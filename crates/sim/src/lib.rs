@@ -55,6 +55,8 @@ pub fn topics(seed: u64) -> Vec<String> {
     let others = [
         ("Reset", scenario.subjects.iter().any(scenario::Subject::resets)),
         ("Source", scenario.subjects.iter().any(scenario::Subject::has_source)),
+        ("Backdate", scenario.subjects.iter().any(scenario::Subject::is_backdated)),
+        ("CounterCode", scenario.has_counter_code),
         ("Client", scenario.clients > 0),
         ("Offline", scenario.offline_start),
         ("Drift", scenario.drift > 1),

@@ -53,6 +53,9 @@ struct Keys {
     /// A UUID's version [default: 7]
     #[arg(long, value_parser = ["7", "4"])]
     version: Option<String>,
+    /// Print a UUID as a TypeID with this prefix, such as user
+    #[arg(long)]
+    prefix: Option<String>,
     /// How long a node should be able to serve with the store down [default: 15m]
     #[arg(long, value_name = "DURATION")]
     outage_budget: Option<String>,
@@ -79,12 +82,16 @@ struct Keys {
     #[arg(long, value_name = "DURATION", help_heading = SNOWFLAKE)]
     max_drift: Option<String>,
 
-    /// What it promises about order and gaps [default: trend]
-    #[arg(long, value_parser = ["trend", "strict", "dense"], help_heading = SEQUENCE)]
-    order: Option<String>,
-    /// How long a node owns a strict sequence between renewals [default: 2s]
-    #[arg(long, value_name = "DURATION", help_heading = SEQUENCE)]
-    lease: Option<String>,
+    /// Give a strict sequence a rising number for each key
+    #[arg(long, num_args = 0..=1, default_missing_value = "true", help_heading = SEQUENCE)]
+    #[arg(value_parser = ["true", "false"])]
+    keyed: Option<String>,
+    /// How many parts its keys are hashed into, each with one owner [default: 64]
+    #[arg(long, value_name = "N", help_heading = SEQUENCE)]
+    sections: Option<String>,
+    /// The most of its keys that a node remembers [default: 3500000]
+    #[arg(long, value_name = "N", help_heading = SEQUENCE)]
+    max_keys: Option<String>,
     /// The first number [default: 1]
     #[arg(long, value_name = "N", help_heading = SEQUENCE)]
     start: Option<String>,
@@ -92,9 +99,18 @@ struct Keys {
     #[arg(long, value_name = "N", help_heading = SEQUENCE)]
     increment: Option<String>,
     /// How often to move to a fresh counter [default: never]
-    #[arg(long, value_parser = ["never", "daily", "monthly", "yearly"], help_heading = SEQUENCE)]
+    #[arg(long, value_parser = ["never", "hourly", "daily", "weekly", "monthly", "yearly"], help_heading = SEQUENCE)]
     reset: Option<String>,
-    /// Redis keys that a dense sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
+    /// Where a fiscal year begins, such as 04-01, or a day's cut-off, such as 23:00
+    #[arg(long, value_name = "MM-DD|HH:MM", help_heading = SEQUENCE)]
+    period_start: Option<String>,
+    /// With `period`, IDs may recur in another period, and need not print a date [default: always]
+    #[arg(long, value_parser = ["always", "period"], help_heading = SEQUENCE)]
+    unique: Option<String>,
+    /// How far back a call may date a dense sequence's number
+    #[arg(long, value_name = "DURATION", help_heading = SEQUENCE)]
+    backdate: Option<String>,
+    /// Redis keys that a dense or keyed sequence answers INCR for, such as 'order:*'. May be repeated; '' for none
     #[arg(long, value_name = "PATTERN", help_heading = SEQUENCE)]
     redis_keys: Option<Vec<String>>,
     /// Take ranges from another system's counter: leaf, tinyid, ecp-uid, cosid or redis
@@ -110,6 +126,12 @@ struct Keys {
     #[arg(long, value_name = "TABLE", help_heading = SEQUENCE)]
     source_table: Option<String>,
 
+    /// What it promises about order and gaps. A snowflake cannot be dense [default: trend]
+    #[arg(long, value_parser = ["trend", "strict", "dense"], help_heading = BOTH)]
+    order: Option<String>,
+    /// How long a node owns a strict generator between renewals [default: 2s]
+    #[arg(long, value_name = "DURATION", help_heading = BOTH)]
+    lease: Option<String>,
     /// The highest number that may be issued
     #[arg(long, value_name = "N", help_heading = BOTH)]
     max: Option<String>,
@@ -119,9 +141,9 @@ struct Keys {
     /// How IDs are printed, such as 'PAY{date:%Y%m%d}{n:8}{luhn}'
     #[arg(long, help_heading = BOTH)]
     format: Option<String>,
-    /// Hide the whole number, or a snowflake's worker and sequence
+    /// Hide the whole number, a snowflake's worker and sequence, or the number in another way for each key
     #[arg(long, num_args = 0..=1, default_missing_value = "true", help_heading = BOTH)]
-    #[arg(value_parser = ["true", "false", "tail"])]
+    #[arg(value_parser = ["true", "false", "tail", "key"])]
     scramble: Option<String>,
     /// A file on every node that holds the scrambling key
     #[arg(long, value_name = "FILE", help_heading = BOTH)]

@@ -2,12 +2,14 @@
 
 mod compile;
 mod edit;
+mod periods;
 mod wire;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use edit::{Change, Patch};
+pub use periods::MAX_PERIODS_IN_REACH;
 
 use crate::Source;
 use crate::words::word_enum;
@@ -29,7 +31,7 @@ word_enum! {
 }
 
 word_enum! {
-    /// What a sequence promises about order and gaps.
+    /// What a generator promises about order and gaps.
     #[derive(Default)]
     Order, "order" {
         /// Rises on each node, and as a trend across nodes.
@@ -55,6 +57,22 @@ word_enum! {
         Monthly = "monthly",
         /// On 1 January.
         Yearly = "yearly",
+        /// On the hour.
+        Hourly = "hourly",
+        /// On Monday, as ISO 8601 counts weeks.
+        Weekly = "weekly",
+    }
+}
+
+word_enum! {
+    /// Among which of a sequence's IDs no two are alike.
+    #[derive(Default)]
+    Unique, "unique" {
+        /// All that it ever issues.
+        #[default]
+        Always = "always",
+        /// Those of one period.
+        Period = "period",
     }
 }
 
@@ -69,6 +87,8 @@ word_enum! {
         Whole = "true",
         /// A snowflake's worker and sequence.
         Tail = "tail",
+        /// All of it, in another way for each key.
+        Key = "key",
     }
 }
 
@@ -93,10 +113,16 @@ pub struct Definition {
     pub max_workers: Option<u32>,
     /// How far a busy node may run ahead of the clock.
     pub max_drift: Option<Duration>,
-    /// A sequence's promise about order and gaps.
+    /// The promise about order and gaps. A snowflake may be strict, but not dense.
     pub order: Option<Order>,
-    /// How long a node owns a strict sequence between renewals.
+    /// How long a node owns a strict generator between renewals.
     pub lease: Option<Duration>,
+    /// Whether a strict sequence has a rising number for each key.
+    pub keyed: Option<bool>,
+    /// How many parts a keyed sequence's keys are hashed into, each with one owner.
+    pub sections: Option<u32>,
+    /// The most keys of a keyed sequence that a node remembers.
+    pub max_keys: Option<u64>,
     /// A sequence's first number.
     pub start: Option<u64>,
     /// The step between a sequence's numbers.
@@ -105,11 +131,17 @@ pub struct Definition {
     pub max: Option<u64>,
     /// How often a sequence moves to a fresh counter.
     pub reset: Option<Reset>,
+    /// Where a year or a day begins: `04-01`, or `23:00`.
+    pub period_start: Option<String>,
+    /// Whether IDs may recur in another period.
+    pub unique: Option<Unique>,
+    /// How far back a call may date a dense sequence's number.
+    pub backdate: Option<Duration>,
     /// The zone of periods and printed dates.
     pub timezone: Option<String>,
     /// Another system's counter to take ranges from.
     pub source: Option<Source>,
-    /// The Redis keys that a dense sequence answers for.
+    /// The Redis keys that a dense or keyed sequence answers for.
     pub redis_keys: Option<Vec<String>>,
     /// How IDs are printed, such as `PAY{date:%Y%m%d}{n:8}{luhn}`.
     pub format: Option<String>,
@@ -119,6 +151,8 @@ pub struct Definition {
     pub scramble_key_file: Option<PathBuf>,
     /// The UUID version: 7 or 4.
     pub version: Option<u8>,
+    /// Prints a UUID as a TypeID with this prefix.
+    pub prefix: Option<String>,
     /// How long a node should be able to serve with the store down.
     pub outage_budget: Option<Duration>,
     /// How long an idempotency key is remembered.
@@ -172,16 +206,23 @@ impl Definition {
         max_drift: Duration,
         order: Order,
         lease: Duration,
+        keyed: bool,
+        sections: u32,
+        max_keys: u64,
         start: u64,
         increment: u64,
         max: u64,
         reset: Reset,
+        period_start: impl Into<String>,
+        unique: Unique,
+        backdate: Duration,
         timezone: impl Into<String>,
         source: Source,
         format: impl Into<String>,
         scramble: Scramble,
         scramble_key_file: impl Into<PathBuf>,
         version: u8,
+        prefix: impl Into<String>,
         outage_budget: Duration,
         idempotency_ttl: Duration,
     }

@@ -64,8 +64,10 @@ impl Generator {
         }
     }
 
+    /// The next ID, if it is a plain integer that is in memory. Otherwise nothing is spent.
+    #[doc(hidden)]
     #[inline]
-    fn draw_plain(&self) -> Option<u64> {
+    pub fn draw_plain(&self) -> Option<u64> {
         let Issuer { plain, context, .. } = &*self.issuer;
         if !plain.process.is_current() {
             return None;
@@ -81,16 +83,21 @@ impl Generator {
         let mut drawn = Drawn::default();
         issuer.take(&request, issuer.admit(&request)?, &mut drawn).await?;
         let run = drawn.runs.first().expect("a request that succeeds draws a number");
-        Ok(issuer.printer.codec.integer(run.first))
+        Ok(issuer.printer.codec.integer(run.first, run.period))
     }
 
     /// Replaces what `ids` held, and leaves it empty on failure.
     pub(crate) async fn draw_into(&self, request: Request<'_>, ids: &mut Ids) -> Result<()> {
         let (issuer, request) = (&*self.issuer, &request);
-        ids.reset(&issuer.printer);
+        ids.reset(&issuer.printer, request.key);
         let field_bits = issuer.admit(request)?;
         if request.idempotency_key.is_none() && issuer.draw(request.count.into(), &mut ids.drawn) {
             ids.drawn.fill(field_bits);
+            issuer.date(&mut ids.drawn);
+            return issuer.check_step(request, &ids.drawn).inspect_err(|_| ids.drawn.clear());
+        }
+        if request.idempotency_key.is_none() && issuer.draw_key(request, &mut ids.drawn) {
+            issuer.date(&mut ids.drawn);
             return issuer.check_step(request, &ids.drawn).inspect_err(|_| ids.drawn.clear());
         }
         // Apart from `ids`, so that a call that fails or is dropped shows nothing half made.
@@ -98,6 +105,18 @@ impl Generator {
         Box::pin(issuer.take(request, field_bits, &mut drawn)).await?;
         ids.drawn = drawn;
         Ok(())
+    }
+
+    /// As [`fill`](Self::fill) for a keyed sequence, but only from this node's memory. False if that lacks the numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn fill_key_at_once(&self, request: &Request, ids: &mut Ids) -> bool {
+        ids.reset(&self.issuer.printer, request.key);
+        let issuer = &*self.issuer;
+        issuer.date(&mut ids.drawn);
+        issuer.admit(request).is_ok()
+            && issuer.draw_key(request, &mut ids.drawn)
+            && issuer.check_step(request, &ids.drawn).is_ok()
     }
 
     /// A handle for one thread, several times faster than this one. Its IDs rise per handle, not per node.
@@ -127,27 +146,65 @@ impl Generator {
     }
 
     /// Applies commands to a dense sequence's counters, in order, sharing commits.
+    ///
+    /// A keyed sequence takes only `Next`, and passes all the keys that another node owns to it at once.
     pub async fn counters(&self, ops: Vec<CounterOp>) -> Vec<Result<CounterReply>> {
         let issuer = &*self.issuer;
+        if self.is_keyed() {
+            return self.next_of_keys(&ops).await;
+        }
         let admitted: Vec<_> = ops.iter().map(|op| self.admit_counter(op)).collect();
         let commands = ops.into_iter().zip(&admitted).filter(|(_, admitted)| admitted.is_ok());
-        let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(op, None)).collect();
+        let commands: Vec<_> = commands.map(|(op, _)| Command::Counter(self.place(op), None)).collect();
         let mut answers = match issuer.kind.counters().filter(|_| !commands.is_empty()) {
             Some(committer) => committer.submit(commands).await.into_iter(),
             None => Vec::new().into_iter(),
         };
-        let mut reply = |()| {
+        let mut reply = |key: Option<Vec<u8>>| {
             Ok(match answers.next().transpose()? {
-                Some(Answer::Issued(drawn)) => CounterReply::Issued(Ids::new(drawn, &issuer.printer)),
+                Some(Answer::Issued(drawn)) => {
+                    CounterReply::Issued(Ids::new(drawn, &issuer.printer, key.as_deref()))
+                }
                 Some(Answer::Current(last)) => CounterReply::Current(last),
                 Some(Answer::Changed(changed)) => CounterReply::Changed(changed),
-                Some(Answer::Unseen) | None => unreachable!("every counter command is answered"),
+                Some(Answer::Unseen | Answer::Output(_)) | None => {
+                    unreachable!("every counter command is answered")
+                }
             })
         };
         admitted.into_iter().map(|admitted| admitted.and_then(&mut reply)).collect()
     }
 
-    fn admit_counter(&self, op: &CounterOp) -> Result<()> {
+    async fn next_of_keys<'a>(&self, ops: &'a [CounterOp]) -> Vec<Result<CounterReply>> {
+        let issuer = &*self.issuer;
+        let admit = |op: &'a CounterOp| {
+            let CounterAction::Next { count, consecutive } = op.action else {
+                let name = self.name();
+                return Err(Error::invalid(format!(
+                    "the keys of \"{name}\" cannot be read or set, since the store holds only a bound on them; use a \
+                     sequence with order = \"dense\""
+                )));
+            };
+            let request = Request { key: op.key.as_deref(), consecutive, ..Request::new(count) };
+            issuer.admit(&request).map(|_| request)
+        };
+        let requests: Vec<_> = ops.iter().map(admit).collect();
+        let asks: Vec<_> =
+            requests.iter().flatten().map(|it| (it.key.unwrap_or_default(), it.count.into())).collect();
+        let keyed = issuer.keyed.as_ref().expect("the caller has checked");
+        let mut runs = keyed.draw_keys(&asks, false).await.into_iter();
+        let mut reply = |request: Request| {
+            let mut drawn =
+                Drawn { runs: [runs.next().expect("every key is answered")?].into(), ..Drawn::default() };
+            issuer.date(&mut drawn);
+            issuer.check_step(&request, &drawn)?;
+            Ok(CounterReply::Issued(Ids::new(drawn, &issuer.printer, request.key)))
+        };
+        requests.into_iter().map(|request| request.and_then(&mut reply)).collect()
+    }
+
+    /// Answers with the key to print with, if any.
+    pub(super) fn admit_counter(&self, op: &CounterOp) -> Result<Option<Vec<u8>>> {
         if !self.is_dense() {
             let name = self.name();
             return Err(Error::invalid(format!(
@@ -156,9 +213,10 @@ impl Generator {
         }
         let (count, consecutive) = match op.action {
             CounterAction::Next { count, consecutive } => (count, consecutive),
-            _ => (1, false),
+            action => (action.count().unwrap_or(1), false),
         };
-        self.issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) }).map(drop)
+        self.issuer.admit(&Request { key: op.key.as_deref(), consecutive, ..Request::new(count) })?;
+        Ok(op.key.as_ref().filter(|_| self.issuer.printer.codec.uses_key()).cloned())
     }
 
     /// Whether its IDs are integers: it is a snowflake or a sequence, with no format.
@@ -171,6 +229,11 @@ impl Generator {
         self.issuer.has_counters
     }
 
+    /// Whether it is a strict sequence with a rising number for each key.
+    pub fn is_keyed(&self) -> bool {
+        self.issuer.keyed.is_some()
+    }
+
     /// Whether its IDs are scrambled, wholly or in their tail.
     pub fn is_scrambled(&self) -> bool {
         self.issuer.frozen.scramble != Scramble::Off
@@ -181,6 +244,12 @@ impl Generator {
     #[inline]
     pub fn is_current(&self) -> bool {
         self.issuer.may_issue()
+    }
+
+    /// Whether other nodes pass all its calls to this one.
+    #[doc(hidden)]
+    pub fn is_owner(&self) -> bool {
+        self.issuer.kind.is_owner()
     }
 
     /// The definition, compiled.
@@ -229,7 +298,9 @@ impl Generator {
         issuer.settings.lock().check()?;
         let stored =
             issuer.stored.as_ref().filter(|_| issuer.kind.dispenser().is_some() && !self.is_scrambled());
-        let stored = stored.ok_or_else(|| not_lendable(&issuer.name))?;
+        let stored = stored
+            .filter(|_| !issuer.frozen.has_new_numbering())
+            .ok_or_else(|| not_lendable(&issuer.name))?;
         if self.is_defined_anew() {
             let name = &issuer.name;
             return Err(Error::invalid(format!(

@@ -13,7 +13,7 @@ use super::counters::Counter;
 use super::format::{decode, encode};
 use super::generator::{Floors, Version};
 use super::keys::{GENERATORS, WORKERS, is_reply};
-use super::leases::LeasedCounter;
+use super::leases::{Lease, LeasedCounter};
 use super::moves::{Change, Move};
 use super::terms::Phase;
 use super::windows::Worker;
@@ -107,7 +107,7 @@ fn merge_counters(seen: LeasedCounter, stored: LeasedCounter) -> LeasedCounter {
         .chain(stored_owner)
         .map(|(_, lease)| lease)
         .max_by_key(|lease| lease.length_us);
-    LeasedCounter::new(counter, lease.map(|lease| ("repaired".into(), lease)))
+    LeasedCounter::new(counter, lease.map(|lease| ("repaired".into(), Lease { shared: None, ..lease })))
 }
 
 fn merge_generators(
@@ -134,12 +134,13 @@ fn merge_generators(
         true => rule!("repair-edition", theirs.record.edition >= own.record.edition, true),
         false => theirs.record.born_ms < own.record.born_ms,
     };
+    let spec = if is_theirs_right { &theirs.spec } else { &own.spec }.clone();
     let (mut merged, other) =
         if is_theirs_right { (theirs.record, own.record) } else { (own.record, theirs.record) };
     [Some(&other.floors), forgotten.and_then(|all| all.get(name))]
         .into_iter()
         .flatten()
-        .for_each(|floors| merged.floors.raise_to(floors));
+        .for_each(|floors| merged.floors.raise_to(floors, &spec));
     let missing: Vec<_> =
         other.patterns.into_iter().filter(|pattern| !merged.patterns.contains(pattern)).collect();
     merged.patterns.extend(missing);

@@ -4,6 +4,8 @@
 #[cfg(feature = "mysql")]
 mod auto_increment;
 mod column;
+#[cfg(feature = "redis")]
+mod dated;
 mod leaf_properties;
 mod not_built;
 #[cfg(feature = "redis")]
@@ -67,6 +69,8 @@ pub struct RedisCounters {
     pub margin: u64,
     /// Makes `INCR` fail on the old keys.
     pub fence: bool,
+    /// For how many days to come a dated key's successors are fenced too.
+    pub ahead_days: u32,
 }
 
 /// Hears what is being done, how much of it is, and how much there is if that is known.

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,11 +14,16 @@ use hyper::Response;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use prost::Message;
 
-use super::{MAX_REQUEST_BYTES, Shared, Status};
+use super::shared::Shared;
+use super::status::Status;
+use crate::channel;
 use crate::config::Limits;
 
+/// The most that a call's metadata, or one of its messages, may take.
+pub(super) const MAX_REQUEST_BYTES: usize = 32 << 10;
+
 /// A message follows a flag for compression and its length.
-const PREFIX: usize = 5;
+pub(super) const PREFIX: usize = 5;
 
 /// A last reply up to this size is queued without asking whether the client has room.
 const SMALL_REPLY: usize = 1024;
@@ -24,14 +31,22 @@ const SMALL_REPLY: usize = 1024;
 /// Replies that are ready are sent together, up to about this size.
 const BATCH_BYTES: usize = 32 << 10;
 
+/// The most messages that share a draw with the one before them.
+const MOST_COPIES: usize = 1023;
+
 pub(super) struct Call<'a> {
-    shared: &'a Shared,
+    shared: &'a Shared<'a>,
     most_in: usize,
     most_unsent: usize,
+    patience: Duration,
+    /// Its place in the connection's `inflows`, if it streams.
+    inflow: Option<usize>,
     body: RecvStream,
     /// What has come, and how much of it has been read.
     input: Vec<u8>,
     read: usize,
+    /// The length of the message that was read last, with its prefix.
+    last_len: usize,
     output: Vec<u8>,
     respond: SendResponse<Bytes>,
     /// The request's header table, whose memory serves again.
@@ -58,8 +73,9 @@ impl Drop for Counted<'_> {
 
 /// Stands for a reply among the connection's unsent bytes, while its IDs are drawn.
 pub(super) struct Room<'a> {
-    shared: &'a Shared,
+    shared: &'a Shared<'a>,
     _bytes: Counted<'a>,
+    _budget: channel::Room,
 }
 
 impl Drop for Room<'_> {
@@ -70,9 +86,17 @@ impl Drop for Room<'_> {
     }
 }
 
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        if let Some(inflow) = self.inflow {
+            self.shared.inflows.borrow_mut().remove(inflow);
+        }
+    }
+}
+
 impl<'a> Call<'a> {
     pub fn new(
-        shared: &'a Shared,
+        shared: &'a Shared<'a>,
         limits: &Limits,
         body: RecvStream,
         respond: SendResponse<Bytes>,
@@ -82,9 +106,12 @@ impl<'a> Call<'a> {
             shared,
             most_in: limits.request_bytes.min(MAX_REQUEST_BYTES),
             most_unsent: limits.output_bytes,
+            patience: limits.stall_timeout,
+            inflow: None,
             body,
             input: Vec::new(),
             read: 0,
+            last_len: 0,
             output: Vec::new(),
             respond,
             headers,
@@ -110,6 +137,9 @@ impl<'a> Call<'a> {
     /// before it waits.
     #[inline]
     pub async fn next(&mut self, message: &mut impl Message) -> Result<bool, Status> {
+        if self.inflow.is_none() {
+            self.inflow = Some(self.shared.inflows.borrow_mut().insert(self.body.flow_control().clone()));
+        }
         if self.output.len() >= BATCH_BYTES {
             self.flush().await?;
         }
@@ -143,18 +173,39 @@ impl<'a> Call<'a> {
         let Some(bytes) = rest.get(..length) else { return Ok(false) };
         message.clear();
         message.merge(bytes)?;
-        self.read += PREFIX + length;
+        self.last_len = PREFIX + length;
+        self.read += self.last_len;
         Ok(true)
+    }
+
+    /// How many of the messages that have come after the last one read are the same, byte for byte.
+    #[inline]
+    pub fn copies_ahead(&self) -> usize {
+        let (last, rest) = self.input[self.read - self.last_len..].split_at(self.last_len);
+        rest.chunks_exact(last.len()).take(MOST_COPIES).take_while(|&next| next == last).count()
+    }
+
+    pub fn skip_copies(&mut self, count: usize) {
+        self.read += count * self.last_len;
     }
 
     /// Waits for more input, counted among `waiting`. False at its end.
     async fn receive(&mut self, waiting: &Cell<usize>) -> Result<bool, Status> {
         let _waiting = Counted::new(waiting, 1);
         self.input.drain(..std::mem::take(&mut self.read));
+        let _unfinished = Counted::new(&self.shared.unfinished, self.input.capacity());
         match self.body.data().await.transpose()? {
             Some(data) => {
+                let before = self.input.len();
                 self.input.extend_from_slice(&data);
-                self.body.flow_control().release_capacity(data.len())?;
+                // A stream takes all that has come, so that those messages share a draw and their replies a frame.
+                while self.inflow.is_some()
+                    && let Poll::Ready(Some(more)) =
+                        poll_fn(|context| Poll::Ready(self.body.poll_data(context))).await
+                {
+                    self.input.extend_from_slice(&more?);
+                }
+                self.body.flow_control().release_capacity(self.input.len() - before)?;
                 Ok(true)
             }
             None if self.input.is_empty() => Ok(false),
@@ -162,14 +213,41 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Waits while the connection holds its limit of replies that the client has not read.
+    /// Waits while the connection holds its limit of replies that the client has not read, and then for room in the
+    /// node's budget.
     #[inline]
-    pub async fn room_for(&self, bytes: usize) -> Room<'a> {
-        while self.shared.unsent.get() > self.most_unsent {
-            let _stalled = Counted::new(&self.shared.stalled, 1);
-            self.shared.sent.notified().await;
+    pub async fn room_for(&self, bytes: usize) -> Result<Room<'a>, Error> {
+        let shared = self.shared;
+        let limit = || if shared.channel.is_tight() { channel::SMALL_BYTES } else { self.most_unsent };
+        while shared.unsent.get() > limit() || shared.unsent.get() + shared.drawing.get() > self.most_unsent {
+            let _stalled = Counted::new(&shared.stalled, 1);
+            shared.sent.notified().await;
         }
-        Room { shared: self.shared, _bytes: Counted::new(&self.shared.unsent, bytes) }
+        let mut room =
+            Room { shared, _bytes: Counted::new(&shared.drawing, bytes), _budget: channel::Room::default() };
+        room._budget = shared.channel.room_for(bytes, self.patience).await?;
+        Ok(room)
+    }
+
+    /// Runs `work`, unless the client cancels first, as it does when its deadline passes. Work that is dropped before
+    /// its commit begins spends no dense number.
+    #[inline]
+    pub async fn unless_cancelled<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Status> {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            if let Poll::Ready(outcome) = work.as_mut().poll(context) {
+                return Poll::Ready(Ok(outcome?));
+            }
+            let reset = match &mut self.stream {
+                Some(stream) => stream.poll_reset(context),
+                None => self.respond.poll_reset(context),
+            };
+            reset.map(|_| Err(Status::Gone))
+        })
+        .await
     }
 
     pub fn reply(&mut self, message: &impl Message) {
@@ -209,8 +287,9 @@ impl<'a> Call<'a> {
 
     /// Sends the replies so far, as fast as the client reads them.
     pub async fn flush(&mut self) -> Result<(), Status> {
+        let memory = self.output.capacity();
         let (shared, mut output) = (self.shared, Bytes::from(std::mem::take(&mut self.output)));
-        let waiting = (Counted::new(&shared.stalled, 1), Counted::new(&shared.unsent, output.len()));
+        let waiting = (Counted::new(&shared.stalled, 1), Counted::new(&shared.unsent, memory));
         let sending = async {
             let stream = self.stream()?;
             while !output.is_empty() {

@@ -1,19 +1,17 @@
 //! The service `fahao.v1.Ids`.
 
-use fahao_core::Error;
+use fahao_core::{Error, ErrorKind};
 use fahao_engine::MAX_COUNT;
 use fahao_wire::{self as wire, Action, Grant, Number, Reservation, Reserved};
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+use super::call::Call;
 use super::messages::{
-    DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest, Range, ReserveRequest, ReserveResponse,
-    Text, Window,
+    CurrentRequest, CurrentResponse, DecodeRequest, DecodeResponse, Field, IDS, INTEGERS, NextRequest,
+    PERIOD, Range, ReserveRequest, ReserveResponse, Text, Window,
 };
-use super::{Call, Status};
+use super::status::Status;
 use crate::service::Session;
-
-/// A UUID in a reply.
-const USUAL_ID_BYTES: usize = 38;
 
 pub(super) async fn next(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
     session.authenticate()?;
@@ -27,12 +25,59 @@ pub(super) async fn next_stream(call: &mut Call<'_>, session: &mut Session) -> R
         if session.is_closing() {
             return Err(Error::unavailable("this node is shutting down: use another").into());
         }
-        issue(call, session, &request, &mut text).await?;
+        let copies = call.copies_ahead();
+        if copies == 0 || !issue_run(call, session, &request, 1 + copies, &mut text).await? {
+            issue(call, session, &request, &mut text).await?;
+        }
         session.release_ids();
         text.clear();
         text.shrink_to(4096);
     }
     Ok(())
+}
+
+/// Answers `run` requests that are alike with one draw, which for a dense sequence is one commit. False if they must
+/// go one by one, which also finds the exact one that fails.
+async fn issue_run(
+    call: &mut Call<'_>,
+    session: &mut Session,
+    request: &NextRequest,
+    run: usize,
+    text: &mut Vec<u8>,
+) -> Result<bool, Status> {
+    if request.count.unwrap_or(1) != 1 || request.idempotency_key.is_some() {
+        return Ok(false);
+    }
+    let target = session.target(&request.name).await?;
+    if request.as_integers && session.require_integers(target).is_err() {
+        return Ok(false);
+    }
+    let _room = call.room_for(session.reply_bytes(target, run as u32)).await?;
+    let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
+    let ids = match call
+        .unless_cancelled(session.issue(target, run as u32, request.key.as_deref(), &fields, None))
+        .await
+    {
+        // There may be enough left for some of them.
+        Err(Status::Failed(error))
+            if matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited) =>
+        {
+            return Ok(false);
+        }
+        ids => ids?,
+    };
+    if request.as_integers {
+        for id in ids.try_integers()? {
+            call.reply_with(10, |output| write_integers(1, [id].into_iter(), output));
+        }
+    } else {
+        ids.write(text, b"", b"\n");
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            call.reply_with(line.len() + 2, |output| write_lines(line, output));
+        }
+    }
+    call.skip_copies(run - 1);
+    Ok(true)
 }
 
 /// `text` is empty, and there to be printed into.
@@ -44,8 +89,6 @@ async fn issue(
     text: &mut Vec<u8>,
 ) -> Result<(), Status> {
     let count = request.count.unwrap_or(1);
-    // Before drawing, since a call that waited afterwards would hold its IDs in memory.
-    let _room = call.room_for(USUAL_ID_BYTES * count.min(MAX_COUNT) as usize).await;
     let target = session.target(&request.name).await?;
     if !(1..=MAX_COUNT).contains(&count) {
         return Err(Error::invalid(format!("`count` must be from 1 to {MAX_COUNT}, not {count}")).into());
@@ -53,16 +96,30 @@ async fn issue(
     if request.as_integers && session.require_integers(target).is_err() {
         return Err(Error::invalid("this generator's IDs are text: leave `as_integers` out").into());
     }
+    // Before drawing, since a call that waited afterwards would hold its IDs in memory.
+    let _room = call.room_for(session.reply_bytes(target, count)).await?;
     let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
     let (key, idempotency_key) = (request.key.as_deref(), request.idempotency_key.as_deref());
-    let ids = session.issue(target, count, key, &fields, idempotency_key).await?;
+    let date = request.date.as_deref().map(str::parse).transpose()?;
+    let ids =
+        call.unless_cancelled(session.issue_on(target, count, key, &fields, idempotency_key, date)).await?;
+    let period = ids.period();
+    let write_period = |output: &mut Vec<u8>| {
+        period.iter().for_each(|it| prost::encoding::string::encode(PERIOD, it, output))
+    };
     if request.as_integers {
         let integers = ids.try_integers()?;
-        call.reply_with(4 + 8 * ids.len(), |output| write_integers(ids.len(), integers, output));
+        call.reply_with(4 + 8 * ids.len(), |output| {
+            write_integers(ids.len(), integers, output);
+            write_period(output)
+        });
     } else {
         text.reserve(24 * ids.len());
         ids.write(text, b"", b"\n");
-        call.reply_with(text.len() + ids.len(), |output| write_lines(text, output));
+        call.reply_with(text.len() + ids.len(), |output| {
+            write_lines(text, output);
+            write_period(output)
+        });
     }
     Ok(())
 }
@@ -91,7 +148,17 @@ pub(super) async fn decode(call: &mut Call<'_>, session: &mut Session) -> Result
         fields: decoded.fields().map(|(name, value)| Field { name: name.into(), value }).collect(),
         n: decoded.number(),
         period: decoded.period().map(String::from),
+        key: decoded.key().map(String::from),
+        warning: decoded.warning().map(String::from),
     });
+    Ok(())
+}
+
+pub(super) async fn current(call: &mut Call<'_>, session: &mut Session) -> Result<(), Status> {
+    let CurrentRequest { name, key, date } = call.request().await?;
+    let current =
+        session.current(&name, key.as_deref(), date.as_deref().map(str::parse).transpose()?).await?;
+    call.reply(&CurrentResponse { current });
     Ok(())
 }
 

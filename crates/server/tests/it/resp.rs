@@ -24,7 +24,7 @@ fn errors_leave_the_connection_usable_and_spend_nothing() {
     let mut wire = node.resp();
     assert_starts(&wire.command("INCR nothing"), "-ERR not_found");
     let bad = "INCR; INCR a b; INCR invoice; INCRBY seq x; INCRBY seq 100001; INCRBY default 2; NEXT; NEXT seq COUNT; \
-               NEXT seq COUNT 0; NEXT seq KEY k; NEXT seq WHAT 1; NEXT gene; GET seq; EVAL x 0; EXEC; DISCARD";
+               NEXT seq COUNT 0; NEXT seq KEY k; NEXT seq WHAT 1; NEXT gene; GET seq; EXEC; DISCARD";
     for reply in wire.pipeline(bad) {
         assert_starts(&reply, "-ERR invalid_request");
     }

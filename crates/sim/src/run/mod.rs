@@ -3,6 +3,7 @@
 mod admin;
 mod anew;
 mod calls;
+mod counter_code;
 mod failover;
 mod faults;
 mod loss;
@@ -18,7 +19,7 @@ use fahao_core::{Definition, ErrorKind, Spec};
 use parking_lot::Mutex;
 
 use self::recovery::Logbook;
-use crate::history::{Ask, Rule};
+use crate::history::{Ask, Rule, Way};
 use crate::scenario::{Fault, Kind};
 use crate::world::{World, note, sleep};
 
@@ -90,6 +91,9 @@ impl Director {
                 self.strike(dice.pick(&scenario.faults), machine);
             }
             self.start(machine);
+            if scenario.subjects[0].kind == Kind::Dense && dice.one_in(12) {
+                self.crowd();
+            }
             for _ in 0..dice.pick(&[1, 1, 1, 2, 3]) {
                 self.call_somewhere();
             }
@@ -138,10 +142,10 @@ impl Director {
 
         let mut asks = Vec::new();
         for (subject, about) in self.scenario.subjects.iter().enumerate() {
-            let ask = Ask { subject, count: 1, key: None, idempotency_key: None };
+            let ask = Ask { subject, count: 1, key: about.keys()[0], idempotency_key: None, way: Way::Plain };
             let machines = if about.is_lendable() { self.machines.len() } else { self.scenario.nodes };
             let is_served = |machine: &usize| {
-                self.machines[*machine].state().site == 0 || !matches!(about.kind, Kind::Strict | Kind::Dense)
+                self.machines[*machine].state().site == 0 || !(about.is_leased() || about.kind == Kind::Dense)
             };
             asks.extend((0..machines).filter(is_served).map(|machine| (machine, ask)));
         }

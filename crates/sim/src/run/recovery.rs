@@ -7,7 +7,8 @@ use fahao_core::{ErrorKind, Result};
 use fahao_engine::{CounterAction, CounterOp, Engine, RecoveryOptions, RecoveryPlan};
 
 use super::Director;
-use crate::history::Ask;
+use super::counter_code::PAIR;
+use crate::history::{Ask, Way};
 use crate::scenario::Kind;
 use crate::world::{Process, note, sleep};
 
@@ -132,7 +133,8 @@ impl Director {
         if about.is_sequence() && !about.is_scrambled() && !about.resets() && self.dice.one_in(2) {
             self.start(0);
             sleep(1000).await;
-            let ask = Ask { subject, count: 4000, key: None, idempotency_key: None };
+            let ask =
+                Ask { subject, count: 4000, key: about.keys()[0], idempotency_key: None, way: Way::Plain };
             if let Some(node) = self.some_node() {
                 node.ask(self.clone().call(node.clone(), ask)).await;
             }
@@ -147,7 +149,13 @@ impl Director {
             let highest = asked.map(|call| call.ids.last().map_or(0, |id| id.raw as u64)).max()?;
             Some(Raise { subject, key, action: CounterAction::Raise(highest) })
         };
-        [None, Some(b'a'), Some(b'b')].into_iter().filter_map(raise).collect()
+        self.scenario.subjects[subject]
+            .keys()
+            .iter()
+            .copied()
+            .chain([Some(PAIR[0])])
+            .filter_map(raise)
+            .collect()
     }
 
     /// Gives a command until some node carries it out, or refuses it for good. False if none does in time.
