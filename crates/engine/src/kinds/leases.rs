@@ -239,11 +239,6 @@ impl Leases {
         let _ = storage.amend(&keys, records, deletes).await;
     }
 
-    /// Whether this node has already found that the lease called `name` has ended.
-    pub(super) fn is_known_to_have_ended(&self, name: &str) -> bool {
-        self.looks.lock().get(name).is_some_and(|look| look.has_ended.load(Ordering::Acquire))
-    }
-
     /// How long another node's shared `lease` has left, unless it is renewed. It is zero only once the store says that
     /// the lease has ended, which this writes when it has waited long enough. Call it on the engine's runtime.
     pub(super) async fn time_left(&self, lease: &Lease) -> Result<Duration> {

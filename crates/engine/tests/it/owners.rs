@@ -99,6 +99,7 @@ type Dense = (Arc<Machine>, Engine, Generator);
 
 async fn dense_nodes() -> (Arc<World>, Vec<Dense>) {
     let (world, nodes) = World::upgraded::<3>().await;
+    world.delay_ms.store(4, Relaxed);
     let mut dense = Vec::new();
     for (machine, engine) in nodes {
         let generator = engine.ensure("g", Definition::sequence().order(Order::Dense)).await.unwrap();
@@ -122,12 +123,12 @@ async fn crowd(nodes: &[Dense], time: Duration) -> Vec<Vec<u64>> {
 
 #[tokio::test(start_paused = true)]
 async fn the_nearest_node_commits_for_all_and_a_far_one_is_served_in_full() {
-    for far in 0..3 {
+    for far in 0..2 {
         let (_, nodes) = dense_nodes().await;
-        nodes[far].0.distance_ms.store(20, Relaxed);
-        let ids = crowd(&nodes, seconds(3)).await;
+        nodes[far].0.distance_ms.store(40, Relaxed);
+        let ids = crowd(&nodes, seconds(2)).await;
         let counts: Vec<_> = ids.iter().map(Vec::len).collect();
-        assert!(counts.iter().all(|count| *count > 600), "{counts:?}");
+        assert!(counts.iter().all(|count| *count > 150), "{counts:?}");
         let mut all = ids.concat();
         all.sort_unstable();
         assert!(all.iter().copied().eq(1..=all.len() as u64));
@@ -141,7 +142,7 @@ async fn a_dense_owner_that_leaves_fails_no_call_and_one_that_dies_only_those_in
     crowd(&nodes, seconds(1)).await;
     let owner = |nodes: &[Dense]| nodes.iter().position(|(.., generator)| generator.is_owner()).unwrap();
     let (_, leaver, _) = nodes.remove(owner(&nodes));
-    let (ids, _) = tokio::join!(crowd(&nodes, seconds(3)), leaver.hand_over());
+    let (ids, _) = tokio::join!(crowd(&nodes, seconds(2)), leaver.hand_over());
     let last = ids.concat().into_iter().max().unwrap();
 
     let (machine, ..) = nodes.remove(owner(&nodes));

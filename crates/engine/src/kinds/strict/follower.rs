@@ -119,7 +119,7 @@ impl Counter {
         let observed = Observed::of(snapshot, known.as_ref().map(|known| known.observed), now_us);
         let is_free = match &lease.shared {
             // Only this node can be serving under its own lease, and it is not.
-            Some(name) => self.leases.is_own(name) || self.leases.is_known_to_have_ended(name),
+            Some(name) => self.leases.is_own(name) || self.leases.time_left(&lease).await?.is_zero(),
             None => observed.left(&lease, now_us).is_zero(),
         };
         let lease = Arc::new(lease);
