@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::resp::fastest;
 use crate::report::Row;
-use crate::rig::{Caller, Door, Line, Node, Process, Server, fastest, paces, saturate, saturate_for};
+use crate::rig::{Caller, Door, Line, Node, Process, Server, paces, saturate};
 
 const GENERATOR: &str = "generators.chat = { kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['chat:*'] }";
 const DEPTH: usize = 64;
@@ -54,7 +54,7 @@ impl Caller for Keys {
 fn fill(server: &Process, port: u16, count: usize) -> Result<usize> {
     let keys = Keys { among: None, asked: Arc::default(), owed: 0 };
     while keys.asked.load(Relaxed) < count {
-        saturate_for(Duration::from_millis(500), server, &Door::Port(port), 50, &keys)?;
+        saturate(server, &Door::Port(port), 50, &keys)?;
     }
     Ok(keys.asked.load(Relaxed))
 }

@@ -13,10 +13,14 @@ mod grpc;
 #[cfg(feature = "full")]
 mod http;
 #[cfg(feature = "full")]
+mod keyed;
+#[cfg(feature = "full")]
 mod keys;
 #[cfg(feature = "full")]
 mod latency;
 mod library;
+#[cfg(feature = "full")]
+mod owners;
 #[cfg(feature = "full")]
 mod replicas;
 #[cfg(feature = "full")]
@@ -26,6 +30,8 @@ mod scale;
 mod scramble;
 #[cfg(feature = "full")]
 mod strict;
+#[cfg(feature = "full")]
+mod timestamps;
 
 use anyhow::Result;
 
@@ -46,6 +52,12 @@ pub const GROUPS: &[Group] = &[
     ("latency", latency::run),
     #[cfg(feature = "full")]
     ("strict", strict::run),
+    #[cfg(feature = "full")]
+    ("keyed", keyed::run),
+    #[cfg(feature = "full")]
+    ("timestamps", timestamps::run),
+    #[cfg(feature = "full")]
+    ("owners", owners::run),
     #[cfg(feature = "full")]
     ("dense", dense::run),
     #[cfg(feature = "full")]

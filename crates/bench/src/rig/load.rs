@@ -1,4 +1,4 @@
-//! Load from `fahao bench` and wrk, and single calls.
+//! Load from `fahao bench` and redis-benchmark, and single calls.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Core, Process, SECRET, fahao};
+use crate::report::Pace;
 
 /// What `fahao bench` reports. It fails on a duplicate or a refused call.
 #[derive(Deserialize)]
@@ -18,6 +19,7 @@ pub struct Load {
     pub seconds: f64,
     pub ids: u64,
     pub p50_us: f64,
+    pub p99_us: f64,
     pub p999_us: f64,
 }
 
@@ -52,24 +54,21 @@ impl Load {
     }
 }
 
-/// Microseconds of the server's CPU time for each request of a one-second run.
-pub fn wrk(server: &Process, port: u16, path: &str, secret: Option<&str>) -> Result<f64> {
-    let mut command = Core::Load.command("wrk");
-    command.args(["-t1", "-c50", "-d1s", &format!("http://127.0.0.1:{port}{path}")]);
-    command.args(secret.map(|secret| format!("--header=Authorization: Bearer {secret}")));
-    server.micros_each(|| {
-        let report = output_of(&mut command)?;
-        ensure!(
-            !report.contains("Non-2xx") && !report.contains("Socket errors"),
-            "requests failed: {report}"
-        );
-        let line = report.lines().find_map(|line| line.split_once(" requests in"));
-        Ok(line.context("wrk gave no count")?.0.trim().parse()?)
-    })
+/// `INCR` from 50 connections of the tool that most people would try.
+pub fn redis_benchmark(server: &Process, port: u16, depth: usize, calls: u64) -> Result<Pace> {
+    let mut command = Core::Load.command("redis-benchmark");
+    command
+        .args(format!("-h 127.0.0.1 -p {port} -c 50 -P {depth} -n {calls} --csv INCR sequence").split(' '));
+    let mut report = String::new();
+    let cpu_micros =
+        server.micros_each(|| output_of(&mut command).map(|output| report = output).map(|()| calls))?;
+    let rate =
+        report.lines().last().and_then(|line| line.split(',').nth(1)?.trim_matches('"').parse::<f64>().ok());
+    Ok(Pace { micros: 1e6 / rate.context("redis-benchmark gave no rate")?, cpu_micros })
 }
 
 /// Runs `work` while a node's metrics are read ten times a second.
-pub fn scraping(http_port: u16, work: impl FnOnce() -> Result<f64>) -> Result<f64> {
+pub fn scraping<T>(http_port: u16, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let ((done, until_done), mut line) = (mpsc::channel::<()>(), Line::connect(http_port)?);
     let scraper = thread::spawn(move || {
         while until_done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
@@ -100,12 +99,32 @@ impl Line {
 
     /// `INCR`; `None` if it is refused.
     pub fn incr(&mut self, name: &str) -> Result<Option<u64>> {
-        self.0.get_mut().write_all(format!("INCR {name}\r\n").as_bytes())?;
+        self.send_incr(name)?;
+        self.integer()
+    }
+
+    pub fn send_incr(&mut self, name: &str) -> Result<()> {
+        Ok(self.0.get_mut().write_all(format!("INCR {name}\r\n").as_bytes())?)
+    }
+
+    /// The reply to an `INCR` that was sent; `None` if it is refused.
+    pub fn integer(&mut self) -> Result<Option<u64>> {
         Ok(self.read_line()?.strip_prefix(':').map(str::parse).transpose()?)
     }
 
     /// An HTTP `GET`, which must succeed.
     pub fn get(&mut self, path: &str) -> Result<()> {
+        self.body_of(path).map(drop)
+    }
+
+    /// How many commits the node has made, apart from its reports.
+    pub fn commits(&mut self) -> Result<f64> {
+        let metrics = self.body_of("/metrics")?;
+        let count = metrics.lines().find_map(|line| line.strip_prefix("fahao_store_writes_total "));
+        Ok(count.context("the node counts no commits")?.parse()?)
+    }
+
+    fn body_of(&mut self, path: &str) -> Result<String> {
         let request =
             format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {SECRET}\r\n\r\n");
         self.0.get_mut().write_all(request.as_bytes())?;
@@ -118,6 +137,6 @@ impl Line {
         let mut body = String::new();
         self.0.by_ref().take(length).read_to_string(&mut body)?;
         ensure!(status.ends_with("200 OK"), "GET {path}: {body}");
-        Ok(())
+        Ok(body)
     }
 }
