@@ -154,7 +154,11 @@ impl Generator {
         let (call, read) =
             (|| request::issue(self.name(), request, false), move |reply: &[u8]| reply::ids(reply, count));
         match &self.supply.route {
-            Some(route) if request.idempotency_key.is_none() && !request.consecutive && request.check_limits().is_ok() => {
+            Some(route)
+                if request.idempotency_key.is_none()
+                    && !request.consecutive
+                    && request.check_limits().is_ok() =>
+            {
                 lines.join(engine, route, request)
             }
             Some(route) => {

@@ -9,7 +9,8 @@ use super::resp::fastest;
 use crate::report::Row;
 use crate::rig::{Caller, Door, Line, Node, Process, Server, paces, saturate};
 
-const GENERATOR: &str = "generators.chat = { kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['chat:*'] }";
+const GENERATOR: &str =
+    "generators.chat = { kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['chat:*'] }";
 const DEPTH: usize = 64;
 const KEYS: usize = 1_000_000;
 
@@ -64,7 +65,9 @@ pub fn run() -> Result<Vec<Row>> {
     let node = Node::start(GENERATOR)?;
     let random = Keys { among: Some(KEYS), asked: Arc::default(), owed: 0 };
     let on = |server: &Process, port| saturate(server, &Door::Port(port), 50, &random);
-    for (server, port) in peers.iter().map(|peer| (&peer.process, peer.port)).chain([(node.process(), node.resp)]) {
+    for (server, port) in
+        peers.iter().map(|peer| (&peer.process, peer.port)).chain([(node.process(), node.resp)])
+    {
         // By then 19 keys in 20 exist.
         random.asked.store(0, Relaxed);
         while random.asked.load(Relaxed) < 3 * KEYS {

@@ -67,7 +67,8 @@ fn dense(kind: StoreKind, store: &str) -> Result<[Row; 3]> {
 /// A node that has used each of a thousand strict generators once, and their names.
 fn owner(lease: &str) -> Result<(Node, Vec<String>)> {
     let names: Vec<_> = (0..GENERATORS).map(|index| format!("g{index}")).collect();
-    let define = |name| format!("generators.{name} = {{ kind = 'sequence', order = 'strict', lease = '{lease}' }}\n");
+    let define =
+        |name| format!("generators.{name} = {{ kind = 'sequence', order = 'strict', lease = '{lease}' }}\n");
     let node = Node::start(&names.iter().map(define).collect::<String>())?;
     call_all(&mut connect(&node)?, &names)?;
     Ok((node, names))

@@ -17,7 +17,8 @@ const LENGTH: Duration = Duration::from_millis(300);
 pub fn run() -> Result<Vec<Row>> {
     let program = binary()?.with_file_name("../peers/tsoracle/release/tsoracle-peer");
     ensure!(program.exists(), "{} is missing: run scripts/bench.sh", program.display());
-    let (peer, node) = (Server::serving(&program)?, Node::start("generators.tso = { layout = 'tso', order = 'strict' }")?);
+    let (peer, node) =
+        (Server::serving(&program)?, Node::start("generators.tso = { layout = 'tso', order = 'strict' }")?);
     let theirs = |flush_ms: u32| {
         let arguments = format!("call {} {CALLERS} {} {flush_ms}", peer.port, LENGTH.as_secs_f64());
         let output = Core::Load.command(&program).args(arguments.split(' ')).output()?;
@@ -29,7 +30,9 @@ pub fn run() -> Result<Vec<Row>> {
         let tso = Client::new(&format!("http://127.0.0.1:{}", node.http))?.generator("tso").wait()?;
         let [ours, at_once, by_default] = medians(9, [&|| micros_an_id(&tso), &|| theirs(0), &|| theirs(1)])?;
         Ok(vec![
-            Row::new("64 callers in one Rust client", ours, "µs").beside("tsoracle", at_once.min(by_default)).target(2.0),
+            Row::new("64 callers in one Rust client", ours, "µs")
+                .beside("tsoracle", at_once.min(by_default))
+                .target(2.0),
             Row::new("furthest from the true time", furthest_ms(&tso)?, "ms").under(10.0),
         ])
     };

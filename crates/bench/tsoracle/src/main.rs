@@ -43,7 +43,8 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["serve", port] => runtime.block_on(serve(port)),
         ["call", port, callers, seconds, flush_ms] => {
-            let (length, flush) = (Duration::from_secs_f64(seconds.parse()?), Duration::from_millis(flush_ms.parse()?));
+            let (length, flush) =
+                (Duration::from_secs_f64(seconds.parse()?), Duration::from_millis(flush_ms.parse()?));
             runtime.block_on(call(port, callers.parse()?, length, flush))
         }
         _ => Err("usage: tsoracle-peer serve PORT | call PORT CALLERS SECONDS FLUSH_MS".into()),
