@@ -48,7 +48,7 @@ pub fn run() -> Result<Vec<Row>> {
     Ok(parts.into_iter().flatten().chain(servers.under_redis_benchmark()?).collect())
 }
 
-fn fastest(peers: [Pace; 3]) -> (&'static str, Pace) {
+pub fn fastest(peers: [Pace; 3]) -> (&'static str, Pace) {
     PEERS.into_iter().zip(peers).min_by(|a, b| a.1.micros.total_cmp(&b.1.micros)).expect("there are peers")
 }
 
