@@ -72,8 +72,11 @@ pub(crate) fn check(scenario: &Scenario, specs: &[Spec], history: &History) -> V
         if history.loss.is_none() {
             counter.dense()?;
         }
-        counter.narrowed()?;
-        counter.above_floors()?;
+        // An edit or an `advance` holds at one site.
+        if history.splits == 0 {
+            counter.narrowed()?;
+            counter.above_floors()?;
+        }
     }
     history.violation.clone().map_or(Ok(()), Err)
 }
@@ -180,6 +183,10 @@ impl Counter<'_> {
         let loss = self.history.loss.filter(|_| may_fall);
         for later in &self.done {
             let (ids, process) = (&later.call.ids, later.call.process);
+            // A client that goes from one site to another may step down.
+            if self.history.splits > 0 && self.history.clients.contains(&process) {
+                continue;
+            }
             ensure!(
                 ids.is_sorted_by(|a, b| a.raw < b.raw),
                 Order,

@@ -110,6 +110,7 @@ impl Catalog {
                 let record = old.as_ref().ok_or_else(|| not_found(name))?.record().clone();
                 return Ok(Attempt::Done((old, record), None));
             };
+            snapshot.identity.site().share().check_definition(name, old.as_ref(), &record)?;
             let names = match catalog::new_patterns(&record)?.is_empty() {
                 true => Vec::new(),
                 false => all_generators(storage).await?.into_keys().collect(),
@@ -258,6 +259,16 @@ impl Catalog {
     pub(crate) async fn declare(&self, name: &str, definition: &Definition) -> Result<()> {
         let named = |error: Error| error.about(format_args!("generator \"{name}\""));
         let spec = definition.compile().map_err(named)?;
+        // Sites may share one config file.
+        if self.storage.identity()?.site().share().is_for_another_site(name, &spec)
+            && self.storage.read(&[keys::generator(name)]).await?[0].is_none()
+        {
+            tracing::warn!(
+                generator = name,
+                "it is strict or dense, and its name is another site's; it is left out here"
+            );
+            return Ok(());
+        }
         let change = |old: Option<&Version>| {
             old.map_or_else(|| self.create(&spec), |old| check_declared(old, &spec).map(|()| None))
         };
@@ -292,6 +303,7 @@ impl Catalog {
         let stored: Option<Counter> =
             format::decode_some(self.storage.read(&[keys::counter(name, 0)]).await?[0].as_ref())?;
         (self.edit_live(name, |old, identity| {
+            old.check_site(identity)?;
             let period = old.sequence()?.calendar.period_at(self.storage.context.now_ms());
             old.advance(identity, period.max(stored.map_or(0, |counter| counter.period())), above)
         }))

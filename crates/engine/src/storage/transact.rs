@@ -63,6 +63,7 @@ impl Storage {
     /// The second half of [`transact`](StoredGenerator::transact). An error grants nothing, and may have spent
     /// numbers.
     pub(crate) async fn commit<G>(&self, snapshot: &Snapshot<'_>, mut made: Move<G>) -> Result<Attempt<G>> {
+        self.check_unfenced(&snapshot.identity)?;
         let writes = std::mem::take(&mut made.writes);
         if writes.is_empty() && (snapshot.is_cached || !self.must_confirm_read(snapshot)) {
             // With nothing to commit, only a read can show that the answer is current.
@@ -181,6 +182,13 @@ impl Storage {
             records[slot] = op.record().cloned();
         }
         Ok(Attempt::Done(records, None))
+    }
+
+    /// Deletes expired replies. That grants nothing, so it needs no receipt, which a full store would refuse.
+    pub(crate) async fn discard_replies(&self, replies: &[(Key, Token)]) -> Result<()> {
+        let deletes: Vec<_> = replies.iter().map(|(key, token)| Op::Delete(key.clone(), *token)).collect();
+        // A conflict means that another node is sweeping, or that a key was used again.
+        self.call(self.store.commit(&deletes)).await.map(drop)
     }
 
     /// [`scan`](Self::scan), for a bound that another site will issue above. It fails if the store has gone back.

@@ -123,8 +123,11 @@ impl Director {
         if about.resets() || key.is_some() {
             return Ok(());
         }
-        let troubled =
-            self.machines[..self.scenario.nodes].iter().filter(|it| it.state().troubled_until >= began_at);
+        // A node that is left on a store that the cluster has moved from hears of nothing.
+        let troubled = self.machines[..self.scenario.nodes].iter().filter(|it| {
+            let is_left = it.process().is_some_and(|node| node.store == 0) && self.history.lock().moves > 0;
+            is_left || self.history.lock().moves > 1 || it.state().troubled_until >= began_at
+        });
         let exempt = troubled.filter_map(|machine| Some(machine.process()?.id)).collect();
         let history = &mut *self.history.lock();
         let floor = Floor {
@@ -147,7 +150,13 @@ impl Director {
         }
         if let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) {
             let director = self.clone();
-            node.ask(async move { director.define(&engine, subject).await }).await;
+            let defined = node.ask(async move { director.define(&engine, subject).await }).await;
+            if defined.is_some_and(|it| it.is_err_and(|error| error.detail().contains("`increment` is"))) {
+                // Of an edit and a split that came together, either may have been first.
+                let (first, wanted) =
+                    (self.scenario.subjects[subject].definition.increment, &mut self.wanted.lock()[subject]);
+                wanted.increment = if wanted.increment == first { first.map(|it| 2 * it) } else { first };
+            }
         }
     }
 }
