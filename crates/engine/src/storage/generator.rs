@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Storage, interrupted};
 use crate::protocol::batch::Reply;
-use crate::protocol::generator::Version;
+use crate::protocol::generator::{Version, not_found};
 use crate::protocol::shares::Share;
 use crate::protocol::terms::Term;
 use crate::protocol::witness::Witness;
@@ -99,7 +99,9 @@ impl StoredGenerator {
     async fn read(&self, keys: &[Key]) -> Result<Vec<Option<Record>>> {
         let guards = [keys::identity(), keys::generator(&self.name)];
         let mut records = self.storage.read(&[&guards, keys].concat()).await?;
-        records.drain(..guards.len()).skip(1).flatten().try_for_each(|stored| self.adopt(&stored))?;
+        // A failover may drop a definition that was never confirmed, and every commit would then conflict.
+        let stored = records.drain(..guards.len()).nth(1).flatten();
+        self.adopt(&stored.ok_or_else(|| not_found(&self.name))?)?;
         // One read is no snapshot: it may show this life's definition beside a later life's lease or reply.
         if !self.is_settled.load(Relaxed) && records.iter().any(Option::is_some) {
             self.storage
