@@ -57,6 +57,7 @@
  * @property {string} [time]
  * @property {string} [n]
  * @property {string} [period]
+ * @property {string} [holder]
  * @property {string} [key]
  * @property {string} [warning]
  * @property {Record<string, number | string>} [fields]

@@ -19,7 +19,7 @@ pub(crate) const REPLIES: &str = "replies/";
 pub(crate) const FAMILIES: [&str; 4] = [COUNTERS, DENSE, WORKERS, REPLIES];
 
 /// The namespaces that a move copies whole, beside each generator's own.
-pub(crate) const MOVED: [&str; 2] = [RECEIPTS, TURNS];
+pub(crate) const MOVED: [&str; 3] = [RECEIPTS, TURNS, LEASES];
 
 pub(crate) fn identity() -> Key {
     Key::new(CLUSTER, "identity")
