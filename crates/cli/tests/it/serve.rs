@@ -134,7 +134,9 @@ fn a_log_that_nobody_reads_holds_up_nothing_and_its_losses_are_counted() {
     let observed = std::panic::catch_unwind(AssertUnwindSafe(|| {
         wait_until("the node to listen", || TcpStream::connect(("127.0.0.1", node.http_port)).is_ok());
         let (mut http, audited) = (node.http(), format!("/v1/generators/{}", "x".repeat(128)));
+        let mut rounds = 0..40;
         while http.get("/metrics").body.contains("fahao_log_lines_dropped_total 0\n") {
+            rounds.next().expect("the log's queue never fills");
             (0..500).for_each(|_| assert_eq!(http.post(&format!("{audited}/advance"), "?").status, 400));
         }
         assert_eq!(http.numbers("default", 1).len(), 1);

@@ -2,7 +2,7 @@
 
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_wire::Decoded;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::Method;
 use hyper::body::{Body, Incoming};
 
@@ -159,7 +159,7 @@ fn no_route(
     }
 }
 
-async fn read_body(body: Incoming, limit: usize) -> Result<Vec<u8>> {
+async fn read_body(mut body: Incoming, limit: usize) -> Result<Vec<u8>> {
     let too_large = || {
         let detail =
             format!("the body is over {limit} bytes: split the request, or raise `limits.request_bytes`");
@@ -168,9 +168,15 @@ async fn read_body(body: Incoming, limit: usize) -> Result<Vec<u8>> {
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    match Limited::new(body, limit).collect().await {
-        Ok(body) => Ok(body.to_bytes().into()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(Error::invalid(format!("the body was cut short or malformed: {error}"))),
+    // Copied as it comes, since keeping a frame for each tiny chunk would take many times their size.
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame =
+            frame.map_err(|error| Error::invalid(format!("the body was cut short or malformed: {error}")))?;
+        bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if bytes.len() > limit {
+            return Err(too_large());
+        }
     }
+    Ok(bytes)
 }

@@ -138,7 +138,9 @@ impl Connection {
             return Verdict::Close;
         }
         let (held, pressure) = (self.settle(), service.budget.pressure());
-        if pressure == Pressure::Full && held - fresh > service.budget.allowance(service.open_connections()) {
+        if pressure == Pressure::Full
+            && held.saturating_sub(fresh) > service.budget.allowance(service.open_connections())
+        {
             return close(&tally.closed_for_memory);
         }
         let most_unread = if pressure == Pressure::None { UNREAD_BYTES } else { SMALL_BYTES };

@@ -96,8 +96,7 @@ impl<'a> Connection<'a> {
 
     /// As [`end_turn`](Self::end_turn), with more to answer once the thread's other connections have had a turn.
     pub async fn give_way(&mut self) -> Result<(), Closed> {
-        // Large replies have waited their turn already.
-        let cost = if self.rooms.is_empty() { self.turn_bytes().max(LEAST_TURN_BYTES) } else { 0 };
+        let cost = self.turn_bytes().clamp(LEAST_TURN_BYTES, TURN_BYTES);
         self.end_turn().await?;
         self.channel.enter(Phase::Working);
         self.channel.commons.take_turn(cost).await;

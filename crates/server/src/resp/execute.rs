@@ -134,6 +134,7 @@ impl Connection<'_> {
                     break;
                 }
             }
+            self.session.release_ids();
             left -= count;
         }
         run

@@ -185,7 +185,7 @@ impl Session {
     /// Frees the memory of a large batch, once it has been printed.
     #[inline]
     pub fn release_ids(&mut self) {
-        if self.ids.len() > 4096 {
+        if self.ids.len() > 128 {
             self.ids = Ids::default();
         }
     }

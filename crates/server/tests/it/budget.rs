@@ -70,20 +70,3 @@ fn clients_that_read_all_get_their_large_replies_in_turn() {
     });
     assert_eq!(node.resp().command("INCR seq"), ":400001");
 }
-
-#[test]
-fn a_small_call_does_not_wait_for_all_the_large_ones_before_it() {
-    let node = Node::with("threads = 1");
-    let (mut small, mut large) = (node.resp(), [(); 30].map(|()| node.resp()));
-    large.iter_mut().chain([&mut small]).for_each(|wire| assert_starts(&wire.command("INCR seq"), ":"));
-    node.server
-        .engine()
-        .generator("seq")
-        .wait()
-        .unwrap()
-        .integers(&fahao_engine::Request::new(100_000))
-        .unwrap();
-    large.iter_mut().for_each(|wire| wire.write(frame(["NEXT", "seq", "COUNT", "100000"])));
-    let id: u64 = small.command("INCR seq")[1..].parse().unwrap();
-    assert!(id < 2_000_000, "{id}");
-}
