@@ -123,12 +123,10 @@ impl Cluster {
                     break;
                 }
             }
-            if let Some(missing) = failures.iter().flatten().find(|error| error.kind() == ErrorKind::NotFound)
-            {
-                return Err(missing.clone());
-            }
+            let is_missing =
+                failures.iter().all(|it| it.as_ref().is_some_and(|it| it.kind() == ErrorKind::NotFound));
             let resume = Instant::now() + pause / 2 + pause * (random() % 512) as u32 / 1024;
-            if patience == Patience::OneRound || resume >= deadline {
+            if is_missing || patience == Patience::OneRound || resume >= deadline {
                 return Err(self.summary(failures));
             }
             sleep_until(resume).await;
@@ -137,7 +135,11 @@ impl Cluster {
     }
 
     fn summary(&self, failures: Vec<Option<Error>>) -> Error {
-        if let Some(error) = failures.iter().flatten().find(|error| error.kind() == ErrorKind::RateLimited) {
+        if let Some(error) = failures
+            .iter()
+            .flatten()
+            .find(|error| matches!(error.kind(), ErrorKind::RateLimited | ErrorKind::NotFound))
+        {
             return error.clone();
         }
         let causes = self

@@ -72,9 +72,10 @@ impl<T: Id> Lines<T> {
                 }
                 Err(refusal) => refusal,
             };
-            // These spend nothing, and may be due to the sum alone.
-            let is_for_size =
-                matches!(refusal.kind(), ErrorKind::Exhausted | ErrorKind::TooLarge | ErrorKind::RateLimited);
+            // These spend nothing, and may be due to the sum alone. But a rate limit also refuses the retry of a
+            // request that was committed, and new requests would then leave a gap that no caller hears of.
+            let is_for_size = matches!(refusal.kind(), ErrorKind::Exhausted | ErrorKind::TooLarge)
+                || (refusal.kind() == ErrorKind::RateLimited && !route.is_dense);
             let goes_singly = is_for_size && group.len() > 1;
             for waiter in group {
                 let alone = std::slice::from_ref(&waiter);

@@ -76,6 +76,9 @@ pub struct Listed {
     /// The names of the cluster that they belong to, as its status gives them. An import signs its fences with these.
     #[serde(default)]
     pub cluster: Vec<String>,
+    /// Which site the node is of, once the cluster has been split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
 }
 
 /// A generator whose record is damaged, or was written by a newer version than the node's.

@@ -80,6 +80,11 @@ impl Target for Server {
         self.raise(name, Advance { keys_hex: Some(keys), ..Advance::default() }).await
     }
 
+    async fn is_split(&self) -> Result<bool> {
+        let listed: Listed = self.call(Call::get("/v1/generators")).await?.parse().map_err(refusal)?;
+        Ok(listed.site.is_some())
+    }
+
     async fn fence_owner(&self, name: &str) -> Result<FenceOwner> {
         let read = async || {
             self.call(Call::get("/v1/generators"))

@@ -52,7 +52,7 @@ struct Stores {
     /// An empty store, written as its nodes will have it
     #[arg(long, value_name = "URL", env = "FAHAO_TO", hide_env_values = true)]
     to: String,
-    /// Use this store in place of the one that the last run went to, which is gone for good
+    /// Use this store in place of the one that an unfinished run went to, which is gone for good
     #[arg(long)]
     redirect: bool,
     /// Accept stores whose own settings may lose writes

@@ -297,7 +297,7 @@ impl Catalog {
 
     pub(crate) async fn lift(&self, name: &str) -> Result<()> {
         self.storage.await_upgrade("lifting a margin").await?;
-        self.edit_live(name, Version::lift).await
+        self.edit_live(name, |old, identity| old.lift(identity, self.storage.context.now_ms())).await
     }
 
     /// Raises the floor of a trend or strict sequence, and waits until the nodes have heard.

@@ -72,7 +72,11 @@ pub(crate) async fn join(
             if options.is_mover {
                 return Ok(());
             }
-            storage.check_unfenced(&*storage.identity()?)?;
+            // Until a move has finished, it may need this node for a roll call, or for the operator's commands.
+            let identity = storage.identity()?;
+            if identity.site().is_left() {
+                identity.site().check_unfenced()?;
+            }
             declare_all(&node, &options.declared).await
         };
         if let Err(error) = started.await {

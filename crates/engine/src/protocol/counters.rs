@@ -60,7 +60,10 @@ impl Counter {
 fn frontier(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Option<u64> {
     let (generator, identity, is_dense) =
         (snapshot.generator(), &snapshot.identity, spec.order == Order::Dense);
-    let (is_lifted, all) = (generator.is_lifted(identity), identity.recoveries().len());
+    // The operator can load only the present period, so earlier ones that are in reach keep their floor.
+    let is_loaded =
+        rule!("lift-period", spec.backdate.is_zero() || period >= generator.record.lifted_in, true);
+    let (is_lifted, all) = (generator.is_lifted(identity) && is_loaded, identity.recoveries().len());
     // A trend sequence's lost range may lie in a period that no `advance` reaches, so only a new one starts afresh.
     let starts_afresh =
         is_lifted && counter.is_none() && (is_dense || generator.is_born_since_recovery(identity));
@@ -238,6 +241,12 @@ pub(super) fn step(
     let (name, spec) = (&snapshot.generator().name, snapshot.generator().sequence()?);
     let value = match action {
         Current | CurrentOn(_) => return Ok(Step::Current(last(snapshot, spec, *counter, period))),
+        // `increment` may have been edited since the call was admitted.
+        Next { consecutive: true, .. } if spec.increment != 1 => {
+            return Err(Error::invalid(format!(
+                "\"{name}\" does not issue consecutive integers; add 1 at a time"
+            )));
+        }
         Next { count, .. } | NextOn { count, .. } => {
             let run = free(snapshot, spec, *counter, period).take(count.into());
             if run.count < count.into() {

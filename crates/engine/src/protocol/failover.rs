@@ -266,6 +266,10 @@ impl Witness {
         let Some(stamp) = decode_some::<Stamp>(stored)? else { return Ok(()) };
         if lost.extract_if(.., |it| !it.is_inherited() && it.acknowledged <= stamp.serial).count() > 0 {
             self.keep_receipt(name, stamp);
+            // It may have been written after the copy, and the new store would then seem to have lost it.
+            if self.identity.as_ref().is_some_and(|(_, known)| known.site().is_fenced()) {
+                self.receipts.pop();
+            }
         }
         Ok(())
     }

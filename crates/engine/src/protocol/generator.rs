@@ -84,6 +84,9 @@ pub(crate) struct GeneratorRecord {
     /// How many recoveries there had been when the operator last lifted the margin.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) lifted: usize,
+    /// The period in which that was.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) lifted_in: u32,
     /// The mark that its source was found below. Nothing more is taken from it until the operator lifts this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) source_went_below: Option<u64>,
@@ -148,6 +151,7 @@ impl GeneratorRecord {
             patterns: Vec::new(),
             reaches: Reaches::default(),
             lifted: 0,
+            lifted_in: 0,
             source_went_below: None,
             born_in: identity.site().share(),
         })
@@ -316,11 +320,11 @@ impl Version {
     }
 
     /// The record that takes from its source again or, if that was not refused, has the margin lifted.
-    pub(crate) fn lift(&self, identity: &Identity) -> Result<GeneratorRecord> {
-        self.sequence()?;
+    pub(crate) fn lift(&self, identity: &Identity, now_ms: i64) -> Result<GeneratorRecord> {
+        let lifted_in = self.sequence()?.calendar.period_at(now_ms);
         Ok(match self.record.source_went_below {
             Some(_) => GeneratorRecord { source_went_below: None, ..self.record.clone() },
-            None => GeneratorRecord { lifted: identity.recoveries().len(), ..self.record.clone() },
+            None => GeneratorRecord { lifted: identity.recoveries().len(), lifted_in, ..self.record.clone() },
         })
     }
 

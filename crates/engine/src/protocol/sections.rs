@@ -27,6 +27,8 @@ pub(crate) struct KeyTable {
     old: Generation,
     /// The next number of a key that is in neither. From here to the end of the reserve, all was granted in one run.
     floor: u64,
+    /// No key is below this. `floor` does not say so, since a key that is remembered may lie far below that.
+    raised: u64,
 }
 
 impl KeyTable {
@@ -40,13 +42,14 @@ impl KeyTable {
 
     /// Forgets every key, so that each goes on from the start of `reserve`.
     fn restart(&mut self, reserve: Run) {
-        *self = Self { floor: reserve.first, ..Self::default() };
+        *self = Self { floor: reserve.first, raised: reserve.first, ..Self::default() };
     }
 
     /// Has every key go on from `floor` at least. The same must have been done to `reserve`.
     pub(crate) fn raise(&mut self, floor: u64, reserve: Run) {
-        if self.floor < floor {
+        if self.raised < floor {
             self.restart(reserve);
+            self.raised = floor;
         }
     }
 
@@ -121,6 +124,20 @@ mod tests {
     fn keys_stay_in_the_sections_that_they_were_first_given() {
         let sections = [&b"a"[..], b"chat:1", b"chat:2", b"\xff\x00"].map(|key| section_of(key, 1024));
         assert_eq!(sections, [1001, 333, 286, 404]);
+    }
+
+    #[test]
+    fn a_raise_reaches_a_remembered_key_that_evictions_have_left_behind() {
+        let (mut table, mut reserve) =
+            (KeyTable::default(), Run { first: 1, count: 1 << 20, step: 1, period: 0 });
+        table.restart(reserve);
+        table.draw(0, 1000, &mut reserve, 4);
+        for key in 2..8 {
+            assert!(table.draw(1, 1, &mut reserve, 4).unwrap().first < 10);
+            table.draw(key, 1, &mut reserve, 4);
+        }
+        table.raise(501, reserve);
+        assert!(table.draw(1, 1, &mut reserve, 4).unwrap().first > 500);
     }
 
     #[test]

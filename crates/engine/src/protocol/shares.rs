@@ -154,7 +154,7 @@ impl Share {
              there, or {}",
             site_named_in(foreign),
             match self.index {
-                0 => "choose a name that does not begin with another site's".into(),
+                0 => "choose a name and `redis_keys` that cannot begin with another site's".into(),
                 _ => format!("begin its name and its `redis_keys` with \"{site}-\""),
             }
         )))
@@ -177,12 +177,17 @@ pub(crate) fn is_divisible(spec: &Spec) -> bool {
     !matches!(spec.definition().order, Some(Order::Strict | Order::Dense))
 }
 
-/// The site that a name begins with. The first site has all other names.
+/// The site that a name or a pattern begins with. The first site has all other names.
 fn site_named_in(name: &str) -> &str {
-    let rest = name.strip_prefix("site").unwrap_or_default();
+    let literal = name.split('*').next().unwrap_or_default();
+    let rest = literal.strip_prefix("site").unwrap_or_default();
     let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
-    // A pattern's `*` could stand for further digits.
-    if digits > 0 && !rest[digits..].starts_with('*') { &name[.."site".len() + digits] } else { "site1" }
+    let is_open_ended = "site".starts_with(literal) || (literal.starts_with("site") && digits == rest.len());
+    match digits {
+        _ if is_open_ended && literal != name => "any site",
+        0 => "site1",
+        _ => &name[.."site".len() + digits],
+    }
 }
 
 impl Version {

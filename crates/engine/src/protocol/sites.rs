@@ -79,7 +79,7 @@ impl Site {
         self.claim.as_deref()
     }
 
-    fn is_fenced(&self) -> bool {
+    pub(super) fn is_fenced(&self) -> bool {
         self.transfer.as_ref().is_some_and(|transfer| transfer.way == Way::Move)
     }
 
@@ -128,20 +128,27 @@ impl Site {
             let (theirs, own) = (self.share.site(), known.share.site());
             return Err(Error::conflict(format!(
                 "this is the store of {theirs}, or a copy of it, and this node and its data folder belong to {own}; \
-                 give it the store of {own}, or start a node of {theirs} with an empty data folder"
+                 give it the store of {own}. Only if it is the one store of {theirs} may a node start on it, with an empty \
+                 data folder"
             )));
         }
-        if known.is_moved_since(self) { self.check_unfenced() } else { Ok(()) }
+        let is_elsewhere = known.is_moved_since(self) || !self.share.is_same_site(known.share);
+        if is_elsewhere { self.check_unfenced() } else { Ok(()) }
     }
 
     /// This site with all that a node has `known` of it: the narrower share, and any fence.
     pub(super) fn with_knowledge_of(&self, known: &Self, is_same_cluster: bool) -> Self {
-        if rule!("narrower-share", false, true) || self.is_moved_since(known) {
+        if rule!("narrower-share", false, true) {
             return self.clone();
+        }
+        let share = if self.share.contains(known.share) { known.share } else { self.share };
+        if is_same_cluster && self.is_moved_since(known) {
+            // What was moved may have been a backup from before a split.
+            return Self { share, ..self.clone() };
         }
         if !is_same_cluster || !self.share.is_same_site(known.share) {
             // It was set up again from nothing, or from a backup that is older than the site.
-            return if self.share.contains(known.share) { known } else { self }.clone();
+            return if share == known.share && !self.is_fenced() { known } else { self }.clone();
         }
         if known.is_moved_since(self) {
             let (serial, claim) = (self.serial() + 1, known.claim.clone().unwrap_or_default());
@@ -154,14 +161,12 @@ impl Site {
         let rank = |site: &Self| {
             (site.is_fenced(), site.share.parts(), site.transfer.as_ref().map(|it| (it.serial, it.stage)))
         };
-        let share = if self.share.contains(known.share) { known.share } else { self.share };
         Self { share, ..if rank(known) > rank(self) { known } else { self }.clone() }
     }
 
     /// Whether a store may go from this to `next`: its share never widens, and its fence is never lifted.
     pub(super) fn may_become(&self, next: &Self) -> bool {
-        self.share.contains(next.share)
-            && (!self.is_fenced() || next.is_fenced() || !self.is_same_store(next))
+        self.share.contains(next.share) && (!self.is_fenced() || next.is_fenced())
     }
 
     fn serial(&self) -> u64 {
@@ -187,7 +192,8 @@ impl Site {
     pub(crate) fn begun(&self, way: Way, claim: &str, redirects: bool) -> Result<Self> {
         let (share, stage) = match &self.transfer {
             _ if self.stage_of(way, claim).is_some() => return Ok(self.clone()),
-            Some(last) if redirects && last.way == way => {
+            // A store that was opened may have been split since, which only it and its nodes know of.
+            Some(last) if redirects && last.way == way && last.stage != Stage::Opened => {
                 (self.share, if last.stage == Stage::Begun { Stage::Begun } else { Stage::Opened })
             }
             Some(last) if last.stage != Stage::Opened => {
@@ -204,7 +210,8 @@ impl Site {
             }
             _ if redirects => {
                 return Err(Error::conflict(format!(
-                    "there is no {} to redirect; leave `--redirect` out",
+                    "there is no unfinished {} to redirect; leave `--redirect` out. A store that was opened and then lost \
+                     must be recovered, from a backup or its nodes' data folders",
                     way.command()
                 )));
             }

@@ -105,15 +105,7 @@ impl Draft {
 impl Counters {
     /// Applies an action to the counter at `index`.
     pub fn apply(&mut self, index: usize, action: CounterAction) -> Result<Step> {
-        let (first, version) = (self.first(index), self.snapshot.generator());
-        if matches!(action, CounterAction::Next { consecutive: true, .. })
-            && version.sequence()?.increment != 1
-        {
-            let name = &version.name;
-            return Err(Error::invalid(format!(
-                "\"{name}\" does not issue consecutive integers; add 1 at a time"
-            )));
-        }
+        let first = self.first(index);
         let (name, draft) = &mut self.drafts[first];
         draft.step(&self.snapshot, name, action, self.now_ms)
     }

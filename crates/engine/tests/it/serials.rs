@@ -135,6 +135,10 @@ async fn a_recovery_skips_in_every_period_in_reach() {
     engine.recover(Some(100)).await.unwrap();
     let generator = engine.generator("g").await.unwrap();
     assert_eq!(one(&generator, on("2025-12-05")).await.unwrap(), "2025-12-05.101");
+    // Only today's counters can have been loaded.
+    engine.lift("g").await.unwrap();
+    assert_eq!(one(&generator, on("2025-12-06")).await.unwrap(), "2025-12-06.101");
+    assert_eq!(one(&generator, Request::new(1)).await.unwrap(), "2026-01-01.1");
 }
 
 struct Steps(fn(&mut Counters) -> Result<()>);

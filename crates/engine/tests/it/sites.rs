@@ -277,6 +277,10 @@ async fn no_definition_can_reach_into_another_site() {
     assert_refused(b.define("receipt", dense()).await, "begin its name");
     assert_refused(b.define("site22-receipt", dense()).await, "begin its name");
     assert_refused(b.define("site2-keys", dense().redis_keys(["order:*"])).await, "begin its name");
+    for pattern in ["site2*", "s*", "*:total"] {
+        assert_refused(a.define("keys", dense().redis_keys([pattern])).await, "at any site");
+    }
+    a.define("keys", dense().redis_keys(["shop:*"])).await.unwrap();
     assert_refused(a.define("site2-receipt", dense()).await, "define it there");
     b.declare("receipt", dense()).await.unwrap();
     assert_refused(b.generator("receipt").await, "no generator");
@@ -346,4 +350,32 @@ async fn a_promoted_replica_that_lacks_the_split_is_given_it() {
     }
     assert_eq!(next(&generator).await % 2, 1);
     assert_unique([batch(&generator, 3000).await, ids(&b, "g", 3000).await].concat());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_of_a_later_site_does_not_lift_a_fence_and_a_finished_split_is_not_redirected() {
+    let ((first, ..), moved, site) = (cluster().await, World::new(), World::new());
+    transfer(Way::Move, &first, &moved).await.unwrap();
+    start(&first.machine(), (&moved, &site), (Way::Split, false), |_| ()).await.unwrap();
+    let machine = first.machine();
+    open(&machine, &site).await.unwrap().close().await.unwrap();
+    assert_refused(open(&machine, &first).await, "the cluster has moved");
+    assert_refused(open(&first.machine(), &first).await, "the cluster has moved");
+    let again = start(&first.machine(), (&moved, &World::new()), (Way::Split, true), |_| ());
+    assert_refused(again.await, "no unfinished");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_data_folder_narrows_a_backup_from_before_the_split_that_was_moved() {
+    let ((first, machine, _), moved) = (cluster().await, World::new());
+    let backup = first.records.backup();
+    split(&first, &first).await;
+    sleep(seconds(2)).await;
+    machine.crash();
+    first.records.restore(backup);
+    transfer(Way::Move, &first, &moved).await.unwrap();
+    assert_refused(open(&machine, &moved).await, "a move or a split");
+    let (store, options) = (moved.clone() as Arc<dyn Store>, Options::new().host(first.machine().host()));
+    Engine::recover_store(options, || Ok(store), None).await.unwrap();
+    assert!(open(&machine, &moved).await.unwrap().status().site.unwrap().contains("one in 2"));
 }

@@ -17,6 +17,9 @@ pub struct AutoIncrement {
     pub increment: Option<u64>,
 }
 
+/// How many shares a counter can be split into.
+const MOST_SHARES: u64 = 1024;
+
 /// A database's own counter.
 pub(super) struct Column {
     pub what: String,
@@ -35,8 +38,11 @@ impl<'a, T: Target> Plan<'a, T> {
             |why: &str| Err(Error::conflict(format!("\"{name}\" exists and {why}: use another name")));
         let step = match self.existing(name).await?.map(|spec| spec.kind) {
             None => {
-                let start =
-                    above + 1 + (stride.start % increment + increment - (above + 1) % increment) % increment;
+                // Sites' shares count from `start`, so two that import at different moments must agree modulo theirs.
+                let apart =
+                    increment.saturating_mul(if self.target.is_split().await? { MOST_SHARES } else { 1 });
+                let start = (above + 1)
+                    .saturating_add((stride.start % increment + (apart - (above + 1) % apart)) % apart);
                 let definition = Definition::sequence().start(start).increment(increment).max(max);
                 definition.compile()?;
                 let summary = format!(

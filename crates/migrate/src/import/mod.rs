@@ -53,6 +53,8 @@ pub trait Target {
     async fn advance_keys(&self, name: &str, floors: &[(&[u8], u64)]) -> Result<()>;
     /// The name in which the generator `name` of this cluster fences a counter.
     async fn fence_owner(&self, name: &str) -> Result<FenceOwner>;
+    /// Whether the cluster has several sites.
+    async fn is_split(&self) -> Result<bool>;
     /// Fences a sequence's source, and returns the first number after it.
     async fn detach(&self, name: &str) -> Result<u64>;
 }

@@ -53,8 +53,8 @@ pub(super) struct Watched {
 pub(super) struct Scripts {
     /// The digest and text of the last.
     pub last: Option<([u8; 40], std::sync::Arc<[u8]>)>,
-    /// One has reached a limit, so the others of its pipeline are not run.
-    pub overran: std::sync::Arc<std::sync::atomic::AtomicBool>,
+    /// The processor time that those of this turn have taken. Past a limit, the rest are not run.
+    pub spent_us: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 
 impl<'a> Connection<'a> {

@@ -3,10 +3,11 @@
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::transaction::MAX_TRANSACTION_KEYS;
 
-use super::command::{Arguments, Command};
+use super::command::{Arguments, Command, Counter};
 use super::connection::{Connection, Transaction, Watched};
 use super::output::{Dialect, Output};
-use super::{parser, value};
+use super::parser;
+use super::value::{self, Value};
 use crate::service::{Keys, Program};
 
 /// They all run on the thread that commits.
@@ -46,7 +47,13 @@ impl Program for Exec {
         }
         output.array(self.queued.count);
         each_command(&self.queued, |command| {
-            value::run(&mut keys, watched, command).map(|it| output.value(&it))
+            let is_set = matches!(command, Command::Counter(Counter::Set { if_absent: false, .. }));
+            match value::run(&mut keys, watched, command)? {
+                // Code that compares and sets asks only whether `EXEC` went through, and would take the number.
+                Value::Refusal(error) if is_set => return Err(error),
+                value => output.value(&value),
+            }
+            Ok(())
         })?;
         Ok((keys, output.bytes))
     }

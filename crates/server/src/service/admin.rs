@@ -201,8 +201,8 @@ impl Session {
 
     pub async fn list(&mut self) -> Result<Listed> {
         let covered = self.covered().await?;
-        let cluster = self.service.engine.status().cluster;
-        let mut listed = Listed { generators: Vec::new(), refused: Vec::new(), cluster };
+        let fahao_engine::Status { cluster, site, .. } = self.service.engine.status();
+        let mut listed = Listed { generators: Vec::new(), refused: Vec::new(), cluster, site };
         for info in covered {
             match info.refusal {
                 Some(refusal) => listed.refused.push(Refused { name: info.name, refusal }),

@@ -78,6 +78,7 @@ fn a_script_that_goes_wrong_spends_nothing() {
     let cases = [
         ("while true do end", "limit"),
         ("local s = 'x' while true do s = s .. s end", "memory"),
+        ("local a = ('\\0'):rep(80000) for i = 1, 5000 do if a < a then end end", "10ms"),
         ("local t = {} t[1] = t return t", "levels"),
         ("return ('x'):rep(1e9)", "memory"),
         ("table.insert({}, -2^31, 1)", "limit"),

@@ -132,9 +132,14 @@ fn two_callers_who_read_and_set_cannot_take_one_number() {
     assert_eq!(one.pipeline("WATCH order:a; MULTI; SET order:a 2; EXEC")[3], "*[+OK]");
     assert_starts(
         &one.pipeline("INCR order:c; WATCH order:c; MULTI; SET order:a 2; EXEC")[4],
-        "*[-ERR conflict",
+        "-ERR conflict",
     );
     assert_eq!(one.pipeline("WATCH order:a; INCR order:a; UNWATCH; MULTI; INCR order:a; EXEC")[5], "*[:4]");
+    assert_starts(
+        &one.pipeline("WATCH order:a; MULTI; INCR order:a; SET order:a 1; EXEC")[4],
+        "-ERR conflict",
+    );
+    assert_eq!(one.command("GET order:a"), "$4");
     assert_has(&one.pipeline("WATCH seq; MULTI; INCR order:a; EXEC")[3], "a WATCH failed");
 }
 

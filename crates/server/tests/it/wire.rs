@@ -140,7 +140,7 @@ fn the_documents_about_generators_are_as_documented() {
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
     document.reply(
         document.reply_of("list"),
-        &[Listed { generators: vec![described], refused, cluster: vec![text()] }],
+        &[Listed { generators: vec![described], refused, cluster: vec![text()], site: Some(text()) }],
     );
     let explanation =
         Layout::parse("time:41 era:1=0 worker:9 sequence:12", Some("2020-01-01"), None).unwrap().explain();

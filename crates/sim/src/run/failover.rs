@@ -146,6 +146,11 @@ impl Director {
 
     /// Does what a wait that has lasted tells the operator to.
     pub(super) async fn end_long_wait(self: &Arc<Self>, since: u64) {
+        self.end_wait(since, None).await
+    }
+
+    /// As `end_long_wait`, for a wait that a command was `told` of.
+    pub(super) async fn end_wait(self: &Arc<Self>, since: u64, told: Option<&str>) {
         let own = self.some_node().filter(|node| node.store == 0);
         let Some((engine, node)) = own.and_then(|node| Some((node.engine()?, node))) else {
             let refusal = std::mem::take(&mut *self.start_refusal.lock());
@@ -159,8 +164,11 @@ impl Director {
             return;
         };
         let status = engine.status();
-        let waiting =
-            status.failover.waiting.filter(|_| self.now() > since + PATIENCE_MS).unwrap_or_default();
+        let waiting = told
+            .map(String::from)
+            .or(status.failover.waiting)
+            .filter(|_| self.now() > since + PATIENCE_MS)
+            .unwrap_or_default();
         if let Some((_, server)) = waiting.split_once("`fahao excuse ") {
             let server = server[..1].to_owned();
             // The message asks whether the server has been promoted, and a node may have been granted something there.

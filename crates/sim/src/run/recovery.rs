@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_core::{ErrorKind, Result};
+use fahao_engine::host::Host;
 use fahao_engine::{CounterAction, CounterOp, Engine, RecoveryOptions, RecoveryPlan};
 
 use super::Director;
@@ -77,9 +78,17 @@ impl Director {
     }
 
     pub(super) async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
+        self.recover_on(machine, 0).await
+    }
+
+    /// It uses the machine's data folder if that belongs with `store`.
+    pub(super) async fn recover_on(&self, machine: usize, store: usize) -> Option<Result<()>> {
         self.machines[machine].process().into_iter().for_each(|process| process.kill("for a recovery"));
         let (tool, lost) = (Process::new(self, machine), self.what_was_lost());
-        let (to_plan, to_recover, store) = (self.options(&tool), self.options(&tool), tool.store());
+        let host = || Host { folder: tool.host().folder.filter(|_| tool.store == store), ..tool.host() };
+        let options =
+            || if tool.store == store { self.options(&tool) } else { self.options(&tool).host(host()) };
+        let (to_plan, to_recover, store) = (options(), options(), tool.connect(store));
         let recover = async move {
             let planned_on = store.clone();
             let plan = Engine::plan_store_recovery(to_plan, || Ok(planned_on), lost).await?;

@@ -75,22 +75,22 @@ impl Director {
             if let Some(since) = calm_from {
                 self.machines.iter().for_each(|machine| machine.state().cut_from_store_until = 0);
                 let refusal = self.start_refusal.lock().clone();
-                self.unblock_source(&refusal, since).await;
+                self.unblock_source(from, &refusal, since).await;
             }
             sleep(dice.spread(1, 1500)).await;
         }
     }
 
     /// Does what the command's `refusal` tells the operator to, once that has lasted.
-    async fn unblock_source(self: &Arc<Self>, refusal: &str, since: u64) {
+    async fn unblock_source(self: &Arc<Self>, from: usize, refusal: &str, since: u64) {
         if refusal.contains("`fahao recover`") && self.now() > since + PATIENCE_MS {
             self.note_recovery(refusal);
-            let machine = self.machines.iter().position(|machine| machine.state().store == 0);
-            self.recover_store(machine.unwrap_or(0)).await;
+            let machine = self.machines.iter().position(|machine| machine.state().store == from);
+            self.recover_on(machine.unwrap_or(0), from).await;
         } else if self.scenario.servers > 1 {
             (0..self.scenario.nodes).for_each(|machine| self.start(machine));
             sleep(2000).await;
-            self.end_long_wait(since).await;
+            self.end_wait(since, Some(refusal)).await;
         }
     }
 

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use fahao_core::{Error, ErrorKind, Result};
 use mlua::chunk::ChunkMode;
 use mlua::{Function, HookTriggers, Lua, LuaOptions, MultiValue, StdLib, Table, VmState};
@@ -16,11 +17,9 @@ use crate::service::Keys;
 
 /// The most of a script's text, and of its arguments together.
 pub(super) const MAX_SCRIPT_BYTES: usize = 16 << 10;
-const INSTRUCTIONS_A_TICK: u32 = 100;
-const MAX_TICKS: u32 = 500;
+const INSTRUCTIONS_A_TICK: u32 = 20;
+const MAX_TICKS: u32 = 2500;
 const MAX_TIME: Duration = Duration::from_millis(10);
-/// A tick counts as no longer than this, so that a thread that was merely descheduled fails no script.
-const LONGEST_TICK: Duration = Duration::from_millis(2);
 const MAX_MEMORY: usize = 256 << 10;
 const MAX_REPLY_BYTES: usize = 4 << 10;
 const MAX_REPLY_DEPTH: u32 = 8;
@@ -38,8 +37,7 @@ pub(super) type Digest = [u8; 40];
 struct Running {
     keys: Option<Keys>,
     ticks: u32,
-    last_tick: Option<Instant>,
-    time: Duration,
+    began: Option<(Instant, ThreadTime)>,
     /// Why it was stopped. No script can catch an error, since there is no `pcall`.
     failure: Option<Error>,
     /// A command's arguments, kept to be used again.
@@ -62,12 +60,13 @@ pub(super) fn check(digest: &Digest, text: &[u8]) -> Result<()> {
     with_interpreter(|interpreter| interpreter.compile(digest, text).map(drop))
 }
 
-/// Runs a script. An error of the kind `TooLarge` means that it reached a limit.
+/// Runs a script, whose time counts from when it `began`. An error of the kind `TooLarge` means that it reached a limit.
 pub(super) fn run(
     digest: &Digest,
     text: &[u8],
     keys: Option<Keys>,
     arguments: &[Vec<u8>],
+    began: ThreadTime,
 ) -> Result<(Option<Keys>, Value)> {
     with_interpreter(|interpreter| {
         let (script, lua) = (interpreter.compile(digest, text)?, &interpreter.lua);
@@ -77,7 +76,8 @@ pub(super) fn run(
         };
         let lists = (list(keys.as_ref().map_or(&[], Keys::names))?, list(arguments)?);
         RUNNING.with_borrow_mut(|running| {
-            *running = Running { keys, frame: std::mem::take(&mut running.frame), ..Running::default() }
+            let (frame, began) = (std::mem::take(&mut running.frame), Some((Instant::now(), began)));
+            *running = Running { keys, frame, began, ..Running::default() }
         });
         lua.set_memory_limit(lua.used_memory() + MAX_MEMORY)?;
         let returned = script.call::<mlua::Value>(lists);
@@ -157,16 +157,14 @@ impl Interpreter {
 
 impl Running {
     fn tick(&mut self) -> Result<()> {
-        let now = Instant::now();
-        self.time +=
-            self.last_tick.replace(now).map_or(Duration::ZERO, |last| (now - last).min(LONGEST_TICK));
         self.ticks += 1;
-        match self {
-            Self { ticks: MAX_TICKS.., .. } => {
-                Err(over_limit(&format!("{} instructions", MAX_TICKS * INSTRUCTIONS_A_TICK)))
-            }
-            Self { time, .. } if *time > MAX_TIME => Err(over_limit(&format!("{MAX_TIME:?}"))),
-            _ => Ok(()),
+        if self.ticks >= MAX_TICKS {
+            return Err(over_limit(&format!("{} instructions", MAX_TICKS * INSTRUCTIONS_A_TICK)));
+        }
+        // Only the thread's own time counts, so that a busy machine fails no script. The clock is cheaper to read.
+        match self.began.is_some_and(|(wall, own)| wall.elapsed() > MAX_TIME && own.elapsed() > MAX_TIME) {
+            true => Err(over_limit(&format!("{MAX_TIME:?}"))),
+            false => Ok(()),
         }
     }
 }

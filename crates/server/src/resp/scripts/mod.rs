@@ -3,10 +3,11 @@
 mod lua;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use cpu_time::ThreadTime;
 use fahao_core::{Error, ErrorKind, Result};
 
 use self::lua::{Digest, MAX_SCRIPT_BYTES};
@@ -19,6 +20,8 @@ use crate::text::{quoted, whole_number};
 
 /// What a script that was stopped costs its own connection, so that it cannot keep the committing thread busy.
 const PENALTY: Duration = Duration::from_millis(100);
+/// The processor time that the scripts of one turn may take together, in microseconds.
+const TURN_US: u64 = 50_000;
 /// What a script's reply counts as in a turn, in IDs.
 const REPLY_IDS: usize = 64;
 
@@ -27,17 +30,22 @@ struct Call {
     text: Arc<[u8]>,
     arguments: Vec<Vec<u8>>,
     dialect: Dialect,
-    overran: Arc<AtomicBool>,
+    spent_us: Arc<AtomicU64>,
 }
 
 impl Call {
     fn answer(&self, keys: Option<Keys>) -> Result<(Option<Keys>, Vec<u8>)> {
-        if self.overran.load(Relaxed) {
-            return Err(Error::invalid("a script of this pipeline reached a limit, so this one was not run"));
+        if self.spent_us.load(Relaxed) >= TURN_US {
+            return Err(Error::invalid(
+                "the scripts of this pipeline reached a limit, so this one was not run",
+            ));
         }
-        let ran = lua::run(&self.digest, &self.text, keys, &self.arguments);
-        let (keys, value) =
-            ran.inspect_err(|error| _ = self.overran.fetch_or(error.kind() == ErrorKind::TooLarge, Relaxed))?;
+        let began = ThreadTime::now();
+        let ran = lua::run(&self.digest, &self.text, keys, &self.arguments, began);
+        let is_stopped = ran.as_ref().is_err_and(|error| error.kind() == ErrorKind::TooLarge);
+        self.spent_us
+            .fetch_add(if is_stopped { TURN_US } else { began.elapsed().as_micros() as u64 }, Relaxed);
+        let (keys, value) = ran?;
         let mut output = Output::new(self.dialect);
         output.value(&value);
         Ok((keys, output.bytes))
@@ -81,8 +89,8 @@ impl Connection<'_> {
             return Ok(());
         };
         let keys: Vec<_> = rest.by_ref().take(count).map(Vec::from).collect();
-        let (arguments, overran) = (rest.map(Vec::from).collect(), self.scripts.overran.clone());
-        let call = Call { digest, text, arguments, dialect: self.output.dialect, overran };
+        let (arguments, spent_us) = (rest.map(Vec::from).collect(), self.scripts.spent_us.clone());
+        let call = Call { digest, text, arguments, dialect: self.output.dialect, spent_us };
         if keys.is_empty() {
             let answer = call.answer(None);
             self.pay_for_overrun().await;
@@ -111,7 +119,7 @@ impl Connection<'_> {
 
     /// Holds this connection back, if one of its scripts has reached a limit.
     pub(super) async fn pay_for_overrun(&mut self) {
-        if self.scripts.overran.swap(false, Relaxed) {
+        if self.scripts.spent_us.swap(0, Relaxed) >= TURN_US {
             tokio::time::sleep(PENALTY).await;
         }
     }

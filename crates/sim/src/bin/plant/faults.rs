@@ -237,6 +237,11 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "share-margin",
         "sites::a_data_folder_narrows_a_backup_from_before_the_split_and_the_margin_counts_its_own_numbers",
     ),
+    (
+        "A lift leaves earlier periods their floor",
+        "lift-period",
+        "serials::a_recovery_skips_in_every_period_in_reach",
+    ),
     ("A split freezes `increment`", "frozen-increment", "sites::no_definition_can_reach_into_another_site"),
     (
         "A later counter bears its site's name",
