@@ -57,6 +57,14 @@ impl Node {
 
 /// Where io_uring is refused, both use epoll.
 fn pair() -> [Node; 2] {
+    // A node survives a panic in one connection, so here a serving thread's panic must end the run.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if std::thread::current().name().is_some_and(|name| name.starts_with("fahao-")) {
+            std::process::abort();
+        }
+    }));
     ["auto", "epoll"].map(Node::start)
 }
 
