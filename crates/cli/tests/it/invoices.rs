@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use fahao_testkit::{StoreKind, StoreServer};
@@ -11,6 +11,8 @@ use crate::support::{BINARY, Node, now_ms};
 
 const GENERATOR: &str = "[generators.invoice]\nkind = 'sequence'\norder = 'dense'\nreset = 'yearly'\nbackdate = '60d'\n\
                          format = 'INV-{date:%Y}-{n:6}'";
+
+const NEVER: u32 = u32::MAX;
 
 /// Stands in front of `psql` and `fahao`. Before and after each is a step, and the script dies at step `KILL_AT`.
 const KILLER: &str = r#"#!/bin/bash
@@ -33,7 +35,7 @@ fn invoices_have_no_gap_whatever_is_killed() {
         let mut bash = Command::new("bash");
         bash.args(["-c", r#"SCRIPT_PID=$$ exec "$0" "$1""#, script, &db.url()]).current_dir(&folder);
         bash.env("PATH", &path).env("FAHAO_SERVER", node.url()).env("KILL_AT", kill_at.to_string());
-        bash.stderr(Stdio::null()).spawn().unwrap()
+        bash.spawn().unwrap()
     };
 
     let date = &fahao_core::format_time(now_ms() - 40 * 86_400_000)[..10];
@@ -43,13 +45,16 @@ fn invoices_have_no_gap_whatever_is_killed() {
         db.execute(&format!("BEGIN; {insert}; ROLLBACK; {insert}"));
         assert!(!start(&node, step).wait().unwrap().success(), "step {step}");
         if step % 2 == 0 {
-            let mut script = start(&node, 0);
+            let mut script = start(&node, NEVER);
             std::thread::sleep(Duration::from_millis(u64::from(step) * 15));
             node.kill();
             script.wait().unwrap();
             node.start();
         }
-        assert!([start(&node, 0), start(&node, 0)].map(|mut it| it.wait().unwrap().success()) == [true; 2]);
+        assert!(
+            [start(&node, NEVER), start(&node, NEVER)].map(|mut it| it.wait().unwrap().success())
+                == [true; 2]
+        );
     }
     let expected: Vec<_> = (1..=10).map(|n| format!("{n:06}")).collect();
     for tenant in ["a", "b"] {
