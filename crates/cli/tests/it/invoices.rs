@@ -23,7 +23,8 @@ step; PATH=${PATH#*:} "${0##*/}" "$@" || exit; step"#;
 #[ignore = "needs PostgreSQL"]
 fn invoices_have_no_gap_whatever_is_killed() {
     let (db, mut node) = (StoreServer::start(StoreKind::Postgres), Node::new().config(GENERATOR).started());
-    db.execute("CREATE TABLE invoice (id bigserial PRIMARY KEY, tenant text NOT NULL, dated date NOT NULL, number text)");
+    db.execute("SET ROLE fahao;
+         CREATE TABLE invoice (id bigserial PRIMARY KEY, tenant text NOT NULL, dated date NOT NULL, number text)");
     for program in ["psql", "fahao"] {
         std::fs::set_permissions(node.write(program, KILLER), PermissionsExt::from_mode(0o755)).unwrap();
     }
