@@ -19,24 +19,48 @@ const MAX_RANGE: u64 = 1_000_000_000;
 /// The pause after an extension that is due again at once, as happens when this clock leads the node's.
 const SHORT_WINDOW_PAUSE: Duration = Duration::from_millis(250);
 
-pub(crate) struct RemoteGrants {
+/// Who answers reservations: the cluster, or the script of a trace.
+pub(crate) trait Grantor: Send + Sync + 'static {
+    fn reserve<T: Send>(
+        &self,
+        name: &str,
+        body: Reservation,
+        read: impl Fn(&[u8]) -> Result<T> + Send,
+    ) -> impl Future<Output = Result<T>> + Send;
+}
+
+impl Grantor for Cluster {
+    async fn reserve<T: Send>(
+        &self,
+        name: &str,
+        body: Reservation,
+        read: impl Fn(&[u8]) -> Result<T> + Send,
+    ) -> Result<T> {
+        self.call(&Call::post(generator_path(name) + "/reserve", &body), Patience::Refill, read).await
+    }
+}
+
+pub(crate) struct RemoteGrants<G> {
     name: String,
     kind: Kind,
-    cluster: Arc<Cluster>,
+    cluster: Arc<G>,
     /// Weak, since the engine owns these grants.
     engine: Weak<ClientEngine>,
     /// The end of what this process may have used, for each period or each worker number.
     marks: Mutex<HashMap<u64, u64>>,
 }
 
-impl RemoteGrants {
-    pub fn new(name: &str, kind: Kind, cluster: Arc<Cluster>, engine: Weak<ClientEngine>) -> Self {
+impl<G: Grantor> RemoteGrants<G> {
+    pub fn new(name: &str, kind: Kind, cluster: Arc<G>, engine: Weak<ClientEngine>) -> Self {
         Self { name: name.into(), kind, cluster, engine, marks: Mutex::default() }
     }
 
     /// Asks the nodes in turn, until `read` accepts a reply.
-    async fn reserve<T>(&self, body: Reservation, read: impl Fn(Reserved) -> Result<T> + Send) -> Result<T> {
-        let call = Call::post(generator_path(&self.name) + "/reserve", &body);
+    async fn reserve<T: Send>(
+        &self,
+        body: Reservation,
+        read: impl Fn(Reserved) -> Result<T> + Send,
+    ) -> Result<T> {
         let read = move |reply: &[u8]| {
             let reserved: Reserved = reply::read(reply)?;
             let now_ms = reserved.now_ms;
@@ -47,7 +71,7 @@ impl RemoteGrants {
             }
             Ok(granted)
         };
-        self.cluster.call(&call, Patience::Refill, read).await
+        self.cluster.reserve(&self.name, body, read).await
     }
 
     /// Notes that `from..until` of a period or worker number is granted, unless some of it was before.
@@ -122,7 +146,7 @@ fn about(window: &Window, action: Action) -> Reservation {
 }
 
 #[async_trait]
-impl Grants for RemoteGrants {
+impl<G: Grantor> Grants for RemoteGrants<G> {
     async fn range(&self, RangeRequest { period, want, need, after }: RangeRequest) -> Result<RangeGrant> {
         let spec = self.sequence()?;
         let count = Some(Number(want.max(need).clamp(1, MAX_RANGE)));

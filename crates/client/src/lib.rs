@@ -19,6 +19,8 @@ mod grants;
 mod nodes;
 mod reply;
 mod request;
+#[cfg(test)]
+mod traces;
 
 pub use client::{Builder, Client};
 pub use fahao_core::{Error, ErrorKind, Result};
