@@ -3,29 +3,63 @@
   <modelVersion>4.0.0</modelVersion>
 
   <groupId>fahao</groupId>
-  <artifactId>fahao-client</artifactId>
+  <artifactId>fahao-parent</artifactId>
   <version>0.1.0</version>
-  <name>fahao client</name>
-  <description>Issues fahao's IDs in a Java process. It needs only the JDK.</description>
+  <packaging>pom</packaging>
+  <description>fahao's Java client and its adapters. They build with JDK 17 or later, and run on Java 8.</description>
   <licenses>
     <license>
       <name>Apache-2.0</name>
     </license>
   </licenses>
 
+  <modules>
+    <module>testkit</module>
+    <module>client</module>
+    <module>adapters</module>
+    <module>shardingsphere</module>
+    <module>spring-boot-starter</module>
+    <module>spring-boot-test</module>
+  </modules>
+
   <properties>
-    <maven.compiler.release>17</maven.compiler.release>
+    <maven.compiler.release>8</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <surefire.version>2.22.2</surefire.version>
-    <!-- The tests start this server. -->
-    <fahao.binary>${project.basedir}/../../target/debug/fahao</fahao.binary>
+    <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
+    <!-- The server that the tests start. -->
+    <fahao.binary>${maven.multiModuleProjectDirectory}/../../target/debug/fahao</fahao.binary>
+    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfahao.binary="${fahao.binary}"</argLine>
+    <lint>all,-options,-path,-processing</lint>
+
+    <!-- What the adapters are compiled against: the oldest releases that they serve, unless the name says otherwise. -->
+    <h2.version>2.1.214</h2.version>
+    <hibernate.version>5.6.15.Final</hibernate.version>
+    <jackson.version>2.13.5</jackson.version>
+    <jackson3.version>3.1.8</jackson3.version>
+    <junit.version>5.8.2</junit.version>
+    <mybatis.version>3.5.19</mybatis.version>
+    <mybatis-plus.version>3.5.18</mybatis-plus.version>
+    <shardingsphere.version>5.5.2</shardingsphere.version>
+    <spring-boot.version>2.7.18</spring-boot.version>
+    <spring-boot4.version>4.2.0</spring-boot4.version>
   </properties>
+
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>fahao</groupId>
+        <artifactId>fahao-testkit</artifactId>
+        <version>${project.version}</version>
+        <scope>test</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
 
   <dependencies>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
-      <artifactId>junit-jupiter-engine</artifactId>
-      <version>5.9.2</version>
+      <artifactId>junit-jupiter</artifactId>
+      <version>${junit.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -34,39 +68,119 @@
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
-        <version>3.3.0</version>
+        <version>3.3.1</version>
       </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.10.1</version>
+        <version>3.14.1</version>
         <configuration>
-          <showWarnings>true</showWarnings>
+          <parameters>true</parameters>
           <compilerArgs>
-            <arg>-Xlint:all,-path</arg>
+            <arg>-Xlint:${lint}</arg>
             <arg>-Werror</arg>
           </compilerArgs>
         </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
-        <version>${surefire.version}</version>
+        <version>3.5.4</version>
         <configuration>
-          <systemPropertyVariables>
-            <fahao.binary>${fahao.binary}</fahao.binary>
-          </systemPropertyVariables>
+          <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
-        <version>3.3.0</version>
+        <version>3.4.2</version>
         <configuration>
+          <skipIfEmpty>true</skipIfEmpty>
           <archive>
             <manifestEntries>
-              <Automatic-Module-Name>fahao.client</Automatic-Module-Name>
+              <Automatic-Module-Name>${module.name}</Automatic-Module-Name>
             </manifestEntries>
           </archive>
         </configuration>
       </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
+      </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <!-- All that -Dquick leaves out. -->
+      <id>whole</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <modules>
+        <module>spring-boot-checks</module>
+        <module>examples/leaf</module>
+      </modules>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-checkstyle-plugin</artifactId>
+            <version>3.6.0</version>
+            <!-- Once, for every module. -->
+            <inherited>false</inherited>
+            <configuration>
+              <configLocation>checkstyle.xml</configLocation>
+              <sourceDirectories>${project.basedir}</sourceDirectories>
+              <excludes>**/target/**</excludes>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>check</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <doclint>all,-missing</doclint>
+              <failOnWarnings>true</failOnWarnings>
+              <quiet>true</quiet>
+              <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
+      <id>quick</id>
+      <activation>
+        <property>
+          <name>quick</name>
+        </property>
+      </activation>
+      <properties>
+        <maven.test.skip>true</maven.test.skip>
+      </properties>
+    </profile>
+  </profiles>
 </project>

@@ -1,0 +1,2 @@
+/** Hibernate 5.6 and later. */
+package fahao.hibernate;

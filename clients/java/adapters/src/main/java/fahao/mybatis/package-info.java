@@ -1,0 +1,2 @@
+/** MyBatis and MyBatis-Plus. */
+package fahao.mybatis;

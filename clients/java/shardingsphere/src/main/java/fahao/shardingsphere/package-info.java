@@ -1,0 +1,2 @@
+/** The algorithms FAHAO, FAHAO_GENE and FAHAO_TIME for ShardingSphere. */
+package fahao.shardingsphere;

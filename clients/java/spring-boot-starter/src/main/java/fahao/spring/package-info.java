@@ -1,0 +1,2 @@
+/** Sets up fahao in a Spring Boot application, from the properties under {@code fahao}. */
+package fahao.spring;

@@ -1,0 +1,2 @@
+/** Spring tests that need no fahao server. */
+package fahao.spring.test;
