@@ -1,12 +1,10 @@
 #!/bin/sh
-# Times trend IDs beside AtomicLong.incrementAndGet, and prints `case<TAB>fahao ns<TAB>peer ns`.
+# Runs the JMH benchmarks beside CosId, Hutool and MyBatis-Plus. benchmarks/…/Compare.java says what it prints.
 set -eu
 [ -x "${1:-}" ] || { echo "usage: $0 PATH_TO_FAHAO_BINARY" >&2; exit 2; }
-here=$(cd "$(dirname "$0")" && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+binary=$(realpath "$1")
+cd "$(dirname "$0")"
 
-"$here/build.sh" "$work"
-javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -cp "$work" -d "$work" \
-    "$here/src/test/java/fahao/client/Bench.java" "$here/src/test/java/fahao/client/Node.java"
-java -cp "$work" -Dfahao.binary="$(realpath "$1")" -Djava.io.tmpdir="$work" fahao.client.Bench
+mvn --batch-mode --quiet -Dquick -Pbenchmarks --projects benchmarks --also-make package >&2
+exec java -cp 'benchmarks/target/classes:benchmarks/target/dependency/*' -Dfahao.binary="$binary" \
+    fahao.benchmarks.Compare

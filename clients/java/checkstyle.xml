@@ -32,7 +32,10 @@
     <module name="MemberName"/>
     <module name="MethodLength"><property name="max" value="60"/></module>
     <module name="MethodName"/>
-    <module name="MissingJavadocMethod"/>
+    <module name="MissingJavadocMethod">
+      <property name="allowMissingPropertyJavadoc" value="true"/>
+      <property name="allowedAnnotations" value="Override, Benchmark"/>
+    </module>
     <module name="MissingJavadocType"/>
     <module name="ModifierOrder"/>
     <module name="MultipleVariableDeclarations"/>

@@ -119,6 +119,7 @@
       <modules>
         <module>spring-boot-checks</module>
         <module>examples/leaf</module>
+        <module>examples/shop</module>
       </modules>
       <build>
         <plugins>
@@ -170,6 +171,12 @@
           </plugin>
         </plugins>
       </build>
+    </profile>
+    <profile>
+      <id>benchmarks</id>
+      <modules>
+        <module>benchmarks</module>
+      </modules>
     </profile>
     <profile>
       <id>quick</id>

@@ -1,36 +1,35 @@
-#!/bin/sh
-# Lints all the Java code, then tests the client against real servers. Needs Debian's junit5 and checkstyle.
-# Further arguments go to JUnit's console launcher, such as `-n '.*TrendTest'`.
-set -eu
-[ -x "${1:-}" ] || { echo "usage: $0 PATH_TO_FAHAO_BINARY" >&2; exit 2; }
+#!/usr/bin/env bash
+# Builds and tests the Java modules against a real server. Needs JDK 17 or later, Maven and MariaDB.
+# Usage: test.sh PATH_TO_FAHAO_BINARY [RUN]
+#   (none)        Checkstyle, the jars, and every module's tests; the starter on Spring Boot 2.7, the shop on 4
+#   boot3, boot4  the starter's tests on that Spring Boot
+#   java8         every test but the shop's on Java 8, from JAVA8_HOME or else from conda-forge
+#   pods          100 clients on 16 worker numbers, while nodes are killed
+set -euo pipefail
+[[ -x ${1:-} ]] || { sed -n '3,7s/^# //p' "$0" >&2; exit 2; }
 binary=$(realpath "$1")
-shift
-here=$(cd "$(dirname "$0")" && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+cd "$(dirname "$0")"
 
-path=$work/fahao-client.jar:$work/tests
-for jar in /usr/share/java/junit-jupiter-api.jar /usr/share/java/junit-jupiter-engine.jar \
-    /usr/share/java/junit-platform-commons.jar /usr/share/java/junit-platform-console.jar \
-    /usr/share/java/junit-platform-engine.jar /usr/share/java/junit-platform-launcher.jar \
-    /usr/share/java/junit-platform-reporting.jar /usr/share/java/opentest4j-reporting-*.jar \
-    /usr/share/java/opentest4j.jar /usr/share/java/apiguardian-api.jar /usr/share/java/picocli.jar; do
-    path=$path:$jar
-done
+maven() { mvn --batch-mode --no-transfer-progress -Dfahao.binary="$binary" "$@"; }
+only() { maven --projects "$1" --also-make -Dtest="$2" -Dsurefire.failIfNoSpecifiedTests=false "${@:3}" test; }
 
-JAVA_ARGS=-XX:TieredStopAtLevel=1 checkstyle -c "$here/checkstyle.xml" "$here/src"
-"$here/build.sh" "$work"
-mkdir "$work/tests"
-# Debian's jars name others in their manifests that need not be installed.
-javac -J-XX:TieredStopAtLevel=1 --release 17 -encoding UTF-8 -Xlint:all,-path -Werror -cp "$path" -d "$work/tests" \
-    "$here"/src/test/java/fahao/*/*.java
-
-status=0
-(cd "$here" && java -cp "$path" -Dfahao.binary="$binary" -Djava.io.tmpdir="$work" \
-    -Djava.util.logging.config.file=/dev/null \
-    org.junit.platform.console.ConsoleLauncher --scan-classpath "$work/tests" --fail-if-no-tests \
-    --disable-banner --disable-ansi-colors "$@") >"$work/log" 2>&1 || status=$?
-cat "$work/log"
-awk '/^\[.* tests successful/ { passed = $2 } /^\[.* (tests|containers) (failed|aborted|skipped)/ { failed += $2 }
-     END { printf "%d passed, %d failed\n", passed, failed; exit failed > 0 }' "$work/log"
-exit "$status"
+case ${2:-} in
+    '') maven --threads 2 verify ;;
+    boot3 | boot4)
+        # Its classes were compiled against another release.
+        rm -rf spring-boot-checks/target
+        trap 'rm -rf spring-boot-checks/target/test-classes spring-boot-checks/target/maven-status' EXIT
+        only spring-boot-checks 'checks/*Test' -P"$2"
+        ;;
+    java8)
+        home=${JAVA8_HOME:-$PWD/target/java8}
+        [[ -x $home/bin/java ]] || micromamba create --yes --quiet --prefix "$home" --channel conda-forge openjdk=8
+        "$home/bin/java" -version 2>&1 | grep '"1\.8\.'
+        maven --projects '!examples/shop' -Djvm="$home/bin/java" test
+        ;;
+    pods)
+        only client Pods
+        grep ' IDs, ' client/target/surefire-reports/fahao.client.Pods-output.txt
+        ;;
+    *) echo "no such run: $2" >&2 && exit 2 ;;
+esac

@@ -14,7 +14,12 @@
     <maven.install.skip>true</maven.install.skip>
     <maven.javadoc.skip>true</maven.javadoc.skip>
     <maven.source.skip>true</maven.source.skip>
-    <mybatis-starter.version>2.3.2</mybatis-starter.version>
+    <mybatis.starter.group>org.mybatis.spring.boot</mybatis.starter.group>
+    <mybatis.starter>mybatis-spring-boot-starter</mybatis.starter>
+    <mybatis.starter.version>2.3.2</mybatis.starter.version>
+    <!-- MyBatis-Plus's own starter is in the profile boot3. -->
+    <excludedGroups>mybatis-plus</excludedGroups>
+    <jpa.version>3.0.0</jpa.version>
     <lint>all,-options,-path,-processing,-classfile</lint>
   </properties>
 
@@ -51,6 +56,28 @@
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-test</artifactId>
       <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>org.mockito</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.assertj</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>com.jayway.jsonpath</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.xmlunit</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.skyscreamer</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
@@ -66,11 +93,23 @@
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-data-jpa</artifactId>
       <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>jakarta.persistence</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
-      <groupId>org.mybatis.spring.boot</groupId>
-      <artifactId>mybatis-spring-boot-starter</artifactId>
-      <version>${mybatis-starter.version}</version>
+      <groupId>${mybatis.starter.group}</groupId>
+      <artifactId>${mybatis.starter}</artifactId>
+      <version>${mybatis.starter.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>mybatis-plus-core</artifactId>
+      <version>${mybatis-plus.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -88,6 +127,7 @@
     <dependency>
       <groupId>jakarta.persistence</groupId>
       <artifactId>jakarta.persistence-api</artifactId>
+      <version>${jpa.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -97,6 +137,23 @@
       <id>boot3</id>
       <properties>
         <spring-boot.version>3.5.16</spring-boot.version>
+        <mybatis.starter.group>com.baomidou</mybatis.starter.group>
+        <mybatis.starter>mybatis-plus-spring-boot3-starter</mybatis.starter>
+        <mybatis.starter.version>${mybatis-plus.version}</mybatis.starter.version>
+        <excludedGroups>nothing</excludedGroups>
+        <jpa.version>3.1.0</jpa.version>
+        <junit.version>5.12.2</junit.version>
+        <maven.compiler.release>17</maven.compiler.release>
+      </properties>
+    </profile>
+    <profile>
+      <id>boot4</id>
+      <properties>
+        <spring-boot.version>${spring-boot4.version}</spring-boot.version>
+        <mybatis.starter.version>4.1.0</mybatis.starter.version>
+        <jpa.version>3.2.0</jpa.version>
+        <junit.version>6.1.3</junit.version>
+        <maven.compiler.release>17</maven.compiler.release>
       </properties>
     </profile>
   </profiles>

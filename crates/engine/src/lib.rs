@@ -25,7 +25,7 @@ mod peer;
 mod protocol;
 mod storage;
 
-pub use api::{ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, Local, Route};
+pub use api::{ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, Loan, Local, Route};
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
 pub use node::{

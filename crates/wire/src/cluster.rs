@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_engine::{NodeReport, Status};
+use fahao_engine::{Loan, NodeReport, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::Number;
@@ -16,6 +16,9 @@ pub struct ClusterStatus {
     pub nodes: Vec<NodeReport>,
     /// How many IDs the node that answered has issued from each generator since it started.
     pub issued: BTreeMap<String, u64>,
+    /// The worker numbers that clients hold, if they were asked for and the store answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clients: Option<Vec<Loan>>,
 }
 
 /// The body of `POST /v1/recover`.

@@ -38,15 +38,12 @@ fn java() -> Result<Vec<Row>> {
     let output = Command::new(script).arg(binary()?).output().context("cannot run the Java benchmark")?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let row = |line: &str| {
-        let [case, ours, peer] = line.split('\t').collect::<Vec<_>>()[..] else {
-            bail!("Java printed {line:?}")
-        };
-        let case = case.replace("java trend", "Java, sequence");
-        Ok(match case.contains("bytes") {
-            true => Row::new(case, ours.parse()?, "").under(0.01),
-            false => {
-                Row::new(case, ours.parse()?, "ns").beside("AtomicLong", peer.parse()?).target(1.0 / 1.3)
-            }
+        Ok(match line.split('\t').collect::<Vec<_>>()[..] {
+            [case, bytes] => Row::new(case, bytes.parse()?, "").under(0.01),
+            [case, ours, name, peer, target] => Row::new(case, ours.parse()?, "ns")
+                .beside(name.to_owned().leak(), peer.parse()?)
+                .target(target.parse()?),
+            _ => bail!("Java printed {line:?}"),
         })
     };
     String::from_utf8(output.stdout)?.lines().map(row).collect()

@@ -10,7 +10,8 @@ use crate::table::table;
 
 const EXAMPLES: &str = "\
 CLOCK is a node's wall clock minus the time that it stamps. WITNESS is its wall clock minus the store's, or
-the other nodes'. Generators are listed once a node has used them.
+the other nodes'. Generators are listed once a node has used them, and a snowflake again for each worker
+number that a client holds.
 
 Examples:
   fahao status
@@ -29,11 +30,11 @@ pub struct Status {
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let reply = self.remote.client()?.get("/v1/status")?;
+        let reply = self.remote.client()?.get("/v1/status?clients=true")?;
         if self.json {
             return say(reply.body);
         }
-        let ClusterStatus { node: own, nodes, .. } = reply.parse()?;
+        let ClusterStatus { node: own, nodes, clients, .. } = reply.parse()?;
         if let Some(why) = &own.halted {
             say(format!("STOPPED: {why}\n"))?;
         }
@@ -64,6 +65,10 @@ impl Status {
         let mut rows: Vec<_> = all
             .flat_map(|(node, generators)| generators.iter().map(|one| generator_row(node, one)))
             .collect();
+        rows.extend(clients.into_iter().flatten().map(|loan| {
+            let left = span(loan.left_ms as f64 / 1000.0);
+            [loan.generator, "snowflake".into(), loan.holder, loan.worker.to_string(), left, "-".into()]
+        }));
         if rows.is_empty() {
             return Ok(());
         }

@@ -176,6 +176,22 @@ fn status_shows_every_node_and_its_worker() {
 }
 
 #[test]
+fn status_shows_the_worker_numbers_that_clients_hold() {
+    let node = Node::new().started();
+    let reserve = |body: &str| node.http().post("/v1/generators/default/reserve", body).json();
+    let (kept, returned) = (reserve("{}"), reserve("{}"));
+    let (worker, receipt, from) = (&returned["worker"], &returned["receipt"], &returned["from"]);
+    reserve(&format!(r#"{{"action":"give_back","worker":{worker},"receipt":{receipt},"unused":{from}}}"#));
+    node.http().ids("default", 1);
+
+    let clients = node.cli(&["status", "--json"]).json()["clients"].take();
+    assert_eq!((clients.as_array().unwrap().len(), &clients[0]["worker"]), (1, &kept["worker"]));
+    let text = node.cli(&["status"]).ok().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(text.contains(&format!("at 127.0.0.1 {} ", kept["worker"])), "{text}");
+    assert!(node.http().get("/v1/status").json().get("clients").is_none());
+}
+
+#[test]
 fn tokens_and_certificates_are_sent_and_a_new_certificate_is_picked_up() {
     let node = Node::new().env("FAHAO_ADMIN_TOKEN", "hunter2");
     let [old, new] = ["old", "new"].map(|name| Certificates::create(&node.folder().join(name)));

@@ -6,6 +6,7 @@ mod engine;
 mod generator;
 mod ids;
 mod inspector;
+mod loans;
 mod local;
 
 pub use client_engine::ClientEngine;
@@ -13,4 +14,5 @@ pub use engine::{Engine, Route, serve};
 pub use generator::{CounterReply, Generator};
 pub use ids::Ids;
 pub use inspector::Inspector;
+pub use loans::Loan;
 pub use local::Local;

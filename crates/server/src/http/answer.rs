@@ -118,6 +118,9 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Advance(name) => admin::advance(call, name).await,
         Route::Detach(name) => admin::detach(call, name).await,
         Route::Preview => admin::preview(call),
+        Route::Status if call.query.text().split('&').any(|pair| pair == "clients=true") => {
+            Reply::json(&call.session.status_with_clients().await?)
+        }
         Route::Status => Reply::json(&call.session.status().await?),
         Route::Recover => admin::recover(call).await,
         Route::PlanRecovery => admin::plan_recovery(call).await,

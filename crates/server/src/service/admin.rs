@@ -233,7 +233,7 @@ impl Session {
         {
             generators.retain(|generator| caller.covers(&generator.name));
         }
-        Ok(ClusterStatus { node, nodes, issued })
+        Ok(ClusterStatus { node, nodes, issued, clients: None })
     }
 }
 

@@ -7,6 +7,7 @@ mod admin;
 mod compat;
 mod inspect;
 mod issue;
+mod loans;
 mod metrics;
 mod peer;
 mod reserve;

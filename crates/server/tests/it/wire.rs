@@ -220,6 +220,7 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
         node: engine.status(),
         nodes: engine.nodes().wait().unwrap(),
         issued: [(text(), 1)].into(),
+        clients: Some(vec![fahao_engine::Loan::default()]),
     };
     document.reply(document.reply_of("status"), &[status]);
     document.request("recover", Recover { margin: Some(BIG), margins: [(text(), BIG)].into() });

@@ -49,7 +49,7 @@ public final class TimeSharding implements StandardShardingAlgorithm<Comparable<
         width = pattern.length();
     }
 
-    /** Null if no target is of the ID's time: a query then finds nothing, and ShardingSphere refuses an insert. */
+    /** Null if no target is of the ID's time. ShardingSphere fails a statement that is left with none. */
     @Override
     public String doSharding(Collection<String> targets, PreciseShardingValue<Comparable<?>> value) {
         String wanted = suffixOf(value.getColumnName(), value.getValue());

@@ -23,7 +23,7 @@ final class Sandbox {
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
     }
 
-    /** Starts a program, and waits until it has printed a match. With no pattern, waits until it has ended well. */
+    /** Starts a program, and waits until it has printed a match. With no pattern, until it ends well. */
     synchronized Matcher start(Pattern ready, String... command) throws IOException {
         Path log = folder.resolve("log");
         ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
@@ -33,8 +33,8 @@ final class Sandbox {
         while (true) {
             boolean hasEnded = !process.isAlive();
             String printed = new String(Files.readAllBytes(log), StandardCharsets.UTF_8);
-            Matcher match = ready == null ? null : ready.matcher(printed);
-            if (match == null ? hasEnded && process.exitValue() == 0 : match.find()) {
+            Matcher match = (ready == null ? Pattern.compile("(?s).*") : ready).matcher(printed);
+            if (match.find() && (ready != null || hasEnded && process.exitValue() == 0)) {
                 return match;
             } else if (hasEnded || deadline - System.nanoTime() < 0) {
                 throw new IOException(command[0] + " failed: " + printed);

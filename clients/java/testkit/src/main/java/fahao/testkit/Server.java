@@ -8,6 +8,7 @@ import java.nio.file.Paths;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** A real {@code fahao serve} on a free loopback port. */
 public class Server implements AutoCloseable {
@@ -33,6 +34,18 @@ public class Server implements AutoCloseable {
         Matcher ready = sandbox.start(
                 READY, binary(), "serve", "--config", "fahao.toml", "--http", address, "--threads", "1");
         address = ready.group(1);
+    }
+
+    /** Runs a command against it, and gives what was printed. A generator made so has had no grant yet. */
+    public final String cli(String... args) throws IOException {
+        Sandbox own = new Sandbox();
+        try {
+            Stream<String> command = Stream.of(Stream.of(binary()), Stream.of(args), Stream.of("--server", address))
+                    .flatMap(words -> words);
+            return own.start(null, command.toArray(String[]::new)).group();
+        } finally {
+            own.close();
+        }
     }
 
     /** Its HTTP listener, as HOST:PORT. */
