@@ -8,11 +8,20 @@ use serde_json::Value;
 
 use crate::format::Format;
 use crate::{
-    Calendar, Definition, Error, KeyPattern, Layout, Order, Result, SUCCESSOR, Scramble, Source, WorkerSet,
+    Calendar, Decoded, Definition, Error, KeyPattern, Layout, Order, Reset, Result, SUCCESSOR, Scramble,
+    Source, WorkerSet,
 };
 
-const EDITABLE: [&str; 7] =
-    ["workers", "max_workers", "max_drift", "outage_budget", "lease", "idempotency_ttl", "redis_keys"];
+const EDITABLE: [&str; 8] = [
+    "workers",
+    "max_workers",
+    "max_drift",
+    "outage_budget",
+    "lease",
+    "max_keys",
+    "idempotency_ttl",
+    "redis_keys",
+];
 
 /// A compiled [`Definition`]: all that the engine needs to run a generator.
 #[derive(Clone, Debug)]
@@ -66,6 +75,8 @@ pub struct SnowflakeSpec {
     pub max_drift: Duration,
     /// The last tick all of whose IDs have bit 63 clear, are at most `max` and fit the format.
     pub last_tick: u64,
+    /// For a strict snowflake: how long a node owns it between renewals.
+    pub lease: Option<Duration>,
 }
 
 impl SnowflakeSpec {
@@ -89,15 +100,43 @@ pub struct SequenceSpec {
     pub last: u64,
     /// How long a node owns a strict sequence between renewals.
     pub lease: Duration,
+    /// For a strict sequence with a rising number for each key.
+    pub keyed: Option<Keyed>,
     /// The periods, each of which has its own counter.
     pub calendar: Calendar,
+    /// How far back a call may date its numbers. Unless it is zero, each key has a counter for each period.
+    pub backdate: Duration,
     /// Another system's counter to take ranges from.
     pub source: Option<Source>,
     /// The Redis keys that it answers for.
     pub redis_keys: Vec<KeyPattern>,
 }
 
+/// The settings of a keyed sequence.
+#[derive(Clone, Copy, Debug)]
+pub struct Keyed {
+    /// How many parts its keys are hashed into.
+    pub sections: u32,
+    /// The most keys that a node remembers, were it to own every section.
+    pub max_keys: u64,
+}
+
 impl Spec {
+    /// The promise about order and gaps, which is `Trend` for whatever has no `order`.
+    pub fn order(&self) -> Order {
+        self.definition.order.unwrap_or_default()
+    }
+
+    /// How long a node owns it between renewals, if it is strict.
+    pub fn lease(&self) -> Option<Duration> {
+        self.definition.lease.filter(|_| self.order() == Order::Strict)
+    }
+
+    /// Its settings as a keyed sequence, if it is one.
+    pub fn keyed(&self) -> Option<Keyed> {
+        if let Kind::Sequence(sequence) = &self.kind { sequence.keyed } else { None }
+    }
+
     /// The definition with every default and preset spelled out. This is what gets stored, so that a
     /// later change of defaults cannot change a generator.
     pub fn definition(&self) -> &Definition {
@@ -107,6 +146,50 @@ impl Spec {
     /// Whether IDs are plain integers.
     pub fn is_integer(&self) -> bool {
         matches!(self.kind, Kind::Snowflake(_) | Kind::Sequence(_)) && self.printing.format.is_none()
+    }
+
+    /// Whether IDs recur in other periods.
+    pub fn is_unique_by_period(&self) -> bool {
+        self.definition.unique.is_some()
+    }
+
+    /// Whether IDs print a date that changes within a period.
+    pub fn has_finer_date(&self) -> bool {
+        let format = self.printing.format.as_ref();
+        self.definition.reset.zip(format).is_some_and(|(reset, format)| format.is_finer_than(reset))
+    }
+
+    /// Whether it numbers, dates or prints in a way that version 0.1.0 does not know.
+    pub fn has_new_numbering(&self) -> bool {
+        let Definition { period_start, unique, backdate, prefix, reset, .. } = &*self.definition;
+        period_start.is_some()
+            || unique.is_some()
+            || backdate.is_some()
+            || prefix.is_some()
+            || matches!(reset, Some(Reset::Hourly | Reset::Weekly))
+            || self.scramble == Scramble::Key
+            || self.has_finer_date()
+            || self.printing.format.as_deref().is_some_and(Format::is_new)
+    }
+
+    /// Whether an ID that its codec has read lies among those that it issues.
+    pub fn could_issue(&self, id: &Decoded) -> bool {
+        match (&self.kind, id.number()) {
+            (Kind::Snowflake(snowflake), Some(raw)) => {
+                let layout = &snowflake.layout;
+                let constants =
+                    layout.explain().fields.into_iter().filter_map(|it| Some((it.name, it.value?)));
+                // Any small number would pass for an ID from before fahao's time.
+                snowflake.could_issue(raw)
+                    && layout.time_of(layout.tick_of(raw))
+                        >= layout.epoch_ms().max(crate::zone::STEADY_FROM_MS)
+                    && constants.into_iter().all(|(name, value)| id.field(&name) == Some(value))
+            }
+            (Kind::Sequence(sequence), Some(number)) => number >= sequence.start,
+            (Kind::Uuid4, _) => id.field("version") == Some(4),
+            (Kind::Uuid7, _) => id.field("version") == Some(7),
+            _ => true,
+        }
     }
 
     /// The same generator, counting in fahao's own store.
@@ -123,7 +206,9 @@ impl Spec {
     /// Checks that a generator defined by `self` may become `new` without repeating an ID.
     pub fn check_edit(&self, new: &Self) -> Result<()> {
         let (before, after) = (self.definition.entries(), new.definition.entries());
-        for &key in Definition::KEYS.iter().filter(|key| !EDITABLE.contains(key)) {
+        // Every node prints a strict snowflake's IDs with the lowest of its `workers`, so all must agree on that.
+        let is_frozen = |key: &str| !EDITABLE.contains(&key) || (key == "workers" && self.lease().is_some());
+        for &key in Definition::KEYS.iter().filter(|key| is_frozen(key)) {
             let (was, now) = (shown(&before, key), shown(&after, key));
             match key {
                 _ if was == now => {}

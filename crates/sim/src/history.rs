@@ -54,9 +54,24 @@ pub(crate) type Moment = u64;
 pub(crate) struct Ask {
     pub(crate) subject: usize,
     pub(crate) count: u32,
-    /// One of a dense sequence's counters.
+    /// One of a dense or keyed sequence's keys.
     pub(crate) key: Option<u8>,
     pub(crate) idempotency_key: Option<u64>,
+    pub(crate) way: Way,
+}
+
+/// How a caller comes by a dense sequence's numbers.
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+pub(crate) enum Way {
+    Plain,
+    /// Under a business date.
+    Dated(&'static str),
+    /// It reads the counter, and then sets it one higher.
+    ReadThenSet,
+    /// A script issues them.
+    Script,
+    /// A script reads two keys, and sets the one at this place above both.
+    Pair(usize),
 }
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]

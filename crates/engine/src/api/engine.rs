@@ -322,6 +322,12 @@ impl Engine {
         self.node.can_issue()
     }
 
+    /// Fails while the data folder cannot be written, which stops snowflakes. It touches the disk.
+    #[doc(hidden)]
+    pub fn check_folder(&self) -> Result<()> {
+        self.node.registry.check_folder()
+    }
+
     /// Gives up every strict sequence's lease, and from now on forwards their calls.
     pub fn hand_over(&self) -> Task<()> {
         self.run(|node| async move {
@@ -333,7 +339,7 @@ impl Engine {
 
 /// Answers another node's forwards, until it hangs up, falls idle or is refused.
 pub async fn serve(engine: Engine, stream: impl Stream) {
-    peer::serve(&engine.node.context, &*engine.node.registry, stream).await
+    peer::serve(&engine.node.context, &engine.node.registry, stream).await
 }
 
 impl fmt::Debug for Engine {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod client_engine;
+mod counters;
 mod engine;
 mod generator;
 mod ids;
@@ -10,6 +11,7 @@ mod loans;
 mod local;
 
 pub use client_engine::ClientEngine;
+pub use counters::{KeyCounter, KeyPage};
 pub use engine::{Engine, Route, serve};
 pub use generator::{CounterReply, Generator};
 pub use ids::Ids;

@@ -1,5 +1,6 @@
 //! One generator's records, read under its latest definition.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -8,11 +9,12 @@ use fahao_store::{Key, Record};
 use parking_lot::Mutex;
 
 use super::{Storage, interrupted};
+use crate::protocol::batch::Reply;
 use crate::protocol::generator::Version;
 use crate::protocol::shares::Share;
 use crate::protocol::terms::Term;
 use crate::protocol::witness::Witness;
-use crate::protocol::{Snapshot, keys};
+use crate::protocol::{Snapshot, format, keys};
 
 type Listener = Box<dyn Fn(&Version) + Send + Sync>;
 
@@ -118,12 +120,24 @@ impl StoredGenerator {
         loop {
             let records = self.read(keys).await?;
             let is_new = |slot: usize| keys::is_reply(&keys[slot]) && records[slot] != earlier[slot];
-            if !(0..keys.len()).any(is_new)
-                || !self.storage.witness(|it| it.term().is_some_and(Term::keeps_roster))
-            {
+            if !self.storage.witness(|it| it.term().is_some_and(Term::keeps_roster)) {
                 return Ok(records);
+            }
+            if !(0..keys.len()).any(is_new) {
+                return self.note_counters_of(keys, &records).await.map(|()| records);
             }
             earlier = records;
         }
+    }
+
+    /// Shows the witness the counters that replies were drawn from, if a repeat in a later period, or under
+    /// another key, has not named them.
+    async fn note_counters_of(&self, keys: &[Key], records: &[Option<Record>]) -> Result<()> {
+        let replies = keys.iter().zip(records).filter(|(key, _)| keys::is_reply(key));
+        let names = replies
+            .filter_map(|(_, record)| format::decode::<Reply>(&record.as_ref()?.value).ok()?.into_counter());
+        let counters = names.map(|name| Key::new(self.namespace(keys::DENSE), name));
+        let others = Vec::from_iter(counters.filter(|key| !keys.contains(key)).collect::<BTreeSet<_>>());
+        if others.is_empty() { Ok(()) } else { self.storage.read(&others).await.map(drop) }
     }
 }

@@ -150,6 +150,12 @@ impl Keys {
         Ok(values.iter().map(|value| Value::parse(value.as_deref()?).map(fenced)).collect())
     }
 
+    /// Makes each key that does not exist a counter at 0, which can then be fenced.
+    pub async fn create(&self, keys: &[Vec<u8>]) -> Result<()> {
+        const CREATE: &str = "for _, key in ipairs(KEYS) do redis.call('SETNX', key, 0) end";
+        self.run(cmd("EVAL").arg(CREATE).arg(keys.len()).arg(keys)).await
+    }
+
     pub async fn fence_one(&self, key: Vec<u8>, owner: u64) -> Result<Fence> {
         let value = self.values(std::slice::from_ref(&key), Some(owner)).await?.pop().flatten();
         value.and_then(Value::fence).ok_or_else(|| self.not_a_counter(&key))

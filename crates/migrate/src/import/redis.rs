@@ -1,23 +1,25 @@
 //! Redis counters by pattern, as the keys of one dense sequence.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use fahao_core::{Definition, Error, KeyPattern, Kind, Order, Result, System};
 use fahao_engine::MAX_KEY_BYTES;
 use fahao_engine::grants::FenceOwner;
 
-use super::{Plan, RedisCounters, Step, Target, with_margin};
+use super::{Plan, RedisCounters, Step, Target, dated, with_margin};
 use crate::connector::Connector;
 use crate::counter::keys::{Keys, Value};
 use crate::quoted;
 
 const KEYS_AT_ONCE: usize = 500;
 const KEYS_SHOWN: usize = 5;
+const MAX_COMING: usize = 1_000_000;
 
 impl<'a, T: Target> Plan<'a, T> {
     /// Adds a dense sequence that carries on each matching counter.
     pub async fn add_redis(&mut self, wanted: RedisCounters) -> Result<()> {
-        let RedisCounters { url, pattern, name, margin, fence } = wanted;
+        let RedisCounters { url, pattern, name, margin, fence, ahead_days } = wanted;
         let (pattern, redis) =
             (KeyPattern::parse(&pattern)?, Keys::new(Arc::new(Connector::new(&url)?), System::Redis));
         let existing = self.existing(&name).await?.map(|spec| spec.definition().clone());
@@ -45,6 +47,16 @@ impl<'a, T: Target> Plan<'a, T> {
         }
         let has_fences = fence || found.values().flatten().any(|value| value.fenced);
         let owner = if has_fences { Some(target.fence_owner(&name).await?) } else { None };
+        let now_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let counters = found.iter().filter(|(_, value)| value.is_some()).map(|(key, _)| key.as_slice());
+        let is_new = |key: &Vec<u8>| pattern.matches(key) && !found.contains_key(key);
+        let coming: Vec<_> =
+            dated::successors(counters, now_ms, ahead_days).filter(is_new).take(MAX_COMING + 1).collect();
+        if fence && coming.len() > MAX_COMING {
+            return Err(Error::invalid(format!(
+                "over {MAX_COMING} dated keys would be fenced in advance: lower --ahead"
+            )));
+        }
         let (mut keys, mut floors) = (Vec::new(), Vec::new());
         for (key, value) in found.into_iter().filter_map(|(key, value)| Some((key, value?))) {
             if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
@@ -78,7 +90,23 @@ impl<'a, T: Target> Plan<'a, T> {
         for (key, floor) in keys.iter().zip(&floors).take(KEYS_SHOWN) {
             summary += &format!("\n    {} above {floor}", quoted(key));
         }
+        if let Some(first) = coming.first() {
+            let (count, first) = (coming.len(), quoted(first));
+            self.notes.push(match fence {
+                true => format!(
+                    "Keys bear dates, so {count} that do not exist yet are fenced too, such as {first}. That covers \
+                     {ahead_days} days, and no key with a new name: move every caller by then."
+                ),
+                false => format!("Keys bear dates, so a new one such as {first} would begin at 1 on both systems."),
+            });
+        }
+        let existing = keys.len();
+        keys.extend(coming.into_iter().filter(|_| fence));
+        floors.resize(keys.len(), 0);
         self.steps.push(Step::new(&name, summary).creating(create).changing(async move {
+            for coming in keys[existing..].chunks(KEYS_AT_ONCE) {
+                redis.create(coming).await?;
+            }
             let mut done = 0;
             for (keys, floors) in keys.chunks(KEYS_AT_ONCE).zip(floors.chunks(KEYS_AT_ONCE)) {
                 let values =
@@ -90,10 +118,15 @@ impl<'a, T: Target> Plan<'a, T> {
                 let latest =
                     values.iter().map(|value| value.map_or(0, |value| value.last.saturating_add(margin)));
                 let floors = floors.iter().zip(latest).map(|(&planned, latest)| planned.max(latest));
-                target
-                    .advance_keys(&name, &keys.iter().map(Vec::as_slice).zip(floors).collect::<Vec<_>>())
-                    .await?;
-                done += keys.len();
+                // A key that was fenced at 0 never issued, and begins afresh here.
+                let is_used = |value: &Option<Value>| !value.is_some_and(|it| it.fenced && it.last == 0);
+                let raises =
+                    keys.iter().map(Vec::as_slice).zip(floors).zip(&values).filter(|(_, it)| is_used(it));
+                let raises: Vec<_> = raises.map(|(raise, _)| raise).collect();
+                if !raises.is_empty() {
+                    target.advance_keys(&name, &raises).await?;
+                }
+                done += raises.len();
                 progress("raising counters", done, None);
             }
             // Last, so that `INCR` never reaches a counter that has not been raised.

@@ -21,6 +21,11 @@ impl Copies<'_> {
     /// How many they are, with the command.
     #[inline]
     fn run(self) -> usize {
+        // Most often all are, which one comparison shows.
+        let (len, most) = (self.frame.len(), self.input.len() / self.frame.len());
+        if self.input.starts_with(&self.input[len..most * len]) {
+            return most;
+        }
         1 + self.input.chunks_exact(self.frame.len()).skip(1).take_while(|&next| next == self.frame).count()
     }
 }
@@ -46,6 +51,10 @@ impl Connection<'_> {
 
     #[inline]
     async fn execute(&mut self, command: Result<Command<'_>>, copies: Copies<'_>) -> usize {
+        #[cfg(feature = "lua")]
+        if !self.deferred.transactions.is_empty() && !matches!(command, Ok(Command::Eval(_))) {
+            Box::pin(self.settle()).await;
+        }
         let outcome = match command {
             Ok(Command::Incr { key, by }) => self.incr(key, by, copies).await,
             Ok(Command::Next(next)) => self.next(&next, copies).await,
@@ -62,7 +71,16 @@ impl Connection<'_> {
     async fn incr(&mut self, key: &[u8], by: u32, copies: Copies<'_>) -> Result<usize> {
         let (target, keyed) = self.session.route(key).await?;
         self.session.require_integers(target)?;
-        if self.session.is_dense(target) {
+        if self.session.has_keys(target) {
+            // A deferred command may be for the same key, and must draw first.
+            if keyed
+                && self.deferred.is_empty()
+                && let Some(ids) = self.session.issue_key_at_once(target, key, by, by > 1)
+                && let Some(top) = ids.try_integers()?.last()
+            {
+                self.output.id(top);
+                return Ok(1);
+            }
             let (run, key) = (copies.run(), keyed.then_some(key));
             // With no other command to share its commit, a run is one request.
             if by == 1 && self.deferred.is_empty() && run * copies.frame.len() == copies.input.len() {
@@ -77,7 +95,7 @@ impl Connection<'_> {
         }
         let top = Box::pin(self.session.issue_consecutive(target, by)).await?;
         self.session.release_ids();
-        self.output.integer(top);
+        self.output.id(top);
         Ok(1)
     }
 
@@ -88,10 +106,30 @@ impl Connection<'_> {
         if count > 1 {
             Box::pin(self.make_room(target, count)).await?;
         }
-        if self.session.is_dense(target) {
+        if self.session.has_keys(target) {
             if next.idempotency_key.is_none() && next.fields.is_empty() {
+                if next.count.is_none() && self.deferred.is_empty() {
+                    // As for `INCR`: a run is one request, and a keyed sequence answers from memory.
+                    let run = copies.run();
+                    if run > 1 && run * copies.frame.len() == copies.input.len() {
+                        return Ok(self.issue_run(target, run, next, false).await);
+                    }
+                    let key = next.key.filter(|_| next.date.is_none());
+                    if let Some(ids) =
+                        key.and_then(|key| self.session.issue_key_at_once(target, key, 1, false))
+                    {
+                        self.output.bulks(ids);
+                        return Ok(1);
+                    }
+                }
                 let shape = if next.count.is_some() { Shape::Array } else { Shape::Bulk };
-                self.defer(target, next.key, CounterAction::Next { count, consecutive: false }, shape);
+                let plain = CounterAction::Next { count, consecutive: false };
+                self.defer(
+                    target,
+                    next.key,
+                    next.date.map_or(plain, |date| CounterAction::NextOn { count, date }),
+                    shape,
+                );
                 return Ok(1);
             }
             // The commands before this one must draw first.
@@ -100,7 +138,10 @@ impl Connection<'_> {
         if next.count.is_none() && next.idempotency_key.is_none() {
             return Ok(self.issue_run(target, copies.run(), next, false).await);
         }
-        let ids = self.session.issue(target, count, next.key, &next.fields, next.idempotency_key).await?;
+        let ids = self
+            .session
+            .issue_on(target, count, next.key, &next.fields, next.idempotency_key, next.date)
+            .await?;
         if next.count.is_some() {
             self.output.array(ids.len());
         }
@@ -114,7 +155,7 @@ impl Connection<'_> {
     async fn issue_run(&mut self, target: Target, run: usize, next: &Next<'_>, as_integers: bool) -> usize {
         let (mut left, mut count) = (run, run);
         while left > 0 {
-            match self.session.issue(target, count as u32, next.key, &next.fields, None).await {
+            match self.session.issue_on(target, count as u32, next.key, &next.fields, None, next.date).await {
                 Ok(ids) if as_integers => self.output.integers(ids),
                 Ok(ids) => self.output.bulks(ids),
                 // There may be enough left for some of them.
@@ -142,6 +183,24 @@ impl Connection<'_> {
                 self.output.text_map(&decoded.pairs());
             }
             Command::Counter(command) => self.counter(command).await?,
+            Command::Current(Next { name, key, date, .. }) => {
+                let target = self.session.target(&String::from_utf8_lossy(name)).await?;
+                self.defer(
+                    target,
+                    key,
+                    date.map_or(CounterAction::Current, CounterAction::CurrentOn),
+                    Shape::Value,
+                );
+            }
+            #[cfg(feature = "lua")]
+            Command::Eval(eval) => self.eval(eval).await?,
+            #[cfg(feature = "lua")]
+            Command::Script(arguments) => self.script_command(arguments)?,
+            Command::Watch(keys) => self.watch(keys).await?,
+            Command::Unwatch => {
+                self.watched = None;
+                self.output.ok();
+            }
             Command::Hello(arguments) => {
                 // Earlier replies belong to the earlier version of the protocol.
                 self.settle().await;
@@ -165,7 +224,11 @@ impl Connection<'_> {
         let (max_bytes, max_count) =
             (self.session.limits().request_bytes, self.session.limits().pipeline_depth);
         let outcome = match command {
-            Ok(Command::Discard) => return self.output.ok(),
+            Ok(Command::Discard) => {
+                self.watched = None;
+                return self.output.ok();
+            }
+            Ok(Command::Watch(_)) => Err(Error::invalid("WATCH inside MULTI is not allowed")),
             Ok(Command::Multi) => Err(Error::invalid("MULTI calls cannot be nested")),
             Ok(_) if transaction.count == max_count || transaction.frames.len() + frame.len() > max_bytes => {
                 let detail = format!("a MULTI may hold {max_count} commands and {max_bytes} bytes: split it");
@@ -191,10 +254,17 @@ impl Connection<'_> {
         let transaction = match self.transaction.take() {
             None => return self.refuse(&Error::invalid("EXEC without MULTI")),
             Some(transaction) if transaction.failed => {
+                self.watched = None;
                 return self.output.raw(b"-EXECABORT Transaction discarded because of previous errors.\r\n");
             }
             Some(transaction) => transaction,
         };
+        if let Some(watched) = self.watched.take() {
+            return self
+                .exec_watched(*watched, transaction)
+                .await
+                .unwrap_or_else(|error| self.refuse(&error));
+        }
         self.output.array(transaction.count);
         let (mut rest, mut places) = (transaction.frames.as_slice(), Vec::new());
         let mut full_at = self.turn_limit();

@@ -1,18 +1,20 @@
 //! Issuing: the hot path.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use fahao_core::{Error, Result};
-use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
+use fahao_core::{Date, Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, KeyPage, Request};
 use futures_util::future::join_all;
 
 use super::access::Caller;
 use super::session::{Known, Session, unauthenticated};
+use super::transactions::RAISERS;
 use crate::config::Scope;
 use crate::text::quoted;
 
 /// How many generators a session remembers.
-const RECENT: usize = 16;
+const RECENT: usize = 64;
 
 /// An ID with its framing: the longest integer, and text somewhat longer than a UUID.
 const INTEGER_BYTES: usize = 26;
@@ -22,7 +24,7 @@ const TEXT_BYTES: usize = 64;
 #[derive(Clone, Copy)]
 pub(crate) struct Target(usize);
 
-/// Operations on dense counters, gathered so that each generator gets them in one call.
+/// Operations on dense and keyed counters, gathered so that each generator gets them in one call.
 #[derive(Default)]
 pub(crate) struct CounterBatch {
     groups: Vec<(Known, Vec<CounterOp>)>,
@@ -68,16 +70,52 @@ impl Session {
     #[inline]
     fn recall(&mut self, name: &[u8]) -> Result<Option<Target>> {
         self.authenticate()?;
-        let is_it = |known: &Known| known.generator.name().as_bytes() == name && known.generator.is_current();
-        Ok(self.recent.iter().rposition(is_it).map(Target))
+        Ok(self.find(name))
+    }
+
+    #[inline]
+    fn find(&self, name: &[u8]) -> Option<Target> {
+        let tag = tag_of(name);
+        let is_it = |known: &Known| {
+            known.tag == tag && known.generator.name().as_bytes() == name && known.generator.is_current()
+        };
+        self.recent.iter().rposition(is_it).map(Target)
+    }
+
+    /// The commonest call, with nothing to wait for: one integer, in memory, from a generator that this session has
+    /// used. `None` spends nothing, and the usual way then gives the answer or the reason.
+    #[inline]
+    pub fn issue_at_once(&mut self, name: &[u8]) -> Option<u64> {
+        self.authenticate().ok()?;
+        let (known, caller) = (&self.recent[self.find(name)?.0], self.caller.as_deref()?);
+        let tally = self.tally.of(self.protocol);
+        caller.spend(1).ok()?;
+        let began = tally.next_is_timed().then(Instant::now);
+        let Some(id) = known.generator.draw_plain() else {
+            caller.refund(1);
+            return None;
+        };
+        tally.calls.add_own(1);
+        tally.end(began);
+        known.issued.0.add_own(1);
+        Some(id)
     }
 
     fn remember(&mut self, generator: Generator) -> Target {
         if self.recent.len() == RECENT {
             self.recent.remove(0);
         }
-        self.recent.push(Known { issued: self.tally.issued_by(generator.name()), generator });
+        let name = generator.name();
+        self.recent.push(Known {
+            tag: tag_of(name.as_bytes()),
+            issued: self.tally.issued_by(name),
+            generator,
+        });
         Target(self.recent.len() - 1)
+    }
+
+    pub(super) fn known(&self, target: Target) -> &Known {
+        &self.recent[target.0]
     }
 
     pub(super) async fn generator(&self, name: &str) -> Result<Generator> {
@@ -87,8 +125,36 @@ impl Session {
         }
     }
 
-    pub fn is_dense(&self, target: Target) -> bool {
-        self.recent[target.0].generator.is_dense()
+    /// Whether it is a dense or keyed sequence, whose commands are best gathered in a [`CounterBatch`].
+    #[inline]
+    pub fn has_keys(&self, target: Target) -> bool {
+        let generator = &self.recent[target.0].generator;
+        generator.is_dense() || generator.is_keyed()
+    }
+
+    /// `count` IDs of a keyed sequence, if this node can issue them from memory. Otherwise nothing is spent.
+    #[inline]
+    pub fn issue_key_at_once(
+        &mut self,
+        target: Target,
+        key: &[u8],
+        count: u32,
+        consecutive: bool,
+    ) -> Option<&Ids> {
+        let (known, caller) = (&self.recent[target.0], self.caller.as_deref()?);
+        if !known.generator.is_keyed() || caller.spend(count).is_err() {
+            return None;
+        }
+        let (tally, mut request) = (self.tally.of(self.protocol), Request::new(count).key(key));
+        request.consecutive = consecutive;
+        if !known.generator.fill_key_at_once(&request, &mut self.ids) {
+            caller.refund(count);
+            return None;
+        }
+        // It is counted only now, since a miss is counted where it is served. There is no wait to time.
+        _ = tally.begin();
+        known.issued.0.add(count.into());
+        Some(&self.ids)
     }
 
     /// About how long a reply with `count` of the generator's IDs is, in any protocol.
@@ -120,7 +186,22 @@ impl Session {
         fields: &[(&str, u64)],
         idempotency_key: Option<&[u8]>,
     ) -> Result<&Ids> {
+        self.issue_on(target, count, key, fields, idempotency_key, None).await
+    }
+
+    /// [`issue`](Self::issue), under a business date if there is one.
+    #[inline]
+    pub async fn issue_on(
+        &mut self,
+        target: Target,
+        count: u32,
+        key: Option<&[u8]>,
+        fields: &[(&str, u64)],
+        idempotency_key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<&Ids> {
         let mut request = Request::new(count).fields(fields);
+        request.date = date;
         if let Some(key) = key {
             request = request.key(key);
         }
@@ -145,7 +226,7 @@ impl Session {
         let outcome = known.generator.fill_async(request, &mut self.ids).await;
         tally.end(began);
         outcome.inspect_err(|_| caller.refund(count))?;
-        known.issued.0.add(count.into());
+        known.issued.0.add_own(count.into());
         Ok(&self.ids)
     }
 
@@ -162,9 +243,11 @@ impl Session {
         require_dense(&self.recent[target.0].generator)
     }
 
-    /// Checks an operation on a dense counter and adds it to `batch`.
+    /// Checks an operation on a dense or keyed counter and adds it to `batch`.
     pub fn enqueue(&mut self, batch: &mut CounterBatch, target: Target, op: CounterOp) -> Result<()> {
-        self.require_dense(target)?;
+        if !(matches!(op.action, CounterAction::Next { .. }) && self.has_keys(target)) {
+            self.require_dense(target)?;
+        }
         let known = &self.recent[target.0];
         let group = batch.groups.iter().position(|(other, _)| Arc::ptr_eq(&other.issued, &known.issued));
         let group = group.unwrap_or_else(|| {
@@ -173,16 +256,19 @@ impl Session {
         });
         let mut paid = None;
         match op.action {
-            CounterAction::Next { count, .. } => {
+            CounterAction::Next { count, .. } | CounterAction::NextOn { count, .. } => {
                 let caller = self.caller.clone().ok_or_else(|| unauthenticated(&self.secret))?;
                 caller.spend(count)?;
                 paid = Some((caller, count));
             }
             // Counter code begins by setting 0, which can skip nothing.
-            CounterAction::Current | CounterAction::Set(0) | CounterAction::SetIfAbsent(0) => {}
+            CounterAction::Current
+            | CounterAction::CurrentOn(_)
+            | CounterAction::SetAbove(0)
+            | CounterAction::SetIfAbsent(0) => {}
             ref raise => {
                 let name = batch.groups[group].0.generator.name();
-                let allowed = self.authorize(&[Scope::Admin], Some(name)).map(drop);
+                let allowed = self.authorize(&RAISERS, Some(name)).map(drop);
                 let key = op.key.as_ref().map_or_else(String::new, quoted);
                 self.audit("set", name, &format!("{raise:?} {key}"), &allowed);
                 allowed?;
@@ -204,7 +290,7 @@ impl Session {
             let reply =
                 replies[group].next().unwrap_or_else(|| Err(Error::unavailable("no answer came: retry")));
             match (paid, &reply) {
-                (Some((_, count)), Ok(_)) => _ = batch.groups[group].0.issued.0.add(count.into()),
+                (Some((_, count)), Ok(_)) => _ = batch.groups[group].0.issued.0.add_own(count.into()),
                 (Some((caller, count)), Err(_)) => caller.refund(count),
                 (None, _) => {}
             }
@@ -216,19 +302,33 @@ impl Session {
     }
 
     /// A dense counter's last number; `None` if it was never used.
-    pub async fn current(&mut self, name: &str, key: Option<Vec<u8>>) -> Result<Option<u64>> {
+    pub async fn current(
+        &mut self,
+        name: &str,
+        key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<Option<u64>> {
         self.authorize(&[Scope::Issue, Scope::Monitor, Scope::Admin], Some(name))?;
         let generator = self.generator(name).await?;
         require_dense(&generator)?;
-        match generator
-            .counters(vec![CounterOp { key, action: CounterAction::Current }])
-            .await
-            .pop()
-            .transpose()?
-        {
-            Some(CounterReply::Current(last)) => Ok(last),
-            _ => Err(Error::unavailable("no answer came: retry")),
+        generator.current(key, date).await
+    }
+
+    /// A page of a dense sequence's counters. It names keys that the caller may not know of, so `issue` will not do.
+    pub async fn keys(&mut self, name: &str, cursor: Option<&str>) -> Result<KeyPage> {
+        self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
+        self.generator(name).await?.keys(cursor).await
+    }
+}
+
+/// Names that are alike mostly differ at their ends.
+#[inline]
+fn tag_of(name: &[u8]) -> u64 {
+    match (name.first_chunk(), name.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
         }
+        _ => name.iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte)),
     }
 }
 

@@ -15,12 +15,15 @@ mod session;
 mod shared;
 mod tally;
 mod terms;
+mod transactions;
 
 pub(crate) use access::Access;
 pub(crate) use admin::Advance;
 pub(crate) use compat::Segment;
 pub(crate) use issue::{CounterBatch, Target};
+pub use metrics::LOG_LINES_DROPPED;
 pub(crate) use peer::Peer;
 pub(crate) use session::Session;
 pub(crate) use shared::Service;
 pub(crate) use tally::{Count, Tally};
+pub(crate) use transactions::{Keys, Program, Transactions};

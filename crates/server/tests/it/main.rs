@@ -1,16 +1,23 @@
 //! The server in this process, on port 0, through real sockets.
 
 mod access;
+mod budget;
 mod clients;
 mod cluster;
 mod config;
 mod grpc;
 mod http;
+mod layers;
 mod limits;
+mod listeners;
 mod openapi;
+mod order;
 mod parser;
 mod reserve;
 mod resp;
+#[cfg(feature = "lua")]
+mod scripts;
+mod serials;
 mod support;
 mod tls;
 mod wire;

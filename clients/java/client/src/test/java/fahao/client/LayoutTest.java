@@ -52,6 +52,9 @@ class LayoutTest {
         Random random = new Random(1);
         try (Fahao fahao = Node.shared().client().build()) {
             for (Preset preset : Preset.ALL) {
+                if (preset.name().equals("tso") || preset.name().equals("instagram")) {
+                    continue; // They have no worker number to lend.
+                }
                 String epoch = Instant.now().minusSeconds(86_400).toString().replaceAll("\\.\\d+", "");
                 IdGenerator ids = fahao.generator(
                         Node.shared().create("'layout':'" + preset.name + "','epoch':'" + epoch + "'"));
