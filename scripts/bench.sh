@@ -9,7 +9,8 @@ cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin
 
 missing=
-for pair in redis-server:redis-server nginx:nginx redis-benchmark:redis-tools javac:default-jdk-headless taskset:util-linux; do
+for pair in redis-server:redis-server nginx:nginx redis-benchmark:redis-tools javac:default-jdk-headless taskset:util-linux \
+    protoc:protobuf-compiler mariadbd:mariadb-server pg_lsclusters:postgresql; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ]; then
@@ -26,9 +27,14 @@ fi
 for peer in redis-server=8 valkey-server=9; do
     folder=${CARGO_TARGET_DIR:-$PWD/target}/peers/${peer%=*}
     if [ ! -d "$folder" ] && ! micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$peer"; then
-        echo "warning: the groups resp and http need micromamba, to install conda-forge's $peer" >&2
+        echo "warning: the groups resp, http and keyed need micromamba, to install conda-forge's $peer" >&2
     fi
 done
+
+if ! cargo build --release --locked --manifest-path crates/bench/tsoracle/Cargo.toml \
+    --target-dir "${CARGO_TARGET_DIR:-$PWD/target}/peers/tsoracle"; then
+    echo "warning: the group timestamps needs tsoracle" >&2
+fi
 
 # Built apart, so that the peers' features do not change the binary that is measured.
 cargo build --release

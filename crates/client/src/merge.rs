@@ -37,13 +37,13 @@ impl<T: Id> Lines<T> {
         Arc::new(Self(Mutex::default()))
     }
 
+    /// `request` must be within the limits, or it would fail those who share with it.
     pub fn join<K: ?Sized>(
         self: &Arc<Self>,
         engine: &ClientEngine,
         route: &Arc<Route>,
         request: &RequestOf<'_, K>,
     ) -> Result<Task<Vec<T>>> {
-        request.check_limits()?;
         let fields = request.fields.iter().map(|(name, value)| (name.to_string(), *value));
         let subject = Subject(request.key.map(Vec::from), fields.collect());
         let (reply, ids) = engine.pending()?;

@@ -13,10 +13,16 @@ mod grpc;
 #[cfg(feature = "full")]
 mod http;
 #[cfg(feature = "full")]
+mod keyed;
+#[cfg(feature = "full")]
 mod keys;
 #[cfg(feature = "full")]
 mod latency;
 mod library;
+#[cfg(feature = "full")]
+mod operate;
+#[cfg(feature = "full")]
+mod owners;
 #[cfg(feature = "full")]
 mod replicas;
 #[cfg(feature = "full")]
@@ -28,6 +34,8 @@ mod scramble;
 mod serials;
 #[cfg(feature = "full")]
 mod strict;
+#[cfg(feature = "full")]
+mod timestamps;
 
 use anyhow::Result;
 
@@ -49,6 +57,12 @@ pub const GROUPS: &[Group] = &[
     #[cfg(feature = "full")]
     ("strict", strict::run),
     #[cfg(feature = "full")]
+    ("keyed", keyed::run),
+    #[cfg(feature = "full")]
+    ("timestamps", timestamps::run),
+    #[cfg(feature = "full")]
+    ("owners", owners::run),
+    #[cfg(feature = "full")]
     ("dense", dense::run),
     #[cfg(feature = "full")]
     ("serials", serials::run),
@@ -60,6 +74,8 @@ pub const GROUPS: &[Group] = &[
     ("footprint", footprint::run),
     #[cfg(feature = "full")]
     ("keys", keys::run),
+    #[cfg(feature = "full")]
+    ("operate", operate::run),
     #[cfg(feature = "full")]
     ("scale", scale::run),
     #[cfg(feature = "full")]

@@ -10,7 +10,7 @@ mod servers;
 pub mod tonic;
 pub mod world;
 
-pub use callers::{Grpc, Http, Resp};
+pub use callers::{Caller, Grpc, Http, Resp};
 pub use load::{Line, Load, redis_benchmark, scraping};
 pub use process::{Core, Process, binary, fahao};
 pub use saturate::{Door, paces, saturate};

@@ -108,6 +108,12 @@ impl Server {
         Self::this_program(super::bare::FLAG)
     }
 
+    /// A `program` that takes `serve PORT`.
+    pub fn serving(program: &std::path::Path) -> Result<Self> {
+        let (port, mut command) = (free_port(), Core::Server.command(program));
+        Self::start(command.args(["serve", &port.to_string()]), port, folder()?)
+    }
+
     fn this_program(flag: &str) -> Result<Self> {
         let (port, mut command) = (free_port(), Core::Server.command(std::env::current_exe()?));
         Self::start(command.args([flag, &port.to_string()]), port, folder()?)
