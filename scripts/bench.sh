@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin
 
 missing=
-for pair in redis-server:redis-server nginx:nginx redis-benchmark:redis-tools javac:default-jdk-headless taskset:util-linux \
+for pair in redis-server:redis-server nginx:nginx redis-benchmark:redis-tools javac:default-jdk-headless mvn:maven taskset:util-linux \
     protoc:protobuf-compiler mariadbd:mariadb-server pg_lsclusters:postgresql; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done

@@ -36,7 +36,10 @@ rust() {
     (cd crates/server && FAHAO_IO=epoll "$tests" --include-ignored --test-threads $((2 * $(nproc))))
 }
 
-java() { clients/java/test.sh "$binary"; }
+java() {
+    scripts/install.sh default-jdk-headless mariadb-server maven
+    clients/java/test.sh "$binary"
+}
 
 console() { tests/console/run.sh "$binary"; }
 

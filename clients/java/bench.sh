@@ -6,5 +6,5 @@ binary=$(realpath "$1")
 cd "$(dirname "$0")"
 
 mvn --batch-mode --quiet -Dquick -Pbenchmarks --projects benchmarks --also-make package >&2
-exec java -cp 'benchmarks/target/classes:benchmarks/target/dependency/*' -Dfahao.binary="$binary" \
+exec java -cp 'benchmarks/target/classes:benchmarks/target/dependency/*' -Dfahao.test.binary="$binary" \
     fahao.benchmarks.Compare

@@ -28,7 +28,8 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <!-- The server that the tests start. -->
     <fahao.binary>${maven.multiModuleProjectDirectory}/../../target/debug/fahao</fahao.binary>
-    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfahao.binary="${fahao.binary}"</argLine>
+    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfahao.test.binary="${fahao.binary}"</argLine>
+    <module.name>fahao.unpublished</module.name>
     <lint>all,-options,-path,-processing</lint>
 
     <!-- What the adapters are compiled against: the oldest releases that they serve, unless the name says otherwise. -->

@@ -16,7 +16,7 @@
   <properties>
     <!-- The server that the test starts. -->
     <fahao.binary>${project.basedir}/../../../../target/debug/fahao</fahao.binary>
-    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfahao.binary="${fahao.binary}"</argLine>
+    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfahao.test.binary="${fahao.binary}"</argLine>
     <maven.test.redirectTestOutputToFile>true</maven.test.redirectTestOutputToFile>
     <maven.install.skip>true</maven.install.skip>
   </properties>

@@ -298,6 +298,20 @@ pub(super) const ALL: &[Script] = &[
         ..PLAIN
     },
     Script {
+        name: "trend-sites",
+        about: "Another site's range may lie lower. The last could share a number with an earlier one",
+        definition: "kind = 'sequence'",
+        steps: |trace| {
+            trace.next(1);
+            for (first, increment) in [(1, 1), (1001, 2), (4, 2), (10, 4), (12, 4)] {
+                trace.range(first, 3, increment);
+            }
+            trace.next(16);
+            trace.range(1003, 3, 4);
+        },
+        ..PLAIN
+    },
+    Script {
         name: "trend-top",
         about: "The highest numbers that there are",
         definition: "kind = 'sequence'",

@@ -52,7 +52,7 @@ class LayoutTest {
         Random random = new Random(1);
         try (Fahao fahao = Node.shared().client().build()) {
             for (Preset preset : Preset.ALL) {
-                if (preset.name().equals("tso") || preset.name().equals("instagram")) {
+                if (preset.name.equals("tso") || preset.name.equals("instagram")) {
                     continue; // They have no worker number to lend.
                 }
                 String epoch = Instant.now().minusSeconds(86_400).toString().replaceAll("\\.\\d+", "");

@@ -27,7 +27,10 @@ import org.springframework.orm.jpa.AbstractEntityManagerFactoryBean;
 
 /** Connects the client to the frameworks, by hooks that are the same in every release of Spring Boot. */
 @Configuration(proxyBeanMethods = false)
-class Adapters {
+final class Adapters {
+    private Adapters() {
+    }
+
     /** The client, which will now be closed after that bean. */
     static Fahao clientFor(BeanFactory beans, String dependent) {
         NamedBeanHolder<Fahao> client = ((AutowireCapableBeanFactory) beans).resolveNamedBean(Fahao.class);

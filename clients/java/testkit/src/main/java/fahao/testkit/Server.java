@@ -25,7 +25,7 @@ public class Server implements AutoCloseable {
 
     /** The program under test. */
     public static String binary() {
-        String binary = Objects.requireNonNull(System.getProperty("fahao.binary"), "set -Dfahao.binary=PATH");
+        String binary = Objects.requireNonNull(System.getProperty("fahao.test.binary"), "run it through Maven");
         return Paths.get(binary).toAbsolutePath().toString();
     }
 
