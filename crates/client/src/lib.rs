@@ -21,6 +21,8 @@ mod nodes;
 mod owner;
 mod reply;
 mod request;
+#[cfg(test)]
+mod traces;
 
 pub use client::{Builder, Client};
 pub use fahao_core::{Date, Error, ErrorKind, Result};
