@@ -34,7 +34,7 @@ pub struct Database {
 
 /// Leaves out the device number, which can change at a reboot.
 #[derive(Clone, Copy, PartialEq)]
-struct FileId {
+pub struct FileId {
     inode: u64,
     born_ns: u128,
 }
@@ -94,6 +94,11 @@ impl Database {
         let log_id = fs::metadata(&log)?.into();
         let files = [(path.to_owned(), id), (log.into(), log_id)];
         Ok(Self { connection, files, machine: machine::id(Path::new("/"), path) })
+    }
+
+    /// The identity that the database's file had when it was opened.
+    pub fn file_id(&self) -> FileId {
+        self.files[0].1
     }
 
     pub fn check_in_place(&self) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 mod database;
 mod failure;
+mod fork;
 mod machine;
 
 use std::path::{Path, PathBuf};
@@ -24,18 +25,19 @@ pub struct Sqlite {
 
 struct Worker {
     path: PathBuf,
-    database: Option<Database>,
+    slot: fork::Slot,
 }
 
 impl Worker {
     fn run<T>(&mut self, work: impl FnOnce(&Database) -> Result<T, Failure>) -> Result<T, Failure> {
+        let mut slot = self.slot.lock();
         // A failure drops the connection, and with it any open transaction.
-        let database = self.database.take().map_or_else(|| Database::open(&self.path), Ok)?;
+        let database = slot.take_or_open(&self.path)?;
         let result = work(&database);
         // Checked afterwards: a commit to a file that has lost its name is lost at the next start.
         database.check_in_place()?;
         let value = result?;
-        self.database = Some(database);
+        slot.keep(database);
         Ok(value)
     }
 }
@@ -50,7 +52,7 @@ impl Sqlite {
         let thread = std::thread::Builder::new()
             .name("fahao-sqlite".into())
             .spawn(move || {
-                let mut worker = Worker { path, database: None };
+                let mut worker = Worker { path, slot: fork::Slot::new() };
                 while let Ok(Some(job)) = queue.recv() {
                     job(&mut worker);
                 }
