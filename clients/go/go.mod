@@ -1,0 +1,3 @@
+module fahao
+
+go 1.24
