@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every check: formatting, linters, and the tests against real databases, clients and a browser.
-# Usage: scripts/test.sh [STEP...]    Steps: packages lint licences rust java console deploy features
+# Usage: scripts/test.sh [STEP...]    Steps: packages lint licences rust java go python console deploy features
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -19,8 +19,10 @@ lint() {
     cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
     RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --all-features --no-deps
     git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-    git ls-files -z '*.py' | xargs -0 -r /usr/bin/python3 -m flake8 --max-line-length 120
-    git ls-files -z '*.py' | xargs -0 -r /usr/bin/python3 -m mypy --cache-dir target/mypy --disallow-untyped-defs --ignore-missing-imports
+    clients/python/install.sh --tools
+    git ls-files -z '*.py' '*.pyi' | xargs -0 target/python/bin/ruff check
+    target/python/bin/ruff format --check clients/python
+    target/python/bin/mypy clients/python/python
 }
 
 licences() { scripts/licences.sh; }
@@ -33,6 +35,10 @@ rust() {
 
 java() { clients/java/test.sh "$binary"; }
 
+go() { clients/go/test.sh "$binary"; }
+
+python() { clients/python/test.sh "$binary"; }
+
 console() { tests/console/run.sh "$binary"; }
 
 deploy() { deploy/check.sh "$binary"; }
@@ -40,11 +46,11 @@ deploy() { deploy/check.sh "$binary"; }
 features() { scripts/features.sh; }
 
 steps=("$@")
-((${#steps[@]})) || steps=(packages lint licences rust java console deploy features)
+((${#steps[@]})) || steps=(packages lint licences rust java go python console deploy features)
 for step in "${steps[@]}"; do
     echo "== $step, at ${SECONDS}s"
     case $step in
-        packages | lint | licences | rust | java | console | deploy | features) "$step" ;;
+        packages | lint | licences | rust | java | go | python | console | deploy | features) "$step" ;;
         *) echo "no such step: $step" >&2 && exit 2 ;;
     esac
 done

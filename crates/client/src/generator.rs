@@ -37,6 +37,11 @@ impl Generator {
         &self.supply.name
     }
 
+    /// Whether its IDs are integers: it is a snowflake or a sequence, with no format.
+    pub fn is_integer(&self) -> bool {
+        self.supply.is_integer
+    }
+
     /// Whether its IDs are issued in this process. If not, each call goes to a node.
     pub fn is_local(&self) -> bool {
         self.own.is_some()

@@ -6,10 +6,11 @@ static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// The process that something was made in.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Process(u64);
+pub struct Process(u64);
 
 impl Process {
-    pub(crate) fn current() -> Self {
+    /// This process.
+    pub fn current() -> Self {
         #[cfg(unix)]
         {
             extern "C" fn count_fork() {
@@ -25,8 +26,9 @@ impl Process {
         Self(FORKS.load(Ordering::Relaxed))
     }
 
+    /// False in a forked child.
     #[inline]
-    pub(crate) fn is_current(self) -> bool {
+    pub fn is_current(self) -> bool {
         self.0 == FORKS.load(Ordering::Relaxed)
     }
 }

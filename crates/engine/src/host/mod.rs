@@ -20,7 +20,7 @@ pub(crate) use coarse_clock::CoarseTime;
 pub(crate) use context::{CALL_DEADLINE, Context, Now};
 pub(crate) use folder::DiskFolder;
 pub use folder::Folder;
-pub(crate) use fork::Process;
+pub use fork::Process;
 pub use task::Task;
 pub(crate) use task::{EngineThread, block_on};
 pub use timeline::ClockStatus;
