@@ -74,6 +74,8 @@ func (p *player) play(t *testing.T, s step) {
 			err = p.issuer.reserve.accept(p.request(s), granted)
 		}
 		equal(t, err == nil, s.Accepted)
+		// As the refill goroutine would, which lets go of a window that has been replaced.
+		p.issuer.reserve.plan()
 	case "next":
 		ids, refusal := p.next(s)
 		equal(t, strings.Join(ids, " "), strings.Join(s.IDs, " "))

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/../.."
 venv=$PWD/target/python
 if ! cmp -s clients/python/requirements-test.txt "$venv/requirements.txt"; then
     python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r clients/python/requirements-test.txt
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r clients/python/requirements-test.txt
     cp clients/python/requirements-test.txt "$venv/requirements.txt"
 fi
 

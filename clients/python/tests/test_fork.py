@@ -95,7 +95,7 @@ def test_a_child_keeps_its_sqlite_locks_when_its_parent_closes(tmp_path):
     assert child.receive() == 2
     engine.close()
     # Only dropping it closes the file. A last connection deletes the log as it goes.
-    del engine, dense
+    engine = dense = None
     with fahao.open(url) as again:
         assert again.generator("n").next() == 3
         child.pipe.send(None)

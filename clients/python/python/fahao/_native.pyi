@@ -1,13 +1,13 @@
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, Generic, TypedDict, TypeVar, final, type_check_only
+from typing import Any, Generic, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 from typing_extensions import Self, Unpack, disjoint_base
 
 __all__ = ["Call", "Generator", "Source"]
 
 _T = TypeVar("_T")
-_Path = str | PathLike[str]
+_Path: TypeAlias = str | PathLike[str]
 
 @type_check_only
 class Request(TypedDict, total=False):
