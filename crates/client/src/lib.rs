@@ -16,14 +16,16 @@ mod client;
 mod cluster;
 mod generator;
 mod grants;
+mod merge;
 mod nodes;
+mod owner;
 mod reply;
 mod request;
 #[cfg(test)]
 mod traces;
 
 pub use client::{Builder, Client};
-pub use fahao_core::{Error, ErrorKind, Result};
+pub use fahao_core::{Date, Error, ErrorKind, Result};
 pub use fahao_engine::{Local, MAX_COUNT, RequestOf, Task};
 pub use generator::Generator;
 pub use reply::Decoded;

@@ -12,6 +12,7 @@ use super::grants::Sources;
 use super::kind::{GeneratorStatus, Kind, Parts, Settings};
 use super::replies;
 use super::request::Request;
+use super::strict::Strict;
 use crate::dispenser::Dispenser;
 use crate::host::{CoarseTime, Context, Process, Task, note_change};
 use crate::protocol::Drawn;
@@ -30,6 +31,8 @@ pub(crate) struct Issuer {
     /// The kind's, kept here so that drawing from it needs no virtual call.
     dispenser: Option<Arc<Dispenser>>,
     pub(crate) has_counters: bool,
+    /// The kind again, if it is a keyed sequence.
+    pub(crate) keyed: Option<Arc<Strict>>,
     pub(crate) printer: Arc<Printer>,
     /// The definition that it was made with. Only its frozen keys may be relied on.
     pub(crate) frozen: Arc<Spec>,
@@ -57,7 +60,6 @@ pub(crate) struct Plain {
 /// How a generator's raw numbers become IDs.
 pub(crate) struct Printer {
     pub(crate) codec: Codec,
-    pub(crate) is_ulid: bool,
 }
 
 impl Issuer {
@@ -75,8 +77,9 @@ impl Issuer {
             context,
             dispenser: kind.dispenser().cloned(),
             has_counters: kind.counters().is_some(),
+            keyed: kind.clone().keyed(),
             kind,
-            printer: Arc::new(Printer { codec, is_ulid: matches!(spec.kind, fahao_core::Kind::Ulid) }),
+            printer: Arc::new(Printer { codec }),
             frozen: spec,
             stored: node.map(|(stored, _)| stored),
             sources: None,
@@ -105,11 +108,20 @@ impl Issuer {
             self.settings.lock().check()?;
         }
         let name = &self.name;
-        if request.key.is_some() && !self.has_counters {
+        if request.key.is_some() != self.keyed.is_some() && !self.has_counters {
+            return Err(Error::invalid(match request.key {
+                Some(_) => format!(
+                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key out"
+                ),
+                None => format!("\"{name}\" has a number for each key; give a key"),
+            }));
+        }
+        if request.date.is_some() && !self.has_counters {
             return Err(Error::invalid(format!(
-                "\"{name}\" is not a dense sequence, so it takes no key; leave the key out"
+                "\"{name}\" is not a dense sequence, so it takes no date; leave the date out"
             )));
         }
+        self.printer.codec.check_key(request.key).map_err(|error| error.about(format_args!("\"{name}\"")))?;
         if request.consecutive && request.count > 1 && !self.counts_by_one() {
             return Err(self.not_consecutive());
         }
@@ -155,6 +167,14 @@ impl Issuer {
         drawn.map(|(run, _)| out.push(run)).is_some()
     }
 
+    /// The same for a keyed sequence.
+    #[inline]
+    pub(crate) fn draw_key(&self, request: &Request, out: &mut Drawn) -> bool {
+        let drawn =
+            self.keyed.as_ref().zip(request.key).and_then(|(it, key)| it.draw_key(key, request.count.into()));
+        drawn.map(|run| out.push(run)).is_some()
+    }
+
     /// Serves an admitted request, waiting if it must.
     pub(crate) async fn take(&self, request: &Request<'_>, field_bits: u64, out: &mut Drawn) -> Result<()> {
         // A kind with counters stores a reply in the same commit as its numbers.
@@ -179,6 +199,7 @@ impl Issuer {
         }
         self.check_step(request, out)?;
         out.fill(field_bits);
+        self.date(out);
         if let Some(key) = key {
             *out = self
                 .replies()?
@@ -187,6 +208,12 @@ impl Issuer {
                 .unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// Gives numbers the present time to print, if their format needs one and they have none.
+    #[inline]
+    pub(crate) fn date(&self, drawn: &mut Drawn) {
+        drawn.local_ms = drawn.local_ms.or_else(|| self.printer.codec.date_at(|| self.context.now_ms()));
     }
 
     /// Gets a reserve of its own, and spends nothing.
@@ -211,7 +238,7 @@ impl Issuer {
     fn replies(&self) -> Result<&Arc<Committer>> {
         let in_client = || Error::invalid("an idempotency key needs the server; send this request there");
         let stored = self.stored.as_ref().ok_or_else(in_client)?;
-        Ok(self.replies.get_or_init(|| Committer::new(stored.clone()).into()))
+        Ok(self.replies.get_or_init(|| Committer::new(stored.clone(), None).into()))
     }
 
     /// Replaces the settings with what `change` makes of them.

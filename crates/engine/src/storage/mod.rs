@@ -3,6 +3,7 @@
 
 mod copy;
 mod generator;
+mod group;
 mod memory;
 mod receipts;
 mod repair;
@@ -52,6 +53,7 @@ pub(crate) struct Storage {
     trust_changed: Notify,
     calls: Semaphore,
     slots: Mutex<Slots>,
+    group: Mutex<group::Queue>,
 }
 
 #[derive(Default)]
@@ -109,6 +111,7 @@ impl Storage {
             trust_changed,
             calls,
             slots,
+            group: Mutex::default(),
         }
     }
 

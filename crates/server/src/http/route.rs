@@ -1,17 +1,20 @@
 use std::borrow::Cow;
 
 use hyper::Method;
-use percent_encoding::percent_decode_str;
 
+use super::browser::Audience;
 use super::compat;
 use super::console::File;
+use super::query::text;
 
 type Name<'a> = Cow<'a, str>;
 
 pub(super) enum Route<'a> {
     Ids(Name<'a>),
     Decode(Name<'a>, Cow<'a, str>),
+    Identify(Cow<'a, str>),
     Current(Name<'a>),
+    Keys(Name<'a>),
     Explain(Name<'a>),
     Range(Name<'a>),
     Compose(Name<'a>),
@@ -40,17 +43,6 @@ pub(super) enum Route<'a> {
     Compat(compat::Route<'a>),
 }
 
-/// Who a route is for. This sets how browsers are treated; scopes are the service's affair.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Audience {
-    /// Needs no token, and answers any page.
-    Anyone,
-    /// Programs, often behind a proxy that sets a `Host` of its own.
-    Programs,
-    /// People who run the service.
-    Operators,
-}
-
 const READ: &str = "GET, HEAD";
 const POST: &str = "POST";
 
@@ -65,6 +57,8 @@ impl<'a> Route<'a> {
             }
         } else if let Some(rest) = path.strip_prefix("/v1/generators/") {
             Self::of_generator(method, rest).ok_or(None)?
+        } else if let Some(id) = path.strip_prefix("/v1/decode/") {
+            (Self::Identify(text(id)), READ)
         } else if let Some(route) = compat::Route::find(path) {
             return Ok(Self::Compat(route));
         } else {
@@ -100,6 +94,7 @@ impl<'a> Route<'a> {
         let name = text(name);
         Some(match action {
             "current" => (Self::Current(name), READ),
+            "keys" => (Self::Keys(name), READ),
             "explain" => (Self::Explain(name), READ),
             "range" => (Self::Range(name), READ),
             "compose" => (Self::Compose(name), READ),
@@ -121,15 +116,10 @@ impl<'a> Route<'a> {
             Self::Ids(_) | Self::Decode(..) | Self::Current(_) | Self::Range(_) | Self::Compose(_) => {
                 Audience::Programs
             }
-            Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
+            Self::Identify(_) | Self::Explain(_) | Self::Metrics | Self::OpenApi => Audience::Programs,
             Self::Terms(_) | Self::Reserve(_) => Audience::Programs,
             Self::Compat(route) => route.audience(),
             _ => Audience::Operators,
         }
     }
-}
-
-#[inline]
-pub(super) fn text(segment: &str) -> Cow<'_, str> {
-    if segment.contains('%') { percent_decode_str(segment).decode_utf8_lossy() } else { segment.into() }
 }

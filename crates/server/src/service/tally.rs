@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use fahao_core::ErrorKind;
 use parking_lot::Mutex;
 
-use crate::Protocol;
+use crate::protocol::Protocol;
 
 /// One call in this many is timed.
 const SAMPLE_EVERY: u64 = 64;
@@ -28,6 +28,15 @@ impl Count {
         self.0.fetch_add(amount, Relaxed)
     }
 
+    /// As [`add`](Self::add), without a locked instruction, for a count that only its own thread raises.
+    #[inline]
+    pub fn add_own(&self, amount: u64) -> u64 {
+        let before = self.get();
+        self.0.store(before + amount, Relaxed);
+        before
+    }
+
+    #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -50,6 +59,8 @@ pub(crate) struct Tally {
     pub closed_stalled: Count,
     /// Connections closed for being over the limit.
     pub closed_over_limit: Count,
+    /// Connections closed for holding more than their share of a budget that had run short.
+    pub closed_for_memory: Count,
     /// Connections closed in the TLS handshake.
     pub closed_tls: Count,
 }
@@ -78,10 +89,15 @@ pub(super) struct ProtocolTally {
 }
 
 impl ProtocolTally {
+    #[inline]
+    pub fn next_is_timed(&self) -> bool {
+        self.calls.get().is_multiple_of(SAMPLE_EVERY)
+    }
+
     /// Counts a call, and starts the clock if it is one to time.
     #[inline]
     pub fn begin(&self) -> Option<Instant> {
-        self.calls.add(1).is_multiple_of(SAMPLE_EVERY).then(Instant::now)
+        self.calls.add_own(1).is_multiple_of(SAMPLE_EVERY).then(Instant::now)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use fahao_core::{Kind, Result, SequenceSpec, SnowflakeSpec};
 use fahao_wire::{FieldTerms, Number, SequenceTerms, SnowflakeTerms, Terms};
 use serde_json::{Value, json};
 
-use super::Session;
+use super::session::Session;
 use crate::config::Scope;
 
 impl Session {
@@ -13,7 +13,9 @@ impl Session {
         let generator = self.generator(name).await?;
         let spec = generator.spec().without_source();
         let definition = spec.definition();
-        let local = every_client_can_issue(&json!(definition)) && !generator.is_defined_anew();
+        let local = every_client_can_issue(&json!(definition))
+            && !spec.has_new_numbering()
+            && !generator.is_defined_anew();
         let (snowflake, sequence) = match &spec.kind {
             Kind::Snowflake(snowflake) if local => (Some(snowflake_terms(snowflake)), None),
             Kind::Sequence(sequence) if local => (None, Some(sequence_terms(sequence))),
@@ -24,6 +26,7 @@ impl Session {
             kind: definition.kind.to_string(),
             order: definition.order.map(|order| order.to_string()),
             local,
+            owner: generator.is_owner(),
             integer: spec.is_integer(),
             format: definition.format.clone(),
             outage_budget_ms: spec.outage_budget.as_millis() as u64,
