@@ -28,6 +28,8 @@ lint() {
 licences() { scripts/licences.sh; }
 
 rust() {
+    # One test runs clients in every language.
+    clients/python/install.sh
     # The tests that need another program are marked as ignored, so that plain `cargo test` passes without.
     # Most of them wait on leases and time limits, so two share a core.
     cargo test --locked --workspace --no-fail-fast -- --include-ignored --test-threads $((2 * $(nproc)))

@@ -73,6 +73,23 @@ func TestTextKeysAndIdempotencyKeys(t *testing.T) {
 	fails(t, errorOf(dense.Take(ctx, 2, Key("a b"), IdempotencyKey("a b"))), ErrIdempotencyMismatch, "")
 }
 
+func TestBusinessDatesPrintedKeysAndStrictOrder(t *testing.T) {
+	c, ctx := dial(t, startNode(t, `invoice = { kind = "sequence", order = "dense", reset = "daily", backdate = "7d", format = "{key}-{date:%Y%m%d}-{n:4}" }
+inbox = { kind = "sequence", order = "strict", keyed = true }
+tso = { layout = "tso", order = "strict" }`).Address), t.Context()
+	invoice, day := generator(t, c, "invoice"), time.Now().AddDate(0, 0, -3)
+	id := must(invoice.NextString(ctx, Key("shop7"), Date(day)))
+	equal(t, id, "shop7-"+day.Format("20060102")+"-0001")
+	decoded := must(invoice.Decode(ctx, id))
+	equal(t, decoded.Key+" "+decoded.Period, "shop7 "+day.Format(time.DateOnly))
+	fails(t, errorOf(invoice.NextString(ctx, Key("shop7"), Date(day.AddDate(0, -1, 0)))), ErrInvalidRequest, "backdate")
+
+	inbox, tso := generator(t, c, "inbox"), generator(t, c, "tso")
+	equal(t, inbox.IsLocal() || tso.IsLocal(), false)
+	rising(t, []int64{next(t, inbox, Key("ann")), next(t, inbox, Key("ann"))})
+	rising(t, []int64{next(t, tso), next(t, tso)})
+}
+
 func TestBadCallsAreRefusedAndSpendNothing(t *testing.T) {
 	c, ctx := dial(t, startNode(t, "").Address), t.Context()
 	ticket, dense, gene := generator(t, c, "ticket"), generator(t, c, "dense"), generator(t, c, "gene")

@@ -123,7 +123,7 @@ impl Generator {
                 Handle::Client(generator) => generator.decode(&id).await?,
                 Handle::Engine(generator) => fahao_wire::Decoded::from(&generator.decode(&id)?).into(),
             };
-            Ok((decoded.id, decoded.unix_ms, decoded.fields, decoded.n, decoded.period))
+            Ok((decoded.id, decoded.unix_ms, decoded.fields, decoded.n, decoded.period, decoded.key))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A call's keyword arguments.
 
-use fahao::{Error, Request};
+use fahao::{Date, Error, Request};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyMapping, PyString};
@@ -11,6 +11,7 @@ use crate::call::exception;
 #[derive(Default)]
 pub struct Asked {
     key: Option<Vec<u8>>,
+    date: Option<Date>,
     idempotency_key: Option<Vec<u8>>,
     fields: Vec<(String, u64)>,
 }
@@ -23,13 +24,14 @@ impl Asked {
             let value = Some(&value).filter(|value| !value.is_none());
             match keyword.extract::<&str>()? {
                 "key" => asked.key = value.map(|key| bytes("key", key)).transpose()?,
+                "date" => asked.date = value.map(date).transpose()?,
                 "idempotency_key" => {
                     asked.idempotency_key = value.map(|key| bytes("idempotency_key", key)).transpose()?;
                 }
                 "fields" => asked.fields = value.map(fields).transpose()?.unwrap_or_default(),
                 other => {
                     return Err(PyTypeError::new_err(format!(
-                        "unexpected keyword argument {other:?}: use key, fields or idempotency_key"
+                        "unexpected keyword argument {other:?}: use key, date, fields or idempotency_key"
                     )));
                 }
             }
@@ -44,6 +46,7 @@ impl Asked {
 
     pub fn request<'a>(&'a self, count: u32, fields: &'a [(&'a str, u64)]) -> Request<'a> {
         let mut request = Request::new(count).fields(fields);
+        request.date = self.date;
         request.key = self.key.as_deref();
         request.idempotency_key = self.idempotency_key.as_deref();
         request
@@ -56,6 +59,11 @@ fn bytes(what: &str, value: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
     }
     let wrong = |_| PyTypeError::new_err(format!("{what} must be str or bytes: convert it with str()"));
     Ok(value.cast::<PyBytes>().map_err(wrong)?.as_bytes().into())
+}
+
+/// A `datetime` is refused, since its day depends on a zone.
+fn date(value: &Bound<'_, PyAny>) -> PyResult<Date> {
+    value.str()?.to_str()?.parse().map_err(exception)
 }
 
 fn fields(mapping: &Bound<'_, PyAny>) -> PyResult<Vec<(String, u64)>> {

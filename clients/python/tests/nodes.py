@@ -19,6 +19,9 @@ strict = { kind = "sequence", order = "strict" }
 dense = { kind = "sequence", order = "dense" }
 short = { kind = "sequence", order = "dense", max = 2 }
 uuid = { kind = "uuid" }
+invoice = { kind = "sequence", order = "dense", reset = "daily", backdate = "7d", format = "{key}-{date:%Y%m%d}-{n:4}" }
+inbox = { kind = "sequence", order = "strict", keyed = true }
+tso = { layout = "tso", order = "strict" }
 """
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import datetime
 import pickle
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import fahao
 
 
 def test_each_kind_issues_in_its_own_type(client):
-    for name in ["flake", "trend", "strict", "dense"]:
+    for name in ["flake", "trend", "strict", "dense", "tso"]:
         generator = client.generator(name)
         ids = [generator.next(), *generator.take(5000), generator.next()]
         assert ids == sorted(set(ids))
@@ -34,6 +35,19 @@ def test_keys_fields_and_idempotency_keys(client):
     decoded = gene.decode(gene.next(fields={"gene.key": 0x1235}))
     assert decoded.fields["gene"] == 5
     assert abs(decoded.unix_ms / 1000 - time.time()) < 60
+
+
+def test_business_dates_and_printed_keys(client):
+    invoice, day = client.generator("invoice"), datetime.date.today() - datetime.timedelta(days=3)
+    issued = [invoice.next(key="shop7", date=day), invoice.next(key="shop7", date=str(day))]
+    assert issued == [f"shop7-{day:%Y%m%d}-0001", f"shop7-{day:%Y%m%d}-0002"]
+    assert invoice.decode(issued[1]) == fahao.Decoded(issued[1], None, {}, 2, str(day), "shop7")
+    for wrong in [datetime.datetime.now(), day - datetime.timedelta(days=30)]:
+        with pytest.raises(fahao.InvalidRequest, match="date"):
+            invoice.next(key="shop7", date=wrong)
+
+    inbox = client.generator("inbox")
+    assert inbox.next(key="ann") < inbox.next(key="ann")
 
 
 def test_bad_calls_are_refused_and_spend_nothing(client):

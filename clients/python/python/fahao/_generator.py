@@ -35,6 +35,8 @@ class Decoded:
     """A sequence's number, before scrambling and formatting."""
     period: str | None
     """The period of a sequence that resets, such as `2026-12-25`."""
+    key: str | None
+    """The caller's key, if the format prints it."""
 
 
 class Generator(_native.Generator, Generic[_Id]):

@@ -1,3 +1,4 @@
+import datetime
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any, Generic, TypeAlias, TypedDict, TypeVar, final, type_check_only
@@ -12,6 +13,7 @@ _Path: TypeAlias = str | PathLike[str]
 @type_check_only
 class Request(TypedDict, total=False):
     key: str | bytes | None
+    date: datetime.date | str | None
     fields: Mapping[str, int] | None
     idempotency_key: str | bytes | None
 
@@ -47,4 +49,4 @@ class Generator:
     def _take(self, count: int, /, **request: Unpack[Request]) -> Call[list[Any]]: ...
     def _look_up(self) -> Call[object]: ...
     def _prepare(self) -> Call[object]: ...
-    def _decode(self, id: str) -> Call[tuple[str, int | None, dict[str, int], int | None, str | None]]: ...
+    def _decode(self, id: str) -> Call[tuple[str, int | None, dict[str, int], int | None, str | None, str | None]]: ...

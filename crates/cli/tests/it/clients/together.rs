@@ -1,4 +1,4 @@
-//! Java and Rust processes and the nodes issue from the same generators, while nodes die and clocks step back.
+//! Go, Java, Python and Rust processes and the nodes share generators, while nodes die and clocks step back.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,8 +14,11 @@ use crate::support::{FakeClock, Node, assert_unique, run, wait_until};
 
 const THIS_TEST: &str = "clients::together::no_id_repeats_and_no_call_fails";
 
-/// Set to `NODES NAME`, it turns the test into a Rust client.
+/// Set to `NODES NAME`, it turns this test, or the Go client's tests, into a client.
 const BE_CLIENT: &str = "ISSUE_AS_CLIENT";
+
+/// It has the package once `clients/python/install.sh` has run. That calls cargo, so a test cannot.
+const PYTHON: &str = "target/python/bin/python";
 
 /// Budgets are short, so that clients keep coming back for grants.
 const GENERATORS: &str = r#"
@@ -50,6 +53,16 @@ impl Client {
         let mut java = Command::new("java");
         java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx64m", "-cp"]).arg(classes);
         Self::start("Java", java.args(["fahao.tools.Issue", nodes, name]), name, clock)
+    }
+
+    fn go(program: &Path, nodes: &str, name: &'static str, clock: Option<&FakeClock>) -> Self {
+        Self::start("Go", Command::new(program).env(BE_CLIENT, format!("{nodes} {name}")), name, clock)
+    }
+
+    fn python(nodes: &str, name: &'static str, clock: Option<&FakeClock>) -> Self {
+        let mut python = Command::new(in_repository(PYTHON));
+        python.arg(in_repository("clients/python/tests/issue.py")).args([nodes, name]);
+        Self::start("Python", &mut python, name, clock)
     }
 
     fn rust(nodes: &str, name: &'static str, clock: Option<&FakeClock>) -> Self {
@@ -100,13 +113,20 @@ fn let_all_issue(clients: &mut [Client], node: &Node, issued: &mut Vec<(&'static
 }
 
 #[test]
-#[ignore = "needs a JDK and libfaketime"]
+#[ignore = "needs Go, a JDK, libfaketime and clients/python/install.sh"]
 fn no_id_repeats_and_no_call_fails() {
     if let Some((nodes, name)) = env::var(BE_CLIENT).unwrap_or_default().split_once(' ') {
         return be_client(nodes, name);
     }
+    let has_package = Command::new(in_repository(PYTHON)).args(["-c", "import fahao"]).status();
+    assert!(has_package.is_ok_and(|status| status.success()), "run clients/python/install.sh first");
     let classes = tempfile::tempdir().unwrap();
     run(Command::new(in_repository("clients/java/build.sh")).arg(classes.path())).ok();
+    let go = classes.path().join("go-client");
+    // As clients/go/test.sh builds it, so that the two share their compiled packages.
+    let mut build = Command::new("go");
+    build.current_dir(in_repository("clients/go")).env("CGO_CFLAGS", "-O0");
+    assert!(build.args(["test", "-race", "-c", "-o"]).arg(&go).status().unwrap().success());
     let first = Node::new().config(GENERATORS).started();
     let [second, third] = [(); 2].map(|()| Node::new().store(first.sqlite_url()).started());
     let mut nodes = [first, second, third];
@@ -114,9 +134,15 @@ fn no_id_repeats_and_no_call_fails() {
 
     let roles =
         [("flake", Some(&clock)), ("flake", None), ("trend", None), ("strict", None), ("dense", None)];
-    let both =
-        |(name, clock)| [Client::java(classes.path(), &urls, name, clock), Client::rust(&urls, name, clock)];
-    let mut clients: Vec<_> = roles.into_iter().flat_map(both).collect();
+    let in_each_language = |(name, clock)| {
+        [
+            Client::go(&go, &urls, name, clock),
+            Client::java(classes.path(), &urls, name, clock),
+            Client::python(&urls, name, clock),
+            Client::rust(&urls, name, clock),
+        ]
+    };
+    let mut clients: Vec<_> = roles.into_iter().flat_map(in_each_language).collect();
     let mut issued = Vec::new();
     let_all_issue(&mut clients, &nodes[0], &mut issued);
     // A small step is taken for skew, and a large one is overruled by the nodes' time.
