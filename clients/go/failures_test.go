@@ -11,8 +11,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -122,6 +124,40 @@ func TestASilentNodeIsPassedOver(t *testing.T) {
 	equal(t, dense.route.current.Load(), 1)
 }
 
+func TestTheOtherSiteServesWhenOneIsLost(t *testing.T) {
+	t.Parallel()
+	folder, ctx := t.TempDir(), t.Context()
+	first := testnode.Start(t, folder, generators, "--store=sqlite://a.db")
+	split := exec.Command(os.Getenv("FAHAO_BINARY"), "split", "--from=sqlite://a.db", "--to=sqlite://b.db")
+	split.Dir = folder
+	if output, err := split.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	second := testnode.Start(t, t.TempDir(), "", "--store=sqlite://"+folder+"/b.db")
+	c := dial(t, first.Address+","+second.Address)
+	trend, brief := generator(t, c, "trend"), generator(t, c, "brief")
+	trend.route.current.Store(0)
+	brief.route.current.Store(0)
+	before, flakes := must(trend.Take(ctx, 100)), must(brief.Take(ctx, 100))
+	// Others take more, so that the first site gets far ahead of the second.
+	must(trend.Take(ctx, MaxCount, IdempotencyKey("k")))
+	before = append(before, must(trend.Take(ctx, 5000))...)
+
+	first.Kill()
+	var after []int64
+	eventually(t, "the second site's ranges", func() bool {
+		after = append(after, must(trend.Take(ctx, MaxCount))...)
+		return !slices.IsSorted(after)
+	})
+	distinct(t, before, after)
+	worker := func(id int64) int64 { return id >> 12 & 1023 }
+	eventually(t, "the second site's worker number", func() bool {
+		flakes = append(flakes, next(t, brief))
+		return worker(flakes[len(flakes)-1]) != worker(flakes[0])
+	})
+	distinct(t, flakes)
+}
+
 func TestAGeneratorThatOneSiteLacksIsFoundAtAnother(t *testing.T) {
 	with, without := startNode(t, ""), testnode.Start(t, t.TempDir(), "")
 	dense := generator(t, dial(t, without.Address+","+with.Address), "dense")
@@ -210,9 +246,9 @@ func TestARepeatedGrantStopsTheGenerator(t *testing.T) {
 		eventually(t, "a refusal", func() bool {
 			more, err := g.Take(t.Context(), 100)
 			ids = append(ids, more...)
+			rising(t, ids)
 			return err != nil
 		})
-		rising(t, ids)
 		fails(t, errorOf(g.Next(t.Context())), ErrConflict, "fahao recover")
 	}
 }

@@ -155,16 +155,16 @@ func TestClosingGivesBackWhatIsUnused(t *testing.T) {
 	}
 }
 
+// pair has two worker numbers, and 40,000 of its IDs run 2.5 s ahead of the clock.
+const pair = `{"layout":"time:41 worker:1 sequence:4","max_drift":"10s"}`
+
 func TestAWorkerNumberPassesOnWithoutARepeat(t *testing.T) {
 	node := startNode(t, "")
+	define(t, node, "pair", pair)
 	var ids []int64
 	for range 3 {
 		c := dial(t, node.Address)
-		flake := generator(t, c, "flake")
-		// So many run ahead of the clock, into ticks that the next holder would otherwise be given.
-		for range 5 {
-			ids = append(ids, must(flake.Take(t.Context(), MaxCount))...)
-		}
+		ids = append(ids, must(generator(t, c, "pair").Take(t.Context(), 40_000))...)
 		equal(t, c.Close(), nil)
 	}
 	distinct(t, ids)
@@ -198,7 +198,9 @@ func TestWindowsAreExtendedWhileTheClockSteps(t *testing.T) {
 
 func TestWithNoWorkerNumberANodeIssuesUntilOneIsFree(t *testing.T) {
 	var calls atomic.Int64
-	address := relay(t, startNode(t, `pair = { workers = "0-1" }`), func(e *exchange) {
+	node := startNode(t, "")
+	define(t, node, "pair", pair)
+	address := relay(t, node, func(e *exchange) {
 		if e.isIssue() {
 			calls.Add(1)
 		}
@@ -206,15 +208,15 @@ func TestWithNoWorkerNumberANodeIssuesUntilOneIsFree(t *testing.T) {
 	first := dial(t, address)
 	held := must(generator(t, first, "pair").Take(t.Context(), 100))
 	equal(t, calls.Load(), 0)
-	pair := generator(t, dial(t, address), "pair")
-	equal(t, pair.Prepare(t.Context()), nil)
-	ids := must(pair.Take(t.Context(), 100))
+	second := generator(t, dial(t, address), "pair")
+	equal(t, second.Prepare(t.Context()), nil)
+	ids := must(second.Take(t.Context(), 40_000))
 	equal(t, calls.Load(), 1)
 
 	equal(t, first.Close(), nil)
 	eventually(t, "local issuing", func() bool {
 		before := calls.Load()
-		ids = append(ids, next(t, pair))
+		ids = append(ids, next(t, second))
 		return calls.Load() == before
 	})
 	rising(t, ids)
