@@ -10,6 +10,7 @@ mod keys;
 mod layout;
 mod manage;
 mod next;
+mod progress;
 mod serve;
 mod table;
 mod verify;
@@ -61,6 +62,8 @@ enum Command {
     Recover(manage::Recover),
     Upgrade(manage::Upgrade),
     Excuse(manage::Excuse),
+    Move(manage::Move),
+    Split(manage::Split),
     Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  fahao completions bash > fahao.bash")]
@@ -94,6 +97,8 @@ fn main() -> ExitCode {
         Command::Recover(command) => command.run(),
         Command::Upgrade(command) => command.run(),
         Command::Excuse(command) => command.run(),
+        Command::Move(command) => command.run(),
+        Command::Split(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })

@@ -160,7 +160,10 @@ impl Generator {
             (|| request::issue(self.name(), request, false), move |reply: &[u8]| reply::ids(reply, count));
         match &self.supply.route {
             Some(route)
-                if request.idempotency_key.is_none() && !request.consecutive && request.date.is_none() =>
+                if request.idempotency_key.is_none()
+                    && !request.consecutive
+                    && request.date.is_none()
+                    && request.check_limits().is_ok() =>
             {
                 lines.join(engine, route, request)
             }

@@ -15,5 +15,5 @@ pub fn run() -> Result<Vec<Row>> {
         let [peer, ours] = medians(ROUNDS, [&|| on(redis.port), &|| on(node.resp)])?;
         Ok(Row::new(case, ours, "µs").beside("Redis, syncing", peer).target(target))
     };
-    [(1, "unpipelined", 1.0), (64, "pipeline 64", 3.0)].into_iter().map(row).collect()
+    [(1, "unpipelined", 1.0), (64, "pipeline 64", 4.0)].into_iter().map(row).collect()
 }

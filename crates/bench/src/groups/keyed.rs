@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::resp::fastest;
 use crate::report::Row;
-use crate::rig::{Caller, Door, Line, Node, Process, Server, fastest, paces, saturate, saturate_for};
+use crate::rig::{Caller, Door, Line, Node, Process, Server, paces, saturate};
 
-const GENERATOR: &str = "generators.chat = { kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['chat:*'] }";
+const GENERATOR: &str =
+    "generators.chat = { kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['chat:*'] }";
 const DEPTH: usize = 64;
 const KEYS: usize = 1_000_000;
 
@@ -54,7 +55,7 @@ impl Caller for Keys {
 fn fill(server: &Process, port: u16, count: usize) -> Result<usize> {
     let keys = Keys { among: None, asked: Arc::default(), owed: 0 };
     while keys.asked.load(Relaxed) < count {
-        saturate_for(Duration::from_millis(500), server, &Door::Port(port), 50, &keys)?;
+        saturate(server, &Door::Port(port), 50, &keys)?;
     }
     Ok(keys.asked.load(Relaxed))
 }
@@ -64,7 +65,9 @@ pub fn run() -> Result<Vec<Row>> {
     let node = Node::start(GENERATOR)?;
     let random = Keys { among: Some(KEYS), asked: Arc::default(), owed: 0 };
     let on = |server: &Process, port| saturate(server, &Door::Port(port), 50, &random);
-    for (server, port) in peers.iter().map(|peer| (&peer.process, peer.port)).chain([(node.process(), node.resp)]) {
+    for (server, port) in
+        peers.iter().map(|peer| (&peer.process, peer.port)).chain([(node.process(), node.resp)])
+    {
         // By then 19 keys in 20 exist.
         random.asked.store(0, Relaxed);
         while random.asked.load(Relaxed) < 3 * KEYS {

@@ -19,6 +19,7 @@ pub struct Load {
     pub seconds: f64,
     pub ids: u64,
     pub p50_us: f64,
+    pub p99_us: f64,
     pub p999_us: f64,
 }
 
@@ -98,12 +99,32 @@ impl Line {
 
     /// `INCR`; `None` if it is refused.
     pub fn incr(&mut self, name: &str) -> Result<Option<u64>> {
-        self.0.get_mut().write_all(format!("INCR {name}\r\n").as_bytes())?;
+        self.send_incr(name)?;
+        self.integer()
+    }
+
+    pub fn send_incr(&mut self, name: &str) -> Result<()> {
+        Ok(self.0.get_mut().write_all(format!("INCR {name}\r\n").as_bytes())?)
+    }
+
+    /// The reply to an `INCR` that was sent; `None` if it is refused.
+    pub fn integer(&mut self) -> Result<Option<u64>> {
         Ok(self.read_line()?.strip_prefix(':').map(str::parse).transpose()?)
     }
 
     /// An HTTP `GET`, which must succeed.
     pub fn get(&mut self, path: &str) -> Result<()> {
+        self.body_of(path).map(drop)
+    }
+
+    /// How many commits the node has made, apart from its reports.
+    pub fn commits(&mut self) -> Result<f64> {
+        let metrics = self.body_of("/metrics")?;
+        let count = metrics.lines().find_map(|line| line.strip_prefix("fahao_store_writes_total "));
+        Ok(count.context("the node counts no commits")?.parse()?)
+    }
+
+    fn body_of(&mut self, path: &str) -> Result<String> {
         let request =
             format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {SECRET}\r\n\r\n");
         self.0.get_mut().write_all(request.as_bytes())?;
@@ -116,6 +137,6 @@ impl Line {
         let mut body = String::new();
         self.0.by_ref().take(length).read_to_string(&mut body)?;
         ensure!(status.ends_with("200 OK"), "GET {path}: {body}");
-        Ok(())
+        Ok(body)
     }
 }

@@ -15,6 +15,7 @@ mod recovery;
 mod replicas;
 mod restarts;
 mod serials;
+mod sites;
 mod snowflake;
 mod sources;
 mod strict;
