@@ -134,16 +134,26 @@ impl Client {
             return Ok(supply.clone());
         }
         engine.hear(terms.now_ms);
-        let mut own = None;
+        let (mut own, mut borrowing) = (None, Arc::default());
         if let Some(spec) = local_spec(&name, &terms) {
             let grants = RemoteGrants::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(engine));
+            borrowing = grants.borrowing.clone();
             own = Some(engine.generator(&name, spec, Arc::new(grants))?);
         }
         let order =
             terms.order.and_then(|order| order.parse::<Order>().ok()).filter(|order| *order != Order::Trend);
-        let route = order.map(|order| Route::new(&name, order == Order::Dense, cluster.clone()).into());
+        let merges = order.is_some() || terms.snowflake.is_some();
+        let route = merges.then(|| Route::new(&name, order == Some(Order::Dense), cluster.clone()).into());
         let (integers, strings) = (Lines::new(), Lines::new());
-        let supply = Supply { name: name.clone(), own, is_integer: terms.integer, route, integers, strings };
+        let supply = Supply {
+            name: name.clone(),
+            own,
+            borrowing,
+            is_integer: terms.integer,
+            route,
+            integers,
+            strings,
+        };
         Ok(supplies.entry(name).or_insert(supply.into()).clone())
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use fahao_core::{Error, Result};
 use fahao_engine::{Local, RequestOf, Task};
 
+use crate::borrowing::Borrowing;
 use crate::merge::Lines;
 use crate::owner::Route;
 use crate::reply::Id;
@@ -15,8 +16,9 @@ pub(crate) struct Supply {
     pub name: String,
     /// The generator in this process, if the kind allows one.
     pub own: Option<fahao_engine::Generator>,
+    pub borrowing: Arc<Borrowing>,
     pub is_integer: bool,
-    /// For a strict or dense generator, whose callers share requests.
+    /// For a strict or dense generator, or a snowflake that may have to borrow, whose callers share requests.
     pub route: Option<Arc<Route>>,
     pub integers: Arc<Lines<u64>>,
     pub strings: Arc<Lines<String>>,
@@ -61,18 +63,21 @@ impl Generator {
     /// The next ID, from a generator whose IDs are integers. It is below 2^63.
     #[inline]
     pub fn next_u64(&self) -> Result<u64> {
-        match &self.own {
-            Some(own) => own.next_u64(),
-            None => self.integers(&Request::new(1)).map(|ids| ids[0]),
+        match self.own_now().map(|own| own.next_u64()) {
+            Some(result) if self.is_final(&result) => result,
+            _ => self.integers(&Request::new(1)).map(|ids| ids[0]),
         }
     }
 
     /// [`next_u64`](Self::next_u64), for async code.
     pub async fn next_u64_async(&self) -> Result<u64> {
-        match &self.own {
-            Some(own) => own.next_u64_async().await,
-            None => self.integers_async(&Request::new(1)).await.map(|ids| ids[0]),
+        if let Some(own) = self.own_now()
+            && let result = own.next_u64_async().await
+            && self.is_final(&result)
+        {
+            return result;
         }
+        self.integers_async(&Request::new(1)).await.map(|ids| ids[0])
     }
 
     /// The next ID as text, from a generator of any kind.
@@ -90,35 +95,47 @@ impl Generator {
     /// It fails, and spends nothing, if the generator's IDs are text.
     pub fn integers<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<u64>> {
         self.require_integers()?;
-        match self.own_for(request) {
-            Some(own) => own.integers(request),
-            None => self.ask(request, &self.supply.integers)?.wait(),
+        if let Some(own) = self.own_for(request)
+            && let result = own.integers(request)
+            && self.is_final(&result)
+        {
+            return result;
         }
+        self.ask(request, &self.supply.integers)?.wait()
     }
 
     /// [`integers`](Self::integers), for async code.
     pub async fn integers_async<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<u64>> {
         self.require_integers()?;
-        match self.own_for(request) {
-            Some(own) => own.integers_async(request).await,
-            None => self.ask(request, &self.supply.integers)?.await,
+        if let Some(own) = self.own_for(request)
+            && let result = own.integers_async(request).await
+            && self.is_final(&result)
+        {
+            return result;
         }
+        self.ask(request, &self.supply.integers)?.await
     }
 
     /// Issues a batch as text, from a generator of any kind.
     pub fn strings<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
-        match self.own_for(request) {
-            Some(own) => own.strings(request),
-            None => self.ask(request, &self.supply.strings)?.wait(),
+        if let Some(own) = self.own_for(request)
+            && let result = own.strings(request)
+            && self.is_final(&result)
+        {
+            return result;
         }
+        self.ask(request, &self.supply.strings)?.wait()
     }
 
     /// [`strings`](Self::strings), for async code.
     pub async fn strings_async<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Result<Vec<String>> {
-        match self.own_for(request) {
-            Some(own) => own.strings_async(request).await,
-            None => self.ask(request, &self.supply.strings)?.await,
+        if let Some(own) = self.own_for(request)
+            && let result = own.strings_async(request).await
+            && self.is_final(&result)
+        {
+            return result;
         }
+        self.ask(request, &self.supply.strings)?.await
     }
 
     /// A handle for one thread, several times faster than this one. Its IDs rise per handle, not per process.
@@ -147,7 +164,18 @@ impl Generator {
 
     /// The generator in this process, unless `request` needs a node: only the store remembers idempotency keys.
     fn own_for<K: ?Sized>(&self, request: &RequestOf<'_, K>) -> Option<&fahao_engine::Generator> {
-        self.own.as_ref().filter(|_| request.idempotency_key.is_none())
+        self.own_now().filter(|_| request.idempotency_key.is_none())
+    }
+
+    #[inline]
+    fn own_now(&self) -> Option<&fahao_engine::Generator> {
+        self.own.as_ref().filter(|_| !self.supply.borrowing.is_on())
+    }
+
+    /// False if a node should be asked for what this process could not issue.
+    #[inline]
+    fn is_final<T>(&self, result: &Result<T>) -> bool {
+        !result.as_ref().is_err_and(|error| self.supply.borrowing.begins_after(error))
     }
 
     fn ask<K: ?Sized, T: Id>(
@@ -156,8 +184,9 @@ impl Generator {
         lines: &Arc<Lines<T>>,
     ) -> Result<Task<Vec<T>>> {
         let (engine, count) = (self.client.open_engine()?, request.count);
+        let is_dense = self.supply.route.as_ref().is_some_and(|route| route.is_dense);
         let (call, read) =
-            (|| request::issue(self.name(), request, false), move |reply: &[u8]| reply::ids(reply, count));
+            (|| request::issue(self.name(), request, is_dense), move |reply: &[u8]| reply::ids(reply, count));
         match &self.supply.route {
             Some(route)
                 if request.idempotency_key.is_none()

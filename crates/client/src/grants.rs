@@ -11,6 +11,7 @@ use fahao_wire::client::{Call, generator_path};
 use fahao_wire::{Action, Grant, Number, Reservation, Reserved};
 use parking_lot::Mutex;
 
+use crate::borrowing::Borrowing;
 use crate::cluster::{Cluster, Patience};
 use crate::reply::{self, malformed};
 
@@ -36,7 +37,9 @@ impl Grantor for Cluster {
         body: Reservation,
         read: impl Fn(&[u8]) -> Result<T> + Send,
     ) -> Result<T> {
-        self.call(&Call::post(generator_path(name) + "/reserve", &body), Patience::Refill, read).await
+        // Callers who lack a worker number are served sooner by a node than by another round.
+        let patience = if body.action == Some(Action::Claim) { Patience::OneRound } else { Patience::Refill };
+        self.call(&Call::post(generator_path(name) + "/reserve", &body), patience, read).await
     }
 }
 
@@ -48,6 +51,7 @@ pub(crate) struct RemoteGrants<G> {
     engine: Weak<ClientEngine>,
     /// The end of what this process may have used.
     marks: Mutex<HashMap<Line, u64>>,
+    pub borrowing: Arc<Borrowing>,
 }
 
 /// The ticks of a worker number, or every `step`th number of a period. Each site grants from lines of its own.
@@ -78,7 +82,7 @@ impl Line {
 
 impl<G: Grantor> RemoteGrants<G> {
     pub fn new(name: &str, kind: Kind, cluster: Arc<G>, engine: Weak<ClientEngine>) -> Self {
-        Self { name: name.into(), kind, cluster, engine, marks: Mutex::default() }
+        Self { name: name.into(), kind, cluster, engine, marks: Mutex::default(), borrowing: Arc::default() }
     }
 
     /// Asks the nodes in turn, until `read` accepts a reply.
@@ -201,9 +205,12 @@ impl<G: Grantor> Grants for RemoteGrants<G> {
             length_ms: Some(Number(request.length_ms)),
             ..Reservation::default()
         };
-        let window = self.reserve(body, |reply| read_window(reply, spec)).await?;
-        self.raise_mark(Line::of_worker(window.worker), window.from, window.until)?;
-        Ok(window)
+        let claimed = self.reserve(body, |reply| read_window(reply, spec)).await.and_then(|window| {
+            self.raise_mark(Line::of_worker(window.worker), window.from, window.until).map(|()| window)
+        });
+        claimed
+            .inspect(|_| self.borrowing.note_window())
+            .inspect_err(|error| self.borrowing.note_failed_claim(error))
     }
 
     async fn extend(&self, window: &Window, request: WindowRequest) -> Result<Option<Window>> {
@@ -221,6 +228,7 @@ impl<G: Grantor> Grants for RemoteGrants<G> {
             return Ok(None);
         };
         self.raise_mark(Line::of_worker(*worker), *until, longer.until)?;
+        self.borrowing.note_window();
         if spec.layout.time_of(longer.until) <= request.now_ms + (request.length_ms * 4 / 5) as i64 {
             tokio::time::sleep(SHORT_WINDOW_PAUSE).await;
         }

@@ -12,6 +12,7 @@
 //! Snowflakes and trend sequences are served from memory by the server's own generators, over grants that a
 //! background thread reserves ahead of need. Strict, dense and scrambled generators are asked for each call.
 
+mod borrowing;
 mod client;
 mod cluster;
 mod generator;

@@ -124,3 +124,21 @@ fn tls_checks_both_ends() {
     assert_fails(look_up(builder), ErrorKind::Unavailable, "https://127.0.0.1");
     assert_fails(Client::builder(&node.url()).tls_ca(&own.ca).build(), ErrorKind::InvalidRequest, "https://");
 }
+
+#[test]
+fn with_no_worker_number_a_node_issues_until_one_is_free() {
+    let node = Node::start("[generators.pair]\nworkers = '0-1'");
+    let (first, second) = (node.client(), node.client());
+    let worker = |id: u64| id >> 12 & 1023;
+    let held = worker(generator(&first, "pair").next_u64().unwrap());
+    let borrower = generator(&second, "pair");
+    assert_eq!(worker(borrower.next_u64().unwrap()), 1 - held);
+    assert_eq!(worker(borrower.next_string().unwrap().parse().unwrap()), 1 - held);
+
+    first.close().wait().unwrap();
+    let has_number = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        worker(borrower.next_u64().unwrap()) == held
+    };
+    assert!((0..6000).any(has_number));
+}
