@@ -1,8 +1,9 @@
 """The counter code of redis-py and django-redis. See compare.py."""
 
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable
+from typing import Any
 
 import redis
 from django.conf import settings
