@@ -40,8 +40,10 @@ type span struct {
 	run
 	// staleAtUs is the elapsed time at which a snowflake's tick ends.
 	staleAtUs int64
+	// hasAlarm is set while a timer is pending for that time, so that most draws need not read the clock.
+	hasAlarm atomic.Bool
 	// Each draw writes the tickets, so they have a cache line to themselves.
-	_       [32]byte
+	_       [28]byte
 	tickets atomic.Int64
 	_       [56]byte
 }
@@ -49,22 +51,40 @@ type span struct {
 // A dispenser is the hot path: it hands out the numbers of one run, each once, with no lock. Any goroutine may draw
 // at any time, and open and close need the issuer's lock.
 type dispenser struct {
-	span    atomic.Pointer[span]
-	elapsed func() int64
+	span atomic.Pointer[span]
+	clock
+}
+
+// A timer can be late, so even with an alarm the clock is read once in this many draws.
+const drawsAReading = 64
+
+func (s *span) draw() (int64, bool) {
+	ticket := s.tickets.Add(1) - 1
+	return s.first + ticket*s.step, ticket < s.count
 }
 
 func (d *dispenser) draw() (int64, bool) {
 	s := d.span.Load()
-	if s == nil || s.staleAtUs != never && d.elapsed() >= s.staleAtUs {
+	if s == nil {
 		return 0, false
 	}
-	ticket := s.tickets.Add(1) - 1
-	return s.first + ticket*s.step, ticket < s.count
+	isFresh := s.staleAtUs == never || s.hasAlarm.Load() && s.tickets.Load()%drawsAReading != 0
+	if !isFresh && d.elapsed() >= s.staleAtUs {
+		return 0, false
+	}
+	return s.draw()
 }
 
 // open must follow close.
 func (d *dispenser) open(r run, staleAtUs int64) {
 	d.span.Store(&span{run: r, staleAtUs: staleAtUs})
+}
+
+// setAlarm makes draws from the open span cheaper, for the price of a timer.
+func (d *dispenser) setAlarm() {
+	s := d.span.Load()
+	s.hasAlarm.Store(true)
+	d.after(s.staleAtUs-d.elapsed(), func() { s.hasAlarm.Store(false) })
 }
 
 // close stops all drawing. It returns how many numbers were drawn, and the rest.

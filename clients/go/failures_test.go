@@ -255,7 +255,7 @@ func TestARepeatedGrantStopsTheGenerator(t *testing.T) {
 
 func TestRangesOfSitesMayStepDownButNotMeet(t *testing.T) {
 	sequence := &terms{Sequence: &sequenceTerms{Start: 1, Increment: 1, Last: 1 << 40}}
-	reserve := newTrend(sequence, &dispenser{elapsed: systemClock.elapsed})
+	reserve := newTrend(sequence, &dispenser{clock: systemClock})
 	for _, step := range []struct {
 		first, increment int
 		isAccepted       bool

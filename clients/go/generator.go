@@ -20,7 +20,7 @@ type Generator struct {
 
 func newGenerator(name string, t *terms, route *route) *Generator {
 	g := &Generator{remote: remote{name: name, terms: t, route: route, waiting: map[query][]*waiter{}}}
-	g.dispenser.elapsed = route.clock.elapsed
+	g.dispenser.clock = route.clock
 	switch {
 	case t.Local && t.Kind == "snowflake":
 		g.issuer, g.isPlain = newIssuer(name, route, newSnowflake(t, &g.dispenser, route.clock)), t.Snowflake.callerMask == 0
@@ -38,8 +38,9 @@ func (g *Generator) IsLocal() bool { return g.issuer != nil }
 
 // Next returns the next ID, which is never negative. It fails, and spends nothing, if the generator's IDs are text.
 func (g *Generator) Next(ctx context.Context, params ...Param) (int64, error) {
-	if g.isPlain && len(params) == 0 {
-		if id, ok := g.dispenser.draw(); ok {
+	// A trend's draw is written out here, since even a call would cost as much as the atomic addition.
+	if s := g.dispenser.span.Load(); s != nil && s.staleAtUs == never && len(params) == 0 {
+		if id, ok := s.draw(); ok {
 			return id, nil
 		}
 	}
@@ -47,7 +48,11 @@ func (g *Generator) Next(ctx context.Context, params ...Param) (int64, error) {
 }
 
 func (g *Generator) next(ctx context.Context, params []Param) (int64, error) {
-	if len(params) > 0 && g.issuesHere(params) {
+	if g.isPlain && len(params) == 0 {
+		if id, ok := g.dispenser.draw(); ok {
+			return id, nil
+		}
+	} else if g.issuesHere(params) {
 		bits, err := g.placeFields(params)
 		if err != nil {
 			return 0, err

@@ -47,6 +47,27 @@ func TestAClosedSpanGivesNoTicket(t *testing.T) {
 	equal(t, ok, false)
 }
 
+func TestABusySpanGoesStaleByItsAlarmOrSoonWithoutIt(t *testing.T) {
+	for _, rings := range []bool{true, false} {
+		var nowUs int64
+		var alarm func()
+		d := dispenser{clock: clock{elapsed: func() int64 { return nowUs }, after: func(_ int64, ring func()) { alarm = ring }}}
+		d.open(run{count: 1000, step: 1}, 500)
+		d.setAlarm()
+		d.draw()
+		nowUs = 500
+		late, want := 0, drawsAReading-1
+		if rings {
+			alarm()
+			want = 0
+		}
+		for _, ok := d.draw(); ok; _, ok = d.draw() {
+			late++
+		}
+		equal(t, late, want)
+	}
+}
+
 // Not parallel, since allocations are counted for the whole process.
 func TestALocalIDAllocatesNothing(t *testing.T) {
 	c, ctx := dial(t, testnode.Start(t, t.TempDir(), generators).Address), t.Context()

@@ -10,6 +10,8 @@ import (
 const (
 	// The wall clock is read at least once in this many IDs.
 	largestSlice = 65_536
+	// So many IDs from one span make a timer cheaper than reading the clock for each.
+	busy = 200
 	// A definition with several workers asks for true stamps. This much lead only covers the coarseness of a sleep.
 	severalWorkersDriftUs = 4000
 	// The least time between extensions. One is due again at once if this clock leads the node's.
@@ -23,6 +25,7 @@ type snowflake struct {
 	dispenser *dispenser
 	timeline  *timeline
 	startedUs int64
+	wasBusy   bool
 	// The stamped and the elapsed time at the start of a window that opened ahead of the clock.
 	leadUs, leadAtUs int64
 }
@@ -56,7 +59,8 @@ func (s *snowflake) moment() (stampUs, reachUs int64) {
 }
 
 func (s *snowflake) closeDispenser() {
-	_, rest := s.dispenser.close()
+	drawn, rest := s.dispenser.close()
+	s.wasBusy = drawn >= busy
 	s.place.sequence -= rest.count
 }
 
@@ -88,6 +92,9 @@ func (s *snowflake) take(ids []int64, missing int64) ([]int64, time.Duration, er
 			slice := rest.take(largestSlice)
 			s.place.sequence += slice.count
 			s.dispenser.open(slice, s.timeline.elapsedUs+l.startUs(next.tick+1)-stampUs)
+			if s.wasBusy {
+				s.dispenser.setAlarm()
+			}
 			return ids, 0, nil
 		}
 	}

@@ -8,6 +8,8 @@ type clock struct {
 	wall func() int64
 	// elapsed never goes back.
 	elapsed func() int64
+	// after calls ring once so much time has elapsed.
+	after func(us int64, ring func())
 }
 
 var (
@@ -15,6 +17,7 @@ var (
 	systemClock = clock{
 		wall:    func() int64 { return time.Now().UnixMicro() },
 		elapsed: func() int64 { return time.Since(started).Microseconds() },
+		after:   func(us int64, ring func()) { time.AfterFunc(time.Duration(us)*time.Microsecond, ring) },
 	}
 )
 

@@ -96,7 +96,12 @@ func (p *player) play(t *testing.T, s step) {
 // open checks that a trace is left out only if nodes issue its generator for this client.
 func (p *player) open(t *testing.T, s step) {
 	p.wallMs, p.elapsedMs = s.WallMs, s.ElapsedMs
-	stopped := clock{func() int64 { return p.wallMs * 1000 }, func() int64 { return p.elapsedMs * 1000 }}
+	stopped := clock{
+		wall:    func() int64 { return p.wallMs * 1000 },
+		elapsed: func() int64 { return p.elapsedMs * 1000 },
+		// Early, which only makes every draw read the clock.
+		after: func(_ int64, ring func()) { ring() },
+	}
 	p.Generator = newGenerator("traced", must(readTerms(s.Terms)), &route{Client: &Client{settings: settings{clock: stopped}}})
 	equal(t, p.IsLocal(), !slices.Contains(s.Needs, "format") && !slices.Contains(s.Needs, "reset"))
 	if p.IsLocal() && p.terms.Kind == "snowflake" {

@@ -16,11 +16,11 @@ import (
 	"fahao/internal/testnode"
 )
 
-// With no drift, fahao may no more run ahead of the clock than its peer does.
+// The default drift would let fahao run a second ahead of the clock, which its peer cannot. 2 ms only covers a sleep.
 const config = `
 [generators]
 trend = { kind = "sequence" }
-twitter = { layout = "twitter", max_drift = "0s" }
+twitter = { layout = "twitter", max_drift = "2ms" }
 wide = { layout = "time:41 worker:2 sequence:20", max_drift = "0s" }
 `
 
@@ -53,6 +53,19 @@ func atomicAdd() loop {
 	return func(n int) {
 		for range n {
 			atomic.AddUint64(&counter[0], 1)
+		}
+	}
+}
+
+//go:noinline
+func add(counter *uint64) uint64 { return atomic.AddUint64(counter, 1) }
+
+// atomicAddInACall is the floor for a method that the compiler cannot inline.
+func atomicAddInACall() loop {
+	counter := new([16]uint64)
+	return func(n int) {
+		for range n {
+			add(&counter[0])
 		}
 	}
 }
@@ -106,8 +119,12 @@ func BenchmarkTrendBesideAtomicAdd(b *testing.B) {
 	compare(b, ours(b, "trend"), atomicAdd(), 20_000_000)
 }
 
+func BenchmarkTrendBesideAtomicAddInACall(b *testing.B) {
+	compare(b, ours(b, "trend"), atomicAddInACall(), 20_000_000)
+}
+
 func BenchmarkTwitterLayoutBesideBwmarrin(b *testing.B) {
-	compare(b, ours(b, "twitter"), bwmarrin(12), 800_000)
+	compare(b, ours(b, "twitter"), bwmarrin(12), 1_000_000)
 }
 
 func BenchmarkWideLayoutBesideBwmarrin(b *testing.B) {

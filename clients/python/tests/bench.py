@@ -20,7 +20,7 @@ CONFIG = """
 [generators]
 trend = { kind = "sequence" }
 wide = { layout = "time:41 worker:2 sequence:20" }
-twitter = { layout = "twitter", max_drift = "0s" }
+twitter = { layout = "twitter", max_drift = "2ms" }
 """
 
 
