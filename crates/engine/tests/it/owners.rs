@@ -95,6 +95,23 @@ async fn a_lease_is_not_renewed_on_a_server_that_has_lost_its_end() {
     while first.next_u64_async().await.inspect(|id| assert!(*id > later)).is_err() {}
 }
 
+#[tokio::test(start_paused = true)]
+async fn renewals_that_a_failover_lost_are_waited_out() {
+    let world = World::new();
+    world.server.store(1, Relaxed);
+    let (owner, other) = (world.machine().open().await, world.machine().open().await);
+    sleep(seconds(8)).await;
+    let (owned, followed) = (many(&owner, 2, &strict(20_000)).await, many(&other, 2, &strict(20_000)).await);
+    join_all(owned.iter().map(next)).await;
+    next(&followed[0]).await;
+    let replica = world.records.backup();
+    sleep(seconds(21)).await;
+    world.promote(replica).await;
+    sleep(seconds(4)).await;
+    // The other node finds the lease as it saw it more than a lease ago.
+    assert!(next(&followed[1]).await < next(&owned[1]).await);
+}
+
 type Dense = (Arc<Machine>, Engine, Generator);
 
 async fn dense_nodes() -> (Arc<World>, Vec<Dense>) {

@@ -41,7 +41,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("A successor waits out the lease", &["wait"], "Strict"),
     ("It waits a tenth more", &["tenth"], "Strict,Drift"),
     ("It waits anew for each token", &["wait-per-token"], "Strict"),
-    ("And anew after a failover", &["wait-per-term"], "Strict,Failover"),
     ("It ends a shared lease in the store before it takes a counter", &["end-first"], "Strict,Format2"),
     ("A lease that has been ended is not renewed", &["ended-lease"], "Strict,Format2"),
     ("Nor is one from before a failover or a recovery", &["lease-standing"], "Strict,Failover"),
@@ -141,6 +140,11 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
 
 /// The rules whose removal no seed catches: each with its cut, and the engine's test that does catch it.
 pub const DIRECTED: &[(&str, &str, &str)] = &[
+    (
+        "A successor waits anew after a failover",
+        "wait-per-term",
+        "owners::renewals_that_a_failover_lost_are_waited_out",
+    ),
     (
         "No name is defined anew after a recovery",
         "anew-recovered",
