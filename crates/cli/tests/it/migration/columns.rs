@@ -85,6 +85,17 @@ fn an_auto_increment_column_carries_on_in_step() {
     import(&node, &url, &format!("{command} 100 --offset 4")).fails(1, "does not keep to steps");
     import(&node, &url, &format!("{command} 90000")).ok();
     assert_eq!(http.numbers("a", 1), [90513]);
+
+    // Two sites import the column at different moments.
+    let site2 = format!("sqlite://{}", node.folder().join("site2.db").display());
+    node.cli(&["split", "--from", &node.sqlite_url(), "--to", &site2]).ok();
+    crate::support::wait_until("the node to hear of it", || node.cli(&["status"]).ok().contains("site1"));
+    let ids = [&node, &Node::new().store(site2).started()].map(|node| {
+        import(node, &url, "auto-increment --table my~orders --name b --apply --margin 100").ok();
+        db.execute("INSERT INTO `my orders` VALUES ()");
+        node.http().numbers("b", 100)
+    });
+    crate::support::assert_unique(ids.concat());
 }
 
 #[test]
