@@ -51,7 +51,11 @@ fn read_page(path: &str) -> String {
 
 /// Runs a page from top to bottom, and returns its node and how many commands it had.
 fn run_page(path: &str) -> (Node, usize) {
-    let page = read_page(path).replace("\\\n", " ");
+    run_text(&read_page(path))
+}
+
+fn run_text(page: &str) -> (Node, usize) {
+    let page = page.replace("\\\n", " ");
     let blocks: Vec<_> =
         page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect();
     let toml: String =
@@ -92,6 +96,35 @@ fn the_command_line_page_is_true() {
 #[ignore = "needs curl and redis-tools"]
 fn the_readme_commands_work() {
     assert!(run_page("README.md").1 >= 5);
+    assert!(run_page("README.zh-CN.md").1 >= 5);
+}
+
+#[test]
+#[ignore = "needs curl and mariadb-server"]
+fn the_walk_to_three_nodes_works_in_both_languages() {
+    let database = fahao_testkit::StoreServer::start(fahao_testkit::StoreKind::MySql);
+    for (table, path) in [("en", "docs/getting-started.md"), ("zh", "docs/zh/getting-started.md")] {
+        let url = format!("{}?table={table}", database.url());
+        let (mut node, commands) = run_text(&read_page(path).replace("mysql://fahao:password@db/ids", &url));
+        assert!(commands >= 8);
+        node.stop();
+        assert_eq!(node.store(url).started().http().ids("invoice", 1), ["INV-000002"]);
+    }
+}
+
+#[test]
+fn the_chinese_pages_work_and_import_as_the_english_ones_do() {
+    for page in ["choosing-an-id", "spring-boot", "failover"] {
+        assert!(run_page(&format!("docs/zh/{page}.md")).1 >= 1);
+    }
+    let english = read_page("docs/migrate/leaf.md") + &read_page("docs/migrate/counters.md");
+    let chinese = read_page("docs/zh/migrating.md");
+    let imports: Vec<_> =
+        chinese.lines().map(str::trim).filter(|line| line.starts_with("fahao import")).collect();
+    assert_eq!(imports.len(), 3);
+    for line in imports {
+        assert!(english.contains(&line.replace("mysql://leaf@db/leaf --take", "… --take")), "{line}");
+    }
 }
 
 #[test]
