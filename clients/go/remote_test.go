@@ -3,6 +3,7 @@ package fahao
 import (
 	"context"
 	"errors"
+	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -111,4 +112,28 @@ func TestALostReplyLeavesNoGapInADenseSequence(t *testing.T) {
 	for want := range int64(3) {
 		equal(t, next(t, dense), want+1)
 	}
+}
+
+func TestAMergedRequestInDoubtIsNotSplitByARateLimit(t *testing.T) {
+	var merged atomic.Int64
+	address := relay(t, startNode(t, ""), func(e *exchange) {
+		switch {
+		case !e.isIssue():
+		case !isForSeveral(e):
+			// Long enough for the other callers to queue.
+			time.Sleep(300 * time.Millisecond)
+		case merged.Add(1) == 1:
+			e.forward()
+			e.refuse()
+		case merged.Load() == 2:
+			e.status, e.reply = 429, `{"code":"rate_limited","detail":"the relay says slow down"}`
+		}
+	})
+	dense := generator(t, dial(t, address), "dense")
+	equal(t, distinct(t, together(9, func(int) int64 { return next(t, dense) }))[8], 9)
+	equal(t, merged.Load() >= 3, true)
+}
+
+func isForSeveral(e *exchange) bool {
+	return !regexp.MustCompile(`count"?[=:]1\b`).MatchString(e.RequestURI + e.body)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -81,7 +82,10 @@ func (r *route) round(ctx context.Context, c call, nodeTimeout time.Duration, fa
 			return false, err
 		case failure.Is(ErrRateLimited):
 			r.trouble.Store(failure)
-			return !c.isMerged, err
+			// A merged request may be too large for the rate, and is then split. But an earlier try that failed may
+			// have been served, and only a retry under the same key gets its numbers.
+			isInDoubt := slices.ContainsFunc(failures, func(earlier *Error) bool { return earlier != nil })
+			return !c.isMerged || isInDoubt, err
 		case failure.Is(ErrNotFound):
 			// Another site may have it.
 			notFound = err

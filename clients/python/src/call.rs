@@ -7,6 +7,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use fahao::{Error, Result};
+use fahao_engine::host::Process;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -72,7 +73,7 @@ where
     T: Send,
     F: Future<Output = Result<T>> + Send + ?Sized,
 {
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let (waker, process) = (Waker::from(Arc::new(Unpark(thread::current()))), Process::current());
     loop {
         let polled = py.detach(|| {
             let mut poll = || work.as_mut().poll(&mut Context::from_waker(&waker));
@@ -88,6 +89,8 @@ where
             Poll::Ready(result) => return result.map_err(exception),
             Poll::Pending => py.check_signals()?,
         }
+        // A signal's handler may have forked.
+        process.check().map_err(exception)?;
     }
 }
 

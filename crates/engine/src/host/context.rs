@@ -75,12 +75,7 @@ impl Context {
     /// Refuses a forked child, before it can touch a lock that the fork caught held.
     #[inline]
     pub(crate) fn check_process(&self) -> Result<()> {
-        if self.process.is_current() {
-            return Ok(());
-        }
-        Err(Error::conflict(
-            "this generator belongs to the parent process; open the store again after fork()",
-        ))
+        self.process.check()
     }
 
     pub(crate) fn now(&self) -> Now {

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fahao_core::{Error, Result};
+
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// The process that something was made in.
@@ -24,6 +26,17 @@ impl Process {
             });
         }
         Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    /// Refuses a forked child.
+    #[inline]
+    pub fn check(self) -> Result<()> {
+        if self.is_current() {
+            return Ok(());
+        }
+        Err(Error::conflict(
+            "this generator belongs to the parent process; open the store again after fork()",
+        ))
     }
 
     /// False in a forked child.

@@ -28,13 +28,15 @@ thread_local! {
 #[must_use = "await it, or call `wait`, to learn how it ended"]
 pub struct Task<T> {
     result: oneshot::Receiver<Result<T>>,
+    /// A forked child would get the same result as its parent.
+    process: Process,
     _thread: Option<Arc<EngineThread>>,
 }
 
 impl<T> Task<T> {
     pub(crate) fn pending() -> (oneshot::Sender<Result<T>>, Self) {
         let (sender, receiver) = oneshot::channel();
-        (sender, Self { result: receiver, _thread: None })
+        (sender, Self { result: receiver, process: Process::current(), _thread: None })
     }
 
     pub(crate) fn ready(result: Result<T>) -> Self {
@@ -64,6 +66,7 @@ impl<T> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        self.process.check()?;
         HAS_AWAITED.set(true);
         let ended = |_| Err(Error::unavailable("the engine stopped before it could answer; open it again"));
         Pin::new(&mut self.result).poll(context).map(|sent| sent.unwrap_or_else(ended))

@@ -196,6 +196,8 @@ impl Issuer {
         let mut rest = *request;
         if !self.draw(request.count.into(), out) && !self.kind.clone().take_at_once(&mut rest, out)? {
             self.wait_for(&rest, out).await?;
+            // A child that was forked during the wait has drawn from its parent's reserve.
+            self.context.check_process()?;
         }
         self.check_step(request, out)?;
         out.fill(field_bits);

@@ -66,6 +66,31 @@ public final class Decoded {
         return period;
     }
 
+    /** The same as {@link #id()}, for serializers that look for getters. */
+    public String getId() {
+        return id;
+    }
+
+    /** The same as {@link #time()}, for serializers that look for getters. */
+    public Optional<Instant> getTime() {
+        return time;
+    }
+
+    /** The same as {@link #fields()}, for serializers that look for getters. */
+    public Map<String, Long> getFields() {
+        return fields;
+    }
+
+    /** The same as {@link #number()}, for serializers that look for getters. */
+    public OptionalLong getNumber() {
+        return number;
+    }
+
+    /** The same as {@link #period()}, for serializers that look for getters. */
+    public Optional<String> getPeriod() {
+        return period;
+    }
+
     private List<Object> parts() {
         return Arrays.asList(id, time, fields, number, period);
     }
