@@ -26,7 +26,7 @@ mod protocol;
 mod storage;
 
 pub use api::{
-    ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, KeyCounter, KeyPage, Local, Route,
+    ClientEngine, CounterReply, Engine, Generator, Ids, Inspector, KeyCounter, KeyPage, Loan, Local, Route,
 };
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};

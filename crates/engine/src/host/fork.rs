@@ -2,14 +2,17 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fahao_core::{Error, Result};
+
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// The process that something was made in.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Process(u64);
+pub struct Process(u64);
 
 impl Process {
-    pub(crate) fn current() -> Self {
+    /// This process.
+    pub fn current() -> Self {
         #[cfg(unix)]
         {
             extern "C" fn count_fork() {
@@ -25,8 +28,20 @@ impl Process {
         Self(FORKS.load(Ordering::Relaxed))
     }
 
+    /// Refuses a forked child.
     #[inline]
-    pub(crate) fn is_current(self) -> bool {
+    pub fn check(self) -> Result<()> {
+        if self.is_current() {
+            return Ok(());
+        }
+        Err(Error::conflict(
+            "this generator belongs to the parent process; open the store again after fork()",
+        ))
+    }
+
+    /// False in a forked child.
+    #[inline]
+    pub fn is_current(self) -> bool {
         self.0 == FORKS.load(Ordering::Relaxed)
     }
 }

@@ -2,7 +2,7 @@
 
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_wire::Decoded;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::Method;
 use hyper::body::{Body, Incoming};
 
@@ -120,6 +120,9 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Advance(name) => admin::advance(call, name).await,
         Route::Detach(name) => admin::detach(call, name).await,
         Route::Preview => admin::preview(call),
+        Route::Status if call.query.text().split('&').any(|pair| pair == "clients=true") => {
+            Reply::json(&call.session.status_with_clients().await?)
+        }
         Route::Status => Reply::json(&call.session.status().await?),
         Route::Recover => admin::recover(call).await,
         Route::PlanRecovery => admin::plan_recovery(call).await,
@@ -161,7 +164,7 @@ fn no_route(
     }
 }
 
-async fn read_body(body: Incoming, limit: usize) -> Result<Vec<u8>> {
+async fn read_body(mut body: Incoming, limit: usize) -> Result<Vec<u8>> {
     let too_large = || {
         let detail =
             format!("the body is over {limit} bytes: split the request, or raise `limits.request_bytes`");
@@ -170,9 +173,15 @@ async fn read_body(body: Incoming, limit: usize) -> Result<Vec<u8>> {
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    match Limited::new(body, limit).collect().await {
-        Ok(body) => Ok(body.to_bytes().into()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(Error::invalid(format!("the body was cut short or malformed: {error}"))),
+    // Copied as it comes, since keeping a frame for each tiny chunk would take many times their size.
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame =
+            frame.map_err(|error| Error::invalid(format!("the body was cut short or malformed: {error}")))?;
+        bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if bytes.len() > limit {
+            return Err(too_large());
+        }
     }
+    Ok(bytes)
 }

@@ -4,7 +4,6 @@ use fahao_core::{Error, Result};
 
 use super::deferred::Deferred;
 use super::output::Output;
-use super::watch::Watched;
 use crate::channel::{Channel, Closed, Phase, Room, SMALL_BYTES};
 use crate::service::{Session, Target};
 
@@ -24,7 +23,7 @@ pub(super) struct Connection<'a> {
     pub transaction: Option<Transaction>,
     pub watched: Option<Box<Watched>>,
     #[cfg(feature = "lua")]
-    pub scripts: super::scripts::Recent,
+    pub scripts: Scripts,
     pub client_name: Option<Vec<u8>>,
     /// Set when no more commands are to be answered.
     pub ended: bool,
@@ -37,6 +36,25 @@ pub(super) struct Transaction {
     pub count: usize,
     /// A command was refused, so `EXEC` runs none.
     pub failed: bool,
+}
+
+/// The keys that a connection watches, and what they held.
+#[derive(Default)]
+pub(super) struct Watched {
+    pub keys: Vec<Vec<u8>>,
+    pub standings: Vec<u8>,
+    /// A `WATCH` failed, so its `EXEC` must not go ahead unguarded.
+    pub has_failed: bool,
+}
+
+/// What a connection remembers of its scripts.
+#[cfg(feature = "lua")]
+#[derive(Default)]
+pub(super) struct Scripts {
+    /// The digest and text of the last.
+    pub last: Option<([u8; 40], std::sync::Arc<[u8]>)>,
+    /// The processor time that those of this turn have taken. Past a limit, the rest are not run.
+    pub spent_us: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 
 impl<'a> Connection<'a> {
@@ -103,8 +121,7 @@ impl<'a> Connection<'a> {
 
     /// As [`end_turn`](Self::end_turn), with more to answer once the thread's other connections have had a turn.
     pub async fn give_way(&mut self) -> Result<(), Closed> {
-        // Large replies have waited their turn already.
-        let cost = if self.rooms.is_empty() { self.turn_bytes().max(LEAST_TURN_BYTES) } else { 0 };
+        let cost = self.turn_bytes().clamp(LEAST_TURN_BYTES, TURN_BYTES);
         self.end_turn().await?;
         self.channel.enter(Phase::Working);
         self.channel.commons.take_turn(cost).await;

@@ -7,9 +7,12 @@ mod admin;
 mod compat;
 mod inspect;
 mod issue;
+mod loans;
 mod metrics;
 mod peer;
 mod reserve;
+#[cfg(feature = "lua")]
+mod scripts;
 mod session;
 mod shared;
 mod tally;

@@ -78,6 +78,7 @@ fn a_script_that_goes_wrong_spends_nothing() {
     let cases = [
         ("while true do end", "limit"),
         ("local s = 'x' while true do s = s .. s end", "memory"),
+        ("local a = ('\\0'):rep(80000) for i = 1, 5000 do if a < a then end end", "10ms"),
         ("local t = {} t[1] = t return t", "levels"),
         ("return ('x'):rep(1e9)", "memory"),
         ("table.insert({}, -2^31, 1)", "limit"),
@@ -106,9 +107,8 @@ fn a_script_that_goes_wrong_spends_nothing() {
 
 #[test]
 fn a_script_has_its_callers_rights() {
-    let node = Node::with(
-        "[[tokens]]\nname = 'a'\nsecret = 'plain'\n[[tokens]]\nname = 'b'\nsecret = 'narrow'\ngenerators = ['seq']",
-    );
+    let node =
+        Node::with("[tokens.a]\nsecret = 'plain'\n[tokens.b]\nsecret = 'narrow'\ngenerators = ['seq']");
     let mut wire = node.resp();
     assert_starts(&eval(&mut wire, "return 1", "0"), "-NOAUTH");
     wire.command("AUTH narrow");

@@ -132,15 +132,20 @@ fn two_callers_who_read_and_set_cannot_take_one_number() {
     assert_eq!(one.pipeline("WATCH order:a; MULTI; SET order:a 2; EXEC")[3], "*[+OK]");
     assert_starts(
         &one.pipeline("INCR order:c; WATCH order:c; MULTI; SET order:a 2; EXEC")[4],
-        "*[-ERR conflict",
+        "-ERR conflict",
     );
     assert_eq!(one.pipeline("WATCH order:a; INCR order:a; UNWATCH; MULTI; INCR order:a; EXEC")[5], "*[:4]");
+    assert_starts(
+        &one.pipeline("WATCH order:a; MULTI; INCR order:a; SET order:a 1; EXEC")[4],
+        "-ERR conflict",
+    );
+    assert_eq!(one.command("GET order:a"), "$4");
     assert_has(&one.pipeline("WATCH seq; MULTI; INCR order:a; EXEC")[3], "a WATCH failed");
 }
 
 #[test]
 fn raising_a_counter_needs_its_own_scope() {
-    let tokens = "[[tokens]]\nname = 'a'\nsecret = 'plain'\n[[tokens]]\nname = 'b'\nsecret = 'seeder'\nallow = ['issue', 'raise']";
+    let tokens = "[tokens.a]\nsecret = 'plain'\n[tokens.b]\nsecret = 'seeder'\nallow = ['issue', 'raise']";
     let node = Node::with(tokens);
     let mut wire = node.resp();
     let replies = wire.pipeline("AUTH plain; SETNX order:a 5; WATCH order:a; MULTI; SET order:a 5; EXEC");
