@@ -15,6 +15,8 @@ use crate::Generator;
 use crate::cluster::{Cluster, Patience};
 use crate::generator::Supply;
 use crate::grants::RemoteGrants;
+use crate::merge::Lines;
+use crate::owner::Route;
 use crate::reply;
 
 /// The settings of a [`Client`].
@@ -132,13 +134,26 @@ impl Client {
             return Ok(supply.clone());
         }
         engine.hear(terms.now_ms);
-        let mut own = None;
+        let (mut own, mut borrowing) = (None, Arc::default());
         if let Some(spec) = local_spec(&name, &terms) {
             let grants = RemoteGrants::new(&name, spec.kind.clone(), cluster.clone(), Arc::downgrade(engine));
+            borrowing = grants.borrowing.clone();
             own = Some(engine.generator(&name, spec, Arc::new(grants))?);
         }
-        let is_dense = terms.order.is_some_and(|order| order.parse() == Ok(Order::Dense));
-        let supply = Supply { name: name.clone(), own, is_integer: terms.integer, is_dense };
+        let order =
+            terms.order.and_then(|order| order.parse::<Order>().ok()).filter(|order| *order != Order::Trend);
+        let merges = order.is_some() || terms.snowflake.is_some();
+        let route = merges.then(|| Route::new(&name, order == Some(Order::Dense), cluster.clone()).into());
+        let (integers, strings) = (Lines::new(), Lines::new());
+        let supply = Supply {
+            name: name.clone(),
+            own,
+            borrowing,
+            is_integer: terms.integer,
+            route,
+            integers,
+            strings,
+        };
         Ok(supplies.entry(name).or_insert(supply.into()).clone())
     }
 
@@ -157,6 +172,10 @@ impl Client {
             true => Err(Error::conflict("this client is closed: make another")),
             false => Ok(()),
         }
+    }
+
+    pub(crate) fn open_engine(&self) -> Result<&ClientEngine> {
+        self.check_open().map(|()| &*self.0.engine)
     }
 
     /// Sends `call` until a node answers it, and gives what `read` makes of the reply.

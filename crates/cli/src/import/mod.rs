@@ -154,6 +154,9 @@ struct Redis {
     /// Make INCR fail on the old keys
     #[arg(long)]
     fence: bool,
+    /// Where keys bear a date, fence those of this many days to come too
+    #[arg(long, value_name = "DAYS", default_value_t = 31, value_parser = clap::value_parser!(u32).range(..=400))]
+    ahead: u32,
 }
 
 #[derive(clap::Args)]
@@ -264,9 +267,19 @@ impl Import {
                     plan.add_workers(share.workers(WorkerSystem::Leaf(leaf_name), url, None)).await
                 })
             }
-            Origin::Redis(run) => run.with(async |plan, Redis { old, pattern, name, margin, fence }| {
-                plan.add_redis(RedisCounters { url: old.url, pattern, name, margin, fence }).await
-            }),
+            Origin::Redis(run) => {
+                run.with(async |plan, Redis { old, pattern, name, margin, fence, ahead }| {
+                    plan.add_redis(RedisCounters {
+                        url: old.url,
+                        pattern,
+                        name,
+                        margin,
+                        fence,
+                        ahead_days: ahead,
+                    })
+                    .await
+                })
+            }
             Origin::AutoIncrement(run) => {
                 run.with(async |plan, Column { old, table, successor, offset, increment }| {
                     let column = AutoIncrement { url: old.url, table, offset, increment };

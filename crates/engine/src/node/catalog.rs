@@ -12,14 +12,14 @@ use super::registry::{Registry, key_from_file};
 use super::routes::Routes;
 use crate::protocol::counters::{self, Counter};
 use crate::protocol::format::{self, Stored};
-use crate::protocol::generator::{GeneratorRecord, Version, not_found};
+use crate::protocol::generator::{GeneratorRecord, Version, new_feature, not_found};
 use crate::protocol::identity::Identity;
 use crate::protocol::losses::QUIET;
 use crate::protocol::margins::TimeFloor;
 use crate::protocol::sources::{Draw, FenceOwner, went_back};
 use crate::protocol::window::Ticks;
 use crate::protocol::windows::Worker;
-use crate::protocol::{catalog, keys};
+use crate::protocol::{catalog, dates, keys};
 use crate::storage::{Attempt, Storage, StoredGenerator};
 
 /// A generator's name and definition.
@@ -139,6 +139,11 @@ impl Catalog {
         Ok(record)
     }
 
+    async fn await_format_of(&self, definition: &Definition) -> Result<()> {
+        let Some(feature) = new_feature(definition) else { return Ok(()) };
+        self.storage.await_upgrade(feature).await
+    }
+
     fn create(&self, spec: &Spec) -> Result<Option<GeneratorRecord>> {
         self.new_record(spec, &*self.storage.identity()?).map(Some)
     }
@@ -153,6 +158,7 @@ impl Catalog {
 
     pub(crate) async fn define(&self, name: &str, definition: &Definition, mode: Mode) -> Result<Defined> {
         let bare = definition.compile()?;
+        self.await_format_of(definition).await?;
         let (old, record) = (self.revise(name, mode, true, |old, (identity, has_marks)| {
             let Some(old) = old else { return self.create(&bare) };
             let spec = old.completed(definition)?;
@@ -223,12 +229,8 @@ impl Catalog {
         let height =
             |_: &[u8], counter: Counter| counters::height(&snapshot, spec, Some(counter), counter.period());
         let stored = self.highest_mark(&generator.namespace(family), height).await?;
-        Ok(stored.max(counters::height(
-            &snapshot,
-            spec,
-            None,
-            spec.calendar.period_at(self.storage.context.now_ms()),
-        )))
+        let periods = dates::in_reach(spec, self.storage.context.now_ms());
+        Ok(periods.map(|period| counters::height(&snapshot, spec, None, period)).fold(stored, u64::max))
     }
 
     /// When the last window ends on the worker numbers that `spec` no longer has.
@@ -269,6 +271,7 @@ impl Catalog {
             );
             return Ok(());
         }
+        self.await_format_of(definition).await.map_err(named)?;
         let change = |old: Option<&Version>| {
             old.map_or_else(|| self.create(&spec), |old| check_declared(old, &spec).map(|()| None))
         };
@@ -294,7 +297,7 @@ impl Catalog {
 
     pub(crate) async fn lift(&self, name: &str) -> Result<()> {
         self.storage.await_upgrade("lifting a margin").await?;
-        self.edit_live(name, Version::lift).await
+        self.edit_live(name, |old, identity| old.lift(identity, self.storage.context.now_ms())).await
     }
 
     /// Raises the floor of a trend or strict sequence, and waits until the nodes have heard.

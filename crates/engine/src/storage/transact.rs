@@ -1,10 +1,11 @@
 //! Carries out moves: checks their writes against the invariants, commits them, and only then releases the grant.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Error, Result};
-use fahao_store::{Key, Op, Outcome, Record, Replicas, Token};
+use fahao_store::{Key, Op, Outcome, Page, Record, Replicas, Token};
 
 use super::receipts::Slot;
 use super::{Storage, StoredGenerator, interrupted};
@@ -73,6 +74,35 @@ impl Storage {
                 Attempt::Done(made.release(), None)
             });
         }
+        let ops = self.guarded(snapshot, writes)?;
+        let token = ops.iter().find_map(Op::record).map(|record| record.token);
+        Ok(match self.send(snapshot, ops).await? {
+            Outcome::Committed => Attempt::Done(made.release(), token),
+            Outcome::Conflict => Attempt::Conflict,
+        })
+    }
+
+    /// [`commit`](Self::commit), shared with the other moves that are waiting. It conflicts if any of them does.
+    pub(crate) async fn commit_with_others<G>(
+        self: &Arc<Self>,
+        snapshot: &Snapshot<'_>,
+        mut made: Move<G>,
+    ) -> Result<Attempt<G>> {
+        if made.writes.is_empty() {
+            return self.commit(snapshot, made).await;
+        }
+        self.check_unfenced(&snapshot.identity)?;
+        let ops = self.guarded(snapshot, std::mem::take(&mut made.writes))?;
+        let token = ops.iter().find_map(Op::record).map(|record| record.token);
+        let outcome = self.send_with_others(ops).await?;
+        Ok(match rule!("group-outcome", outcome, Outcome::Committed) {
+            Outcome::Committed => Attempt::Done(made.release(), token),
+            Outcome::Conflict => Attempt::Conflict,
+        })
+    }
+
+    /// The operations of `writes`, on condition of the definition and the identity that they were worked out from.
+    fn guarded(&self, snapshot: &Snapshot, writes: Vec<Write>) -> Result<Vec<Op>> {
         for write in &writes {
             invariants::check_format(&snapshot.identity, &snapshot.keys[write.slot], write)?;
         }
@@ -83,11 +113,7 @@ impl Storage {
         if snapshot.keys.first() != Some(&keys::identity()) {
             rule!("identity", ops.push(Op::Check(keys::identity(), snapshot.identity_token)));
         }
-        let token = ops.iter().find_map(Op::record).map(|record| record.token);
-        Ok(match self.send(snapshot, ops).await? {
-            Outcome::Committed => Attempt::Done(made.release(), token),
-            Outcome::Conflict => Attempt::Conflict,
-        })
+        Ok(ops)
     }
 
     /// Commits nothing but a receipt.
@@ -113,7 +139,7 @@ impl Storage {
 
     /// Sends a commit with its receipt. `Committed` means that it is on every server that may be promoted without a
     /// roll call, and that this node will put it back on any other.
-    async fn send(&self, snapshot: &Snapshot<'_>, mut ops: Vec<Op>) -> Result<Outcome> {
+    pub(super) async fn send(&self, snapshot: &Snapshot<'_>, mut ops: Vec<Op>) -> Result<Outcome> {
         let _turn = self.calls.acquire().await;
         let mut slot = self.ready_slot().await?;
         let (era, entries, suspicions) =
@@ -199,6 +225,18 @@ impl Storage {
     ) -> Result<()> {
         let entries = self.witness(Witness::entries);
         self.scan(namespace, visit).await?;
+        self.confirm_scan(entries).await
+    }
+
+    /// A page of a namespace that may be told to a caller.
+    pub(crate) async fn page_checked(&self, namespace: &str, cursor: Option<&[u8]>) -> Result<Page> {
+        self.trusted().await?;
+        let entries = self.witness(Witness::entries);
+        let page = self.scan_page(namespace, cursor).await?;
+        self.confirm_scan(entries).await.map(|()| page)
+    }
+
+    async fn confirm_scan(&self, entries: u64) -> Result<()> {
         rule!("narrow-recheck", self.recheck().await, Ok(()))?;
         // The bound is as good as a grant, and must outlive a failover like one.
         if self.witness(Witness::has_terms) { self.write_receipt_since(entries).await } else { Ok(()) }

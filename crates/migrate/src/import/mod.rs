@@ -4,6 +4,8 @@
 #[cfg(feature = "mysql")]
 mod auto_increment;
 mod column;
+#[cfg(feature = "redis")]
+mod dated;
 mod leaf_properties;
 mod not_built;
 #[cfg(feature = "redis")]
@@ -51,6 +53,8 @@ pub trait Target {
     async fn advance_keys(&self, name: &str, floors: &[(&[u8], u64)]) -> Result<()>;
     /// The name in which the generator `name` of this cluster fences a counter.
     async fn fence_owner(&self, name: &str) -> Result<FenceOwner>;
+    /// Whether the cluster has several sites.
+    async fn is_split(&self) -> Result<bool>;
     /// Fences a sequence's source, and returns the first number after it.
     async fn detach(&self, name: &str) -> Result<u64>;
 }
@@ -67,6 +71,8 @@ pub struct RedisCounters {
     pub margin: u64,
     /// Makes `INCR` fail on the old keys.
     pub fence: bool,
+    /// For how many days to come a dated key's successors are fenced too.
+    pub ahead_days: u32,
 }
 
 /// Hears what is being done, how much of it is, and how much there is if that is known.

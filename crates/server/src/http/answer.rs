@@ -103,6 +103,8 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
             let holder = if is_asked { call.session.holder_of(name, &decoded).await } else { None };
             Reply::json(&Decoded { holder, ..Decoded::from(&decoded) })
         }
+        Route::Identify(id) => Reply::json(&call.session.identify(id).await?),
+        Route::Keys(name) => ids::keys(call, name).await,
         Route::Current(name) => ids::current(call, name).await,
         Route::Explain(name) => Reply::json(&call.session.explain(name).await?),
         Route::Range(name) => ids::range(call, name).await,
@@ -118,6 +120,9 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Advance(name) => admin::advance(call, name).await,
         Route::Detach(name) => admin::detach(call, name).await,
         Route::Preview => admin::preview(call),
+        Route::Status if call.query.text().split('&').any(|pair| pair == "clients=true") => {
+            Reply::json(&call.session.status_with_clients().await?)
+        }
         Route::Status => Reply::json(&call.session.status().await?),
         Route::Recover => admin::recover(call).await,
         Route::PlanRecovery => admin::plan_recovery(call).await,

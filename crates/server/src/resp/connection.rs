@@ -21,6 +21,9 @@ pub(super) struct Connection<'a> {
     rooms: Vec<Room>,
     pub deferred: Deferred,
     pub transaction: Option<Transaction>,
+    pub watched: Option<Box<Watched>>,
+    #[cfg(feature = "lua")]
+    pub scripts: Scripts,
     pub client_name: Option<Vec<u8>>,
     /// Set when no more commands are to be answered.
     pub ended: bool,
@@ -35,6 +38,25 @@ pub(super) struct Transaction {
     pub failed: bool,
 }
 
+/// The keys that a connection watches, and what they held.
+#[derive(Default)]
+pub(super) struct Watched {
+    pub keys: Vec<Vec<u8>>,
+    pub standings: Vec<u8>,
+    /// A `WATCH` failed, so its `EXEC` must not go ahead unguarded.
+    pub has_failed: bool,
+}
+
+/// What a connection remembers of its scripts.
+#[cfg(feature = "lua")]
+#[derive(Default)]
+pub(super) struct Scripts {
+    /// The digest and text of the last.
+    pub last: Option<([u8; 40], std::sync::Arc<[u8]>)>,
+    /// The processor time that those of this turn have taken. Past a limit, the rest are not run.
+    pub spent_us: std::sync::Arc<std::sync::atomic::AtomicU64>,
+}
+
 impl<'a> Connection<'a> {
     pub fn new(channel: &'a Channel, session: Session) -> Self {
         Self {
@@ -44,6 +66,9 @@ impl<'a> Connection<'a> {
             rooms: Vec::new(),
             deferred: Deferred::default(),
             transaction: None,
+            watched: None,
+            #[cfg(feature = "lua")]
+            scripts: Default::default(),
             client_name: None,
             ended: false,
         }

@@ -81,7 +81,7 @@ impl Connection<'_> {
         if input.get(len..SHORTEST_RUN * len).is_some_and(|next| input.starts_with(next)) {
             return None;
         }
-        self.output.integer(self.session.issue_at_once(key)?);
+        self.output.id(self.session.issue_at_once(key)?);
         Some(len)
     }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use fahao_core::{Error, Result};
-use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, Request};
+use fahao_core::{Date, Error, Result};
+use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, KeyPage, Request};
 use futures_util::future::join_all;
 
 use super::access::Caller;
 use super::session::{Known, Session, unauthenticated};
+use super::transactions::RAISERS;
 use crate::config::Scope;
 use crate::text::quoted;
 
@@ -23,7 +24,7 @@ const TEXT_BYTES: usize = 64;
 #[derive(Clone, Copy)]
 pub(crate) struct Target(usize);
 
-/// Operations on dense counters, gathered so that each generator gets them in one call.
+/// Operations on dense and keyed counters, gathered so that each generator gets them in one call.
 #[derive(Default)]
 pub(crate) struct CounterBatch {
     groups: Vec<(Known, Vec<CounterOp>)>,
@@ -113,6 +114,10 @@ impl Session {
         Target(self.recent.len() - 1)
     }
 
+    pub(super) fn known(&self, target: Target) -> &Known {
+        &self.recent[target.0]
+    }
+
     pub(super) async fn generator(&self, name: &str) -> Result<Generator> {
         match self.service.engine.loaded(name) {
             Some(generator) => Ok(generator),
@@ -120,8 +125,36 @@ impl Session {
         }
     }
 
-    pub fn is_dense(&self, target: Target) -> bool {
-        self.recent[target.0].generator.is_dense()
+    /// Whether it is a dense or keyed sequence, whose commands are best gathered in a [`CounterBatch`].
+    #[inline]
+    pub fn has_keys(&self, target: Target) -> bool {
+        let generator = &self.recent[target.0].generator;
+        generator.is_dense() || generator.is_keyed()
+    }
+
+    /// `count` IDs of a keyed sequence, if this node can issue them from memory. Otherwise nothing is spent.
+    #[inline]
+    pub fn issue_key_at_once(
+        &mut self,
+        target: Target,
+        key: &[u8],
+        count: u32,
+        consecutive: bool,
+    ) -> Option<&Ids> {
+        let (known, caller) = (&self.recent[target.0], self.caller.as_deref()?);
+        if !known.generator.is_keyed() || caller.spend(count).is_err() {
+            return None;
+        }
+        let (tally, mut request) = (self.tally.of(self.protocol), Request::new(count).key(key));
+        request.consecutive = consecutive;
+        if !known.generator.fill_key_at_once(&request, &mut self.ids) {
+            caller.refund(count);
+            return None;
+        }
+        // It is counted only now, since a miss is counted where it is served. There is no wait to time.
+        _ = tally.begin();
+        known.issued.0.add(count.into());
+        Some(&self.ids)
     }
 
     /// About how long a reply with `count` of the generator's IDs is, in any protocol.
@@ -153,7 +186,22 @@ impl Session {
         fields: &[(&str, u64)],
         idempotency_key: Option<&[u8]>,
     ) -> Result<&Ids> {
+        self.issue_on(target, count, key, fields, idempotency_key, None).await
+    }
+
+    /// [`issue`](Self::issue), under a business date if there is one.
+    #[inline]
+    pub async fn issue_on(
+        &mut self,
+        target: Target,
+        count: u32,
+        key: Option<&[u8]>,
+        fields: &[(&str, u64)],
+        idempotency_key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<&Ids> {
         let mut request = Request::new(count).fields(fields);
+        request.date = date;
         if let Some(key) = key {
             request = request.key(key);
         }
@@ -195,9 +243,11 @@ impl Session {
         require_dense(&self.recent[target.0].generator)
     }
 
-    /// Checks an operation on a dense counter and adds it to `batch`.
+    /// Checks an operation on a dense or keyed counter and adds it to `batch`.
     pub fn enqueue(&mut self, batch: &mut CounterBatch, target: Target, op: CounterOp) -> Result<()> {
-        self.require_dense(target)?;
+        if !(matches!(op.action, CounterAction::Next { .. }) && self.has_keys(target)) {
+            self.require_dense(target)?;
+        }
         let known = &self.recent[target.0];
         let group = batch.groups.iter().position(|(other, _)| Arc::ptr_eq(&other.issued, &known.issued));
         let group = group.unwrap_or_else(|| {
@@ -206,16 +256,19 @@ impl Session {
         });
         let mut paid = None;
         match op.action {
-            CounterAction::Next { count, .. } => {
+            CounterAction::Next { count, .. } | CounterAction::NextOn { count, .. } => {
                 let caller = self.caller.clone().ok_or_else(|| unauthenticated(&self.secret))?;
                 caller.spend(count)?;
                 paid = Some((caller, count));
             }
             // Counter code begins by setting 0, which can skip nothing.
-            CounterAction::Current | CounterAction::Set(0) | CounterAction::SetIfAbsent(0) => {}
+            CounterAction::Current
+            | CounterAction::CurrentOn(_)
+            | CounterAction::SetAbove(0)
+            | CounterAction::SetIfAbsent(0) => {}
             ref raise => {
                 let name = batch.groups[group].0.generator.name();
-                let allowed = self.authorize(&[Scope::Admin], Some(name)).map(drop);
+                let allowed = self.authorize(&RAISERS, Some(name)).map(drop);
                 let key = op.key.as_ref().map_or_else(String::new, quoted);
                 self.audit("set", name, &format!("{raise:?} {key}"), &allowed);
                 allowed?;
@@ -249,19 +302,22 @@ impl Session {
     }
 
     /// A dense counter's last number; `None` if it was never used.
-    pub async fn current(&mut self, name: &str, key: Option<Vec<u8>>) -> Result<Option<u64>> {
+    pub async fn current(
+        &mut self,
+        name: &str,
+        key: Option<&[u8]>,
+        date: Option<Date>,
+    ) -> Result<Option<u64>> {
         self.authorize(&[Scope::Issue, Scope::Monitor, Scope::Admin], Some(name))?;
         let generator = self.generator(name).await?;
         require_dense(&generator)?;
-        match generator
-            .counters(vec![CounterOp { key, action: CounterAction::Current }])
-            .await
-            .pop()
-            .transpose()?
-        {
-            Some(CounterReply::Current(last)) => Ok(last),
-            _ => Err(Error::unavailable("no answer came: retry")),
-        }
+        generator.current(key, date).await
+    }
+
+    /// A page of a dense sequence's counters. It names keys that the caller may not know of, so `issue` will not do.
+    pub async fn keys(&mut self, name: &str, cursor: Option<&str>) -> Result<KeyPage> {
+        self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
+        self.generator(name).await?.keys(cursor).await
     }
 }
 

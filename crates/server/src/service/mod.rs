@@ -7,13 +7,17 @@ mod admin;
 mod compat;
 mod inspect;
 mod issue;
+mod loans;
 mod metrics;
 mod peer;
 mod reserve;
+#[cfg(feature = "lua")]
+mod scripts;
 mod session;
 mod shared;
 mod tally;
 mod terms;
+mod transactions;
 
 pub(crate) use access::Access;
 pub(crate) use admin::Advance;
@@ -24,3 +28,4 @@ pub(crate) use peer::Peer;
 pub(crate) use session::Session;
 pub(crate) use shared::Service;
 pub(crate) use tally::{Count, Tally};
+pub(crate) use transactions::{Keys, Program, Transactions};

@@ -20,6 +20,9 @@ pub(crate) struct Service {
     pub engine: Engine,
     pub limits: Limits,
     pub budget: Arc<Budget>,
+    /// By digest.
+    #[cfg(feature = "lua")]
+    pub(super) scripts: Mutex<std::collections::HashMap<[u8; 40], Arc<[u8]>>>,
     pub(super) compat: Compat,
     /// The zone of `compat`.
     pub(super) zone: TimeZone,
@@ -43,6 +46,8 @@ impl Service {
             engine,
             budget: Arc::new(Budget::new(limits.buffer_bytes)),
             limits,
+            #[cfg(feature = "lua")]
+            scripts: Mutex::default(),
             zone: compat.zone().unwrap_or(TimeZone::UTC),
             compat,
             tallies: (0..threads).map(|_| Arc::default()).collect(),

@@ -11,9 +11,13 @@ mod layers;
 mod limits;
 mod listeners;
 mod openapi;
+mod order;
 mod parser;
 mod reserve;
 mod resp;
+#[cfg(feature = "lua")]
+mod scripts;
+mod serials;
 mod support;
 mod tls;
 mod wire;

@@ -60,6 +60,8 @@ fn every_operation_answers_as_documented() {
         ("delete", "new", "", "", 204),
         ("describe", "new", "", "", 404),
         ("current", "dense", "?key=k", "", 200),
+        ("keys", "dense", "", "", 200),
+        ("identify", "", "", "", 200),
         ("advance", "dense", "", r#"{"keys":{"k":"9"}}"#, 200),
         ("terms", "default", "", "", 200),
         ("terms", "invoice", "", "", 200),

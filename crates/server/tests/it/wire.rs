@@ -92,7 +92,7 @@ const BIG: Number = Number(u64::MAX);
 #[test]
 fn the_documents_about_ids_are_as_documented() {
     let document = Document::served();
-    document.reply(document.reply_of("issue"), &[Issued { ids: vec![text()] }]);
+    document.reply(document.reply_of("issue"), &[Issued { ids: vec![text()], period: Some(text()) }]);
     document
         .reply(document.reply_of("current"), &[Current { current: Some(BIG) }, Current { current: None }]);
     document.reply(document.reply_of("range"), &[Bounds { min: BIG, max: BIG }]);
@@ -104,10 +104,17 @@ fn the_documents_about_ids_are_as_documented() {
         time: Some(text()),
         n: Some(BIG),
         period: Some(text()),
+        key: Some(text()),
+        warning: Some(text()),
         fields,
         holder: Some(text()),
     };
+    let matches = vec![Match { name: text(), decoded: decoded.clone() }];
     document.reply(document.reply_of("decode"), &[decoded]);
+    document.reply(document.reply_of("identify"), &[Identified { matches }]);
+    let keys =
+        vec![KeyNumber { key: Some(text()), key_hex: Some(text()), period: Some(text()), current: BIG }];
+    document.reply(document.reply_of("keys"), &[Keys { keys, next: Some(text()) }]);
 }
 
 #[test]
@@ -133,7 +140,7 @@ fn the_documents_about_generators_are_as_documented() {
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
     document.reply(
         document.reply_of("list"),
-        &[Listed { generators: vec![described], refused, cluster: vec![text()] }],
+        &[Listed { generators: vec![described], refused, cluster: vec![text()], site: Some(text()) }],
     );
     let explanation =
         Layout::parse("time:41 era:1=0 worker:9 sequence:12", Some("2020-01-01"), None).unwrap().explain();
@@ -180,6 +187,7 @@ fn the_documents_about_reserving_are_as_documented() {
         kind: "sequence".into(),
         order: Some("trend".into()),
         local: true,
+        owner: true,
         integer: true,
         format: Some(text()),
         outage_budget_ms: 1,
@@ -220,6 +228,7 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
         node: engine.status(),
         nodes: engine.nodes().wait().unwrap(),
         issued: [(text(), 1)].into(),
+        clients: Some(vec![fahao_engine::Loan::default()]),
     };
     document.reply(document.reply_of("status"), &[status]);
     document.request("recover", Recover { margin: Some(BIG), margins: [(text(), BIG)].into() });

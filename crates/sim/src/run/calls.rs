@@ -7,7 +7,7 @@ use fahao_core::{Error, Result};
 use fahao_engine::{Generator, Ids, Request};
 
 use super::Director;
-use crate::history::{Ask, Call, Id};
+use crate::history::{Ask, Call, Id, Way};
 use crate::scenario::{Kind, Subject};
 use crate::world::{Process, Role, note};
 
@@ -18,6 +18,22 @@ impl Director {
     pub(super) fn call_somewhere(self: &Arc<Self>) {
         if let Some(process) = self.machines[self.dice.index(self.machines.len())].process() {
             self.call_on(&process);
+        }
+    }
+
+    /// Has every node call at once, and again as each is answered, so that a dense sequence comes to have an owner.
+    pub(super) fn crowd(self: &Arc<Self>) {
+        for process in self.machines[..self.scenario.nodes].iter().filter_map(|machine| machine.process()) {
+            let (director, caller) = (self.clone(), process.clone());
+            process.spawn(async move {
+                for _ in 0..8 {
+                    if director.is_calm()
+                        || director.clone().call(caller.clone(), director.some_ask(true)).await.is_err()
+                    {
+                        return;
+                    }
+                }
+            });
         }
     }
 
@@ -46,8 +62,8 @@ impl Director {
         let machines =
             if about.is_lendable() { &self.machines } else { &self.machines[..self.scenario.nodes] };
         for process in machines.iter().filter_map(|machine| machine.process()) {
-            for &key in &[None, Some(b'a'), Some(b'b')][..if about.kind == Kind::Dense { 3 } else { 1 }] {
-                let ask = Ask { subject, count: 1, key, idempotency_key: None };
+            for &key in about.keys() {
+                let ask = Ask { subject, count: 1, key, idempotency_key: None, way: Way::Plain };
                 process.ask(self.clone().call(process.clone(), ask)).await;
             }
         }
@@ -71,9 +87,13 @@ impl Director {
             20 if is_cheap => dice.spread(20, 1200),
             _ => dice.spread(2, 16),
         };
-        let key =
-            (about.kind == Kind::Dense).then(|| dice.pick(&[None, None, Some(b'a'), Some(b'b')])).flatten();
-        Ask { subject, count: count as u32, key, idempotency_key: is_idempotent.then_some(NEW_KEY) }
+        let key = match about.kind {
+            Kind::Dense => dice.pick(&[None, None, Some(b'a'), Some(b'b')]),
+            Kind::Keyed => dice.pick(about.keys()),
+            _ => None,
+        };
+        let idempotency_key = is_idempotent.then_some(NEW_KEY);
+        self.in_some_way(Ask { subject, count: count as u32, key, idempotency_key, way: Way::Plain })
     }
 
     /// Makes a call and records it. Runs as a job of `process`.
@@ -96,11 +116,16 @@ impl Director {
         };
         self.logbook.lock().demand.push((self.now(), ask.count.into()));
         note!(self, "{process} begins call {index}: {ask:?}");
-        let issued = issue(&generator, ask).await;
+        let issued = match ask.way {
+            Way::Plain | Way::Dated(_) => {
+                issue(&generator, ask).await.map(|ids| read(subject, &generator, &ids))
+            }
+            _ => super::counter_code::run(&generator, ask).await,
+        };
         if !process.awake().await {
             return Err(Error::unavailable("it died"));
         }
-        let ids = read(subject, &generator, &issued.inspect_err(|error| self.fail(&process, ask, error))?);
+        let ids = issued.inspect_err(|error| self.fail(&process, ask, error))?;
         note!(
             self,
             "{process} ends call {index}: {:?} to {:?}",
@@ -126,6 +151,9 @@ async fn issue(generator: &Generator, ask: Ask) -> Result<Ids> {
     }
     if let Some(key) = &idempotency_key {
         request = request.idempotency_key(key);
+    }
+    if let Way::Dated(date) = ask.way {
+        request = request.date(date.parse()?);
     }
     generator.fill_async(&request, &mut ids).await.map(|()| ids)
 }

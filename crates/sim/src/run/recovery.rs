@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_core::{ErrorKind, Result};
+use fahao_engine::host::Host;
 use fahao_engine::{CounterAction, CounterOp, Engine, RecoveryOptions, RecoveryPlan};
 
 use super::Director;
-use crate::history::Ask;
+use super::counter_code::PAIR;
+use crate::history::{Ask, Way};
 use crate::scenario::Kind;
 use crate::world::{Process, note, sleep};
 
@@ -76,9 +78,17 @@ impl Director {
     }
 
     pub(super) async fn recover_store(&self, machine: usize) -> Option<Result<()>> {
+        self.recover_on(machine, 0).await
+    }
+
+    /// It uses the machine's data folder if that belongs with `store`.
+    pub(super) async fn recover_on(&self, machine: usize, store: usize) -> Option<Result<()>> {
         self.machines[machine].process().into_iter().for_each(|process| process.kill("for a recovery"));
         let (tool, lost) = (Process::new(self, machine), self.what_was_lost());
-        let (to_plan, to_recover, store) = (self.options(&tool), self.options(&tool), tool.store());
+        let host = || Host { folder: tool.host().folder.filter(|_| tool.store == store), ..tool.host() };
+        let options =
+            || if tool.store == store { self.options(&tool) } else { self.options(&tool).host(host()) };
+        let (to_plan, to_recover, store) = (options(), options(), tool.connect(store));
         let recover = async move {
             let planned_on = store.clone();
             let plan = Engine::plan_store_recovery(to_plan, || Ok(planned_on), lost).await?;
@@ -132,7 +142,8 @@ impl Director {
         if about.is_sequence() && !about.is_scrambled() && !about.resets() && self.dice.one_in(2) {
             self.start(0);
             sleep(1000).await;
-            let ask = Ask { subject, count: 4000, key: None, idempotency_key: None };
+            let ask =
+                Ask { subject, count: 4000, key: about.keys()[0], idempotency_key: None, way: Way::Plain };
             if let Some(node) = self.some_node() {
                 node.ask(self.clone().call(node.clone(), ask)).await;
             }
@@ -147,7 +158,13 @@ impl Director {
             let highest = asked.map(|call| call.ids.last().map_or(0, |id| id.raw as u64)).max()?;
             Some(Raise { subject, key, action: CounterAction::Raise(highest) })
         };
-        [None, Some(b'a'), Some(b'b')].into_iter().filter_map(raise).collect()
+        self.scenario.subjects[subject]
+            .keys()
+            .iter()
+            .copied()
+            .chain([Some(PAIR[0])])
+            .filter_map(raise)
+            .collect()
     }
 
     /// Gives a command until some node carries it out, or refuses it for good. False if none does in time.

@@ -48,6 +48,24 @@ fn redis_counters_carry_on() {
 }
 
 #[test]
+#[ignore = "needs Redis"]
+fn tomorrows_dated_key_counts_only_on_fahao() {
+    let (redis, node) = (StoreServer::start(StoreKind::Redis), Node::new().started());
+    let (url, mut old, mut new) = (redis.url(), Resp::new(redis.port()), node.resp());
+    let now_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let key = |days: i64| format!("pay:{}:acme", &fahao_core::format_time(now_ms + days * 86_400_000)[..10]);
+    redis.execute(&format!("SET {} 7", key(0)));
+    for _ in 0..2 {
+        import(&node, &url, "redis --pattern pay:* --name pay --fence --apply").ok();
+    }
+    for key in [key(1), key(30)] {
+        assert!(matches!(old.call(&["INCR", &key]).unwrap(), Reply::Error(_)));
+        assert_eq!(new.call(&["INCR", &key]).unwrap(), Reply::Integer(1));
+    }
+    assert_eq!(new.call(&["INCR", &key(0)]).unwrap(), Reply::Integer(1008));
+}
+
+#[test]
 #[ignore = "needs MariaDB"]
 fn an_auto_increment_column_carries_on_in_step() {
     let (db, node) = (StoreServer::start(StoreKind::MySql), Node::new().started());
@@ -67,6 +85,17 @@ fn an_auto_increment_column_carries_on_in_step() {
     import(&node, &url, &format!("{command} 100 --offset 4")).fails(1, "does not keep to steps");
     import(&node, &url, &format!("{command} 90000")).ok();
     assert_eq!(http.numbers("a", 1), [90513]);
+
+    // Two sites import the column at different moments.
+    let site2 = format!("sqlite://{}", node.folder().join("site2.db").display());
+    node.cli(&["split", "--from", &node.sqlite_url(), "--to", &site2]).ok();
+    crate::support::wait_until("the node to hear of it", || node.cli(&["status"]).ok().contains("site1"));
+    let ids = [&node, &Node::new().store(site2).started()].map(|node| {
+        import(node, &url, "auto-increment --table my~orders --name b --apply --margin 100").ok();
+        db.execute("INSERT INTO `my orders` VALUES ()");
+        node.http().numbers("b", 100)
+    });
+    crate::support::assert_unique(ids.concat());
 }
 
 #[test]
