@@ -23,7 +23,9 @@ impl Call<'_> {
     pub async fn make_room(&mut self, target: Target, count: u32) -> Result<()> {
         let (bytes, patience) =
             (self.session.reply_bytes(target, count), self.session.limits().stall_timeout);
-        self.room = self.channel.room_for(bytes, patience).await?;
+        // After a refusal the connection ends, since the requests behind this one would each wait as long.
+        self.room =
+            self.channel.room_for(bytes, patience).await.inspect_err(|_| self.channel.ask_to_leave())?;
         Ok(())
     }
 }

@@ -48,7 +48,8 @@ async fn serve_plain(channel: &Channel, session: &mut Session) -> Result<Option<
                 Box::pin(channel.commons.take_turn(take(&mut made))).await;
             }
             let reply = answer(session, channel, head, None).await;
-            let (is_last, mut output) = (session.is_draining(), channel.commons.buffer());
+            let (is_last, mut output) =
+                (session.is_draining() || channel.is_leaving(), channel.commons.buffer());
             reply.write(is_last, &mut output);
             (used, made) = (used + len, made + output.len());
             channel.send(output);
@@ -74,7 +75,7 @@ fn parse(input: &[u8]) -> Next<'_> {
     }
     let (mut request, mut table) =
         (httparse::Request::new(&mut []), [const { MaybeUninit::uninit() }; HEADERS]);
-    match request.parse_with_uninit_headers(input, &mut table) {
+    match request.parse_with_uninit_headers(&input[..input.len().min(HEAD_BYTES)], &mut table) {
         Ok(httparse::Status::Complete(len)) => {
             plain(&request).map_or(Next::Other, |head| Next::Plain(head, len))
         }

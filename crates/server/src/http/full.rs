@@ -46,7 +46,7 @@ async fn respond(session: &mut Session, channel: &Channel, request: Request<Inco
     let reply = answer(session, channel, head, Some(body).filter(|body| !body.is_end_stream())).await;
     // The request's header table serves again for the response.
     let mut response = reply.into_response(parts.headers);
-    if session.is_draining() {
+    if session.is_draining() || channel.is_leaving() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response

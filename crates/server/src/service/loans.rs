@@ -4,7 +4,7 @@ use fahao_core::{KindName, Result};
 use fahao_engine::Loan;
 use fahao_wire::ClusterStatus;
 
-use super::Session;
+use super::session::Session;
 
 /// How many snowflakes' worker numbers are read from the store at once.
 const SCANS_AT_ONCE: usize = 16;
