@@ -349,3 +349,25 @@ pub(crate) fn not_found(name: &str) -> Error {
     let cure = "`fahao list` shows them, and `fahao create` adds one";
     Error::new(ErrorKind::NotFound, format!("there is no generator named \"{name}\"; {cure}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use fahao_core::Reset;
+
+    use super::*;
+
+    #[test]
+    fn a_repair_keeps_a_floor_for_every_period_in_reach() {
+        let mut forgotten = Floors::default();
+        (0..=30).for_each(|period| forgotten.raise_reaching(period, 7, fahao_core::MAX_PERIODS_IN_REACH));
+        let daily = Definition::sequence().order(Order::Dense).reset(Reset::Daily).format("{date:%F}{n}");
+        for (days, oldest) in [(0, None), (30, Some(7))] {
+            let (spec, mut floors) =
+                (daily.clone().backdate(Duration::from_hours(24 * days)).compile(), Floors::default());
+            floors.raise_to(&forgotten, &spec.unwrap());
+            assert_eq!((floors.of(0), floors.of(30)), (oldest, Some(7)));
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::{Definition, Order};
+use fahao_core::{Definition, Order, Reset};
 use fahao_engine::{CounterAction, CounterOp, Engine, Generator, Options, Request};
 use fahao_store::Key;
 use tokio::time::{Instant, sleep};
@@ -52,6 +52,28 @@ async fn a_roll_call_puts_back_counters_replies_and_definitions_exactly() {
     assert_eq!(issue(&second, keyed).await.unwrap().strings(), ["3", "4", "5"]);
     assert_eq!(other.route(b"late:1").await.unwrap().generator.name(), "late");
     assert_eq!((engine.status().losses, engine.status().failover.term), (0, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_was_repeated_in_a_later_period_is_put_back_with_its_counter() {
+    let daily =
+        dense().reset(Reset::Daily).period_start("15:01").backdate(seconds(200_000)).format("{date:%F}.{n}");
+    let keyed = Request::new(1).idempotency_key(b"invoice");
+    // The records of a commit that was in doubt, which its own node therefore cannot put back.
+    let (elsewhere, [(_, _, writer), _]) = cluster(&daily).await;
+    issue(&writer, keyed).await.unwrap();
+    let mut in_doubt = elsewhere.records.backup();
+    in_doubt.retain(|key, _| ["dense/g", "replies/g"].contains(&key.namespace.as_str()));
+
+    let (world, [(_, _, first), (_, _, second)]) = cluster(&daily).await;
+    sleep(seconds(60)).await;
+    let replica = world.records.backup();
+    world.records.restore(replica.clone().into_iter().chain(in_doubt).collect());
+    assert_eq!(issue(&second, keyed).await.unwrap().strings(), ["2026-01-01.1"]);
+    world.promote(replica).await;
+    sleep(seconds(3)).await;
+    let late = Request::new(1).date("2026-01-01".parse().unwrap());
+    assert_eq!(issue(&first, late).await.unwrap().strings(), ["2026-01-01.2"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -146,6 +146,11 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "anew-recovered",
         "edits::a_name_that_may_have_issued_is_not_defined_anew",
     ),
+    (
+        "A reply is put back with the counter that it was drawn from",
+        "reply-counter",
+        "failover::a_reply_that_was_repeated_in_a_later_period_is_put_back_with_its_counter",
+    ),
     ("Survivors put back a name's last life", "repair-life", "edits::a_lost_definition_anew_is_put_back"),
     (
         "An older worker file is not trusted to know today's drift",
