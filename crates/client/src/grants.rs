@@ -11,6 +11,7 @@ use fahao_wire::client::{Call, generator_path};
 use fahao_wire::{Action, Grant, Number, Reservation, Reserved};
 use parking_lot::Mutex;
 
+use crate::borrowing::Borrowing;
 use crate::cluster::{Cluster, Patience};
 use crate::reply::{self, malformed};
 
@@ -19,14 +20,38 @@ const MAX_RANGE: u64 = 1_000_000_000;
 /// The pause after an extension that is due again at once, as happens when this clock leads the node's.
 const SHORT_WINDOW_PAUSE: Duration = Duration::from_millis(250);
 
-pub(crate) struct RemoteGrants {
+/// Who answers reservations: the cluster, or the script of a trace.
+pub(crate) trait Grantor: Send + Sync + 'static {
+    fn reserve<T: Send>(
+        &self,
+        name: &str,
+        body: Reservation,
+        read: impl Fn(&[u8]) -> Result<T> + Send,
+    ) -> impl Future<Output = Result<T>> + Send;
+}
+
+impl Grantor for Cluster {
+    async fn reserve<T: Send>(
+        &self,
+        name: &str,
+        body: Reservation,
+        read: impl Fn(&[u8]) -> Result<T> + Send,
+    ) -> Result<T> {
+        // Callers who lack a worker number are served sooner by a node than by another round.
+        let patience = if body.action == Some(Action::Claim) { Patience::OneRound } else { Patience::Refill };
+        self.call(&Call::post(generator_path(name) + "/reserve", &body), patience, read).await
+    }
+}
+
+pub(crate) struct RemoteGrants<G> {
     name: String,
     kind: Kind,
-    cluster: Arc<Cluster>,
+    cluster: Arc<G>,
     /// Weak, since the engine owns these grants.
     engine: Weak<ClientEngine>,
     /// The end of what this process may have used.
     marks: Mutex<HashMap<Line, u64>>,
+    pub borrowing: Arc<Borrowing>,
 }
 
 /// The ticks of a worker number, or every `step`th number of a period. Each site grants from lines of its own.
@@ -55,14 +80,17 @@ impl Line {
     }
 }
 
-impl RemoteGrants {
-    pub fn new(name: &str, kind: Kind, cluster: Arc<Cluster>, engine: Weak<ClientEngine>) -> Self {
-        Self { name: name.into(), kind, cluster, engine, marks: Mutex::default() }
+impl<G: Grantor> RemoteGrants<G> {
+    pub fn new(name: &str, kind: Kind, cluster: Arc<G>, engine: Weak<ClientEngine>) -> Self {
+        Self { name: name.into(), kind, cluster, engine, marks: Mutex::default(), borrowing: Arc::default() }
     }
 
     /// Asks the nodes in turn, until `read` accepts a reply.
-    async fn reserve<T>(&self, body: Reservation, read: impl Fn(Reserved) -> Result<T> + Send) -> Result<T> {
-        let call = Call::post(generator_path(&self.name) + "/reserve", &body);
+    async fn reserve<T: Send>(
+        &self,
+        body: Reservation,
+        read: impl Fn(Reserved) -> Result<T> + Send,
+    ) -> Result<T> {
         let read = move |reply: &[u8]| {
             let reserved: Reserved = reply::read(reply)?;
             let now_ms = reserved.now_ms;
@@ -73,7 +101,7 @@ impl RemoteGrants {
             }
             Ok(granted)
         };
-        self.cluster.call(&call, Patience::Refill, read).await
+        self.cluster.reserve(&self.name, body, read).await
     }
 
     /// Notes that `from..until` of `line` is granted, unless some of it may have been before.
@@ -149,7 +177,7 @@ fn about(window: &Window, action: Action) -> Reservation {
 }
 
 #[async_trait]
-impl Grants for RemoteGrants {
+impl<G: Grantor> Grants for RemoteGrants<G> {
     async fn range(&self, RangeRequest { period, want, need, after }: RangeRequest) -> Result<RangeGrant> {
         let spec = self.sequence()?;
         let count = Some(Number(want.max(need).clamp(1, MAX_RANGE)));
@@ -177,9 +205,12 @@ impl Grants for RemoteGrants {
             length_ms: Some(Number(request.length_ms)),
             ..Reservation::default()
         };
-        let window = self.reserve(body, |reply| read_window(reply, spec)).await?;
-        self.raise_mark(Line::of_worker(window.worker), window.from, window.until)?;
-        Ok(window)
+        let claimed = self.reserve(body, |reply| read_window(reply, spec)).await.and_then(|window| {
+            self.raise_mark(Line::of_worker(window.worker), window.from, window.until).map(|()| window)
+        });
+        claimed
+            .inspect(|_| self.borrowing.note_window())
+            .inspect_err(|error| self.borrowing.note_failed_claim(error))
     }
 
     async fn extend(&self, window: &Window, request: WindowRequest) -> Result<Option<Window>> {
@@ -197,6 +228,7 @@ impl Grants for RemoteGrants {
             return Ok(None);
         };
         self.raise_mark(Line::of_worker(*worker), *until, longer.until)?;
+        self.borrowing.note_window();
         if spec.layout.time_of(longer.until) <= request.now_ms + (request.length_ms * 4 / 5) as i64 {
             tokio::time::sleep(SHORT_WINDOW_PAUSE).await;
         }
