@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fahao_core::{Error, Result};
+use fahao_core::Result;
 
 use super::batch::Slots;
 use super::counters::{self, Counter, CounterAction, Step};
