@@ -3,6 +3,18 @@
   <groupId>fahao</groupId>
   <artifactId>stock-clients</artifactId>
   <version>0</version>
+  <dependencyManagement>
+    <dependencies>
+      <!-- Lettuce and Redisson must agree on one Netty. -->
+      <dependency>
+        <groupId>io.netty</groupId>
+        <artifactId>netty-bom</artifactId>
+        <version>4.1.118.Final</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>redis.clients</groupId>
