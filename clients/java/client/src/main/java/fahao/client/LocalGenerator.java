@@ -6,7 +6,6 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.LongSupplier;
 
 /** Issues in this process. A snowflake that cannot get a worker number borrows a server's IDs meanwhile. */
@@ -14,13 +13,12 @@ final class LocalGenerator extends RemoteGenerator {
     final Reserve reserve;
     private final Supply supply;
     /** Waits for grants on behalf of asynchronous calls. */
-    private final ThreadPoolExecutor waiter;
+    private final Lanes waiter = new Lanes(1);
 
     LocalGenerator(Nodes nodes, Terms terms, Supply supply) {
         super(nodes, terms, false);
         this.supply = supply;
         reserve = new Reserve(nodes, terms, supply);
-        waiter = Threads.pool("fahao-wait-" + terms.name, 1);
     }
 
     @Override
@@ -106,7 +104,7 @@ final class LocalGenerator extends RemoteGenerator {
         if (atOnce != null) {
             return CompletableFuture.completedFuture(Collections.singletonList(atOnce));
         }
-        Merger.checkRoom(name(), waiter.getQueue().size());
+        Merger.checkRoom(name(), waiter.queued());
         return CompletableFuture.supplyAsync(() -> reserve.drawText(fields, deadline, true), waiter).thenCompose(id ->
                 id != null ? CompletableFuture.completedFuture(Collections.singletonList(id))
                         : super.begin(request, deadline));

@@ -61,34 +61,34 @@ final class Merger {
             checkRoom(name, waiting);
             waiting++;
             // A caller's own idempotency key stands for that caller's IDs alone.
-            String lane = request.repeatKey == null ? query : UUID.randomUUID().toString();
-            if (!queues.containsKey(lane)) {
-                nodes.senders.execute(() -> serve(lane, query, request.repeatKey));
-                queues.put(lane, new ArrayDeque<>());
+            String line = request.repeatKey == null ? query : UUID.randomUUID().toString();
+            if (!queues.containsKey(line)) {
+                nodes.senders.execute(() -> serve(line, query, request.repeatKey));
+                queues.put(line, new ArrayDeque<>());
             }
-            queues.get(lane).add(caller);
+            queues.get(line).add(caller);
         }
         return caller;
     }
 
-    /** Sends one request, then queues up again, so that busy lanes cannot keep every sender. */
-    private void serve(String lane, String query, String ownKey) {
+    /** Sends one request, then queues up again, so that busy queues cannot keep every sender. */
+    private void serve(String line, String query, String ownKey) {
         try {
-            send(takeBatch(lane), query, ownKey);
+            send(takeBatch(line), query, ownKey);
         } finally {
             synchronized (this) {
-                if (queues.get(lane).isEmpty()) {
-                    queues.remove(lane);
+                if (queues.get(line).isEmpty()) {
+                    queues.remove(line);
                 } else {
-                    nodes.senders.execute(() -> serve(lane, query, ownKey));
+                    nodes.senders.execute(() -> serve(line, query, ownKey));
                 }
             }
         }
     }
 
     /** Callers who have given up are left out, so that they spend nothing. */
-    private synchronized List<Caller> takeBatch(String lane) {
-        Deque<Caller> queue = queues.get(lane);
+    private synchronized List<Caller> takeBatch(String line) {
+        Deque<Caller> queue = queues.get(line);
         List<Caller> batch = new ArrayList<>();
         for (int count = 0; !queue.isEmpty() && count + queue.peek().count <= IdRequest.MAX_COUNT; waiting--) {
             Caller caller = queue.remove();
@@ -112,7 +112,7 @@ final class Merger {
                 caller.complete(ids.subList(from, from + caller.count));
                 from += caller.count;
             }
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             FahaoException failure = FahaoException.of(e);
             if (batch.size() > 1 && (failure.kind() == Kind.EXHAUSTED || failure.isOverBurst())) {
                 // Nothing was spent, and a smaller request may pass: the last numbers, or a token's burst.

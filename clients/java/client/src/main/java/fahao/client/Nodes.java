@@ -21,7 +21,7 @@ final class Nodes {
 
     final Duration timeout;
     /** Callers send nothing themselves, because a socket's wait cannot be interrupted. */
-    final Executor senders = Threads.pool("fahao-call", SENDERS);
+    final Executor senders = new Lanes(SENDERS);
     private final List<Endpoint> endpoints;
     private volatile int preferred;
     /** Why the last round failed, if it did. */

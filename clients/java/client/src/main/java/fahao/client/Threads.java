@@ -3,10 +3,8 @@ package fahao.client;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ForkJoinPool;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
-import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
@@ -14,7 +12,8 @@ import java.util.function.Supplier;
 
 /** The client's threads, and how callers wait for them. All are daemons, and end when they are idle. */
 final class Threads {
-    private static final long IDLE_S = 5;
+    static final long IDLE_S = 5;
+
     private static final ScheduledThreadPoolExecutor TIMER =
             new ScheduledThreadPoolExecutor(1, work -> daemon("fahao-timer", work));
 
@@ -31,13 +30,6 @@ final class Threads {
         Thread thread = new Thread(work, name);
         thread.setDaemon(true);
         return thread;
-    }
-
-    static ThreadPoolExecutor pool(String name, int size) {
-        ThreadPoolExecutor pool = new ThreadPoolExecutor(
-                size, size, IDLE_S, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), work -> daemon(name, work));
-        pool.allowCoreThreadTimeOut(true);
-        return pool;
     }
 
     static <T> CompletableFuture<T> failed(RuntimeException failure) {
