@@ -3,24 +3,16 @@
 use fahao_core::{Error, ErrorKind, Result};
 use fahao_engine::transaction::MAX_TRANSACTION_KEYS;
 
-use super::command::{Arguments, Command};
-use super::connection::{Connection, Transaction};
+use super::command::{Arguments, Command, Counter};
+use super::connection::{Connection, Transaction, Watched};
 use super::output::{Dialect, Output};
-use super::{parser, value};
+use super::parser;
+use super::value::{self, Value};
 use crate::service::{Keys, Program};
 
 /// They all run on the thread that commits.
 const MAX_COMMANDS: usize = 128;
 const STANDING_BYTES: usize = 12;
-
-/// The keys that a connection watches, and what they held.
-#[derive(Default)]
-pub(super) struct Watched {
-    keys: Vec<Vec<u8>>,
-    standings: Vec<u8>,
-    /// A `WATCH` failed, so its `EXEC` must not go ahead unguarded.
-    has_failed: bool,
-}
 
 fn standings(keys: &Keys, count: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(count * STANDING_BYTES);
@@ -55,7 +47,13 @@ impl Program for Exec {
         }
         output.array(self.queued.count);
         each_command(&self.queued, |command| {
-            value::run(&mut keys, watched, command).map(|it| output.value(&it))
+            let is_set = matches!(command, Command::Counter(Counter::Set { if_absent: false, .. }));
+            match value::run(&mut keys, watched, command)? {
+                // Code that compares and sets asks only whether `EXEC` went through, and would take the number.
+                Value::Refusal(error) if is_set => return Err(error),
+                value => output.value(&value),
+            }
+            Ok(())
         })?;
         Ok((keys, output.bytes))
     }

@@ -11,6 +11,8 @@ mod loans;
 mod metrics;
 mod peer;
 mod reserve;
+#[cfg(feature = "lua")]
+mod scripts;
 mod session;
 mod shared;
 mod tally;
