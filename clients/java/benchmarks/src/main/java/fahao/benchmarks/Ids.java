@@ -4,6 +4,7 @@ import cn.hutool.core.lang.Snowflake;
 import com.baomidou.mybatisplus.core.toolkit.Sequence;
 import fahao.client.Fahao;
 import fahao.client.IdGenerator;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongSupplier;
 import me.ahoo.cosid.segment.IdSegmentDistributor;
 import me.ahoo.cosid.segment.SegmentChainId;
@@ -50,10 +51,35 @@ public class Ids {
         }
     }
 
+    /** A store for CosId that answers at once, with segments so long that it is seldom asked. */
+    private static final class InMemory implements IdSegmentDistributor {
+        private final AtomicLong highest = new AtomicLong();
+
+        @Override
+        public String getNamespace() {
+            return "benchmark";
+        }
+
+        @Override
+        public String getName() {
+            return "chain";
+        }
+
+        @Override
+        public long getStep() {
+            return 1_000_000;
+        }
+
+        @Override
+        public long nextMaxId(long step) {
+            return highest.addAndGet(step);
+        }
+    }
+
     /** The peers. */
     @State(Scope.Benchmark)
     public static class Theirs {
-        final SegmentChainId chain = new SegmentChainId(new IdSegmentDistributor.Atomic(1_000_000));
+        final SegmentChainId chain = new SegmentChainId(new InMemory());
         final MillisecondSnowflakeId cosId = new MillisecondSnowflakeId(1);
         final Snowflake hutool = new Snowflake(1, 1);
         final Sequence myBatisPlus = new Sequence(1, 1);
