@@ -45,6 +45,8 @@ pub(super) struct Call<'a> {
     /// What has come, and how much of it has been read.
     input: Vec<u8>,
     read: usize,
+    /// Charges the connection for `input`.
+    input_bytes: Counted<'a>,
     /// The length of the message that was read last, with its prefix.
     last_len: usize,
     output: Vec<u8>,
@@ -111,6 +113,7 @@ impl<'a> Call<'a> {
             body,
             input: Vec::new(),
             read: 0,
+            input_bytes: Counted::new(&shared.unfinished, 0),
             last_len: 0,
             output: Vec::new(),
             respond,
@@ -193,7 +196,6 @@ impl<'a> Call<'a> {
     async fn receive(&mut self, waiting: &Cell<usize>) -> Result<bool, Status> {
         let _waiting = Counted::new(waiting, 1);
         self.input.drain(..std::mem::take(&mut self.read));
-        let _unfinished = Counted::new(&self.shared.unfinished, self.input.capacity());
         match self.body.data().await.transpose()? {
             Some(data) => {
                 let before = self.input.len();
@@ -205,6 +207,7 @@ impl<'a> Call<'a> {
                 {
                     self.input.extend_from_slice(&more?);
                 }
+                self.input_bytes = Counted::new(&self.shared.unfinished, self.input.capacity());
                 self.body.flow_control().release_capacity(self.input.len() - before)?;
                 Ok(true)
             }

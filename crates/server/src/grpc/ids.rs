@@ -54,26 +54,32 @@ async fn issue_run(
     }
     let _room = call.room_for(session.reply_bytes(target, run as u32)).await?;
     let fields: Vec<_> = request.fields.iter().map(|field| (field.name.as_str(), field.value)).collect();
-    let ids = match call
-        .unless_cancelled(session.issue(target, run as u32, request.key.as_deref(), &fields, None))
-        .await
-    {
-        // There may be enough left for some of them.
-        Err(Status::Failed(error))
-            if matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited) =>
-        {
-            return Ok(false);
-        }
-        ids => ids?,
-    };
+    let (key, date) = (request.key.as_deref(), request.date.as_deref().map(str::parse).transpose()?);
+    let ids =
+        match call.unless_cancelled(session.issue_on(target, run as u32, key, &fields, None, date)).await {
+            // There may be enough left for some of them.
+            Err(Status::Failed(error))
+                if matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited) =>
+            {
+                return Ok(false);
+            }
+            ids => ids?,
+        };
+    let period = ids.period();
     if request.as_integers {
         for id in ids.try_integers()? {
-            call.reply_with(10, |output| write_integers(1, [id].into_iter(), output));
+            call.reply_with(10, |output| {
+                write_integers(1, [id].into_iter(), output);
+                write_period(period.as_ref(), output)
+            });
         }
     } else {
         ids.write(text, b"", b"\n");
         for line in text.split_inclusive(|&byte| byte == b'\n') {
-            call.reply_with(line.len() + 2, |output| write_lines(line, output));
+            call.reply_with(line.len() + 2, |output| {
+                write_lines(line, output);
+                write_period(period.as_ref(), output)
+            });
         }
     }
     call.skip_copies(run - 1);
@@ -104,24 +110,25 @@ async fn issue(
     let ids =
         call.unless_cancelled(session.issue_on(target, count, key, &fields, idempotency_key, date)).await?;
     let period = ids.period();
-    let write_period = |output: &mut Vec<u8>| {
-        period.iter().for_each(|it| prost::encoding::string::encode(PERIOD, it, output))
-    };
     if request.as_integers {
         let integers = ids.try_integers()?;
         call.reply_with(4 + 8 * ids.len(), |output| {
             write_integers(ids.len(), integers, output);
-            write_period(output)
+            write_period(period.as_ref(), output)
         });
     } else {
         text.reserve(24 * ids.len());
         ids.write(text, b"", b"\n");
         call.reply_with(text.len() + ids.len(), |output| {
             write_lines(text, output);
-            write_period(output)
+            write_period(period.as_ref(), output)
         });
     }
     Ok(())
+}
+
+fn write_period(period: Option<&String>, output: &mut Vec<u8>) {
+    period.into_iter().for_each(|period| prost::encoding::string::encode(PERIOD, period, output));
 }
 
 fn write_integers(count: usize, ids: impl Iterator<Item = u64>, output: &mut Vec<u8>) {

@@ -27,7 +27,7 @@ pub(super) struct Shared<'a> {
     pub unsent: Cell<usize>,
     pub drawing: Cell<usize>,
     pub sent: Notify,
-    /// Bytes of messages that are not yet whole.
+    /// Bytes that calls have taken in, of messages that are not yet whole or not yet answered.
     pub unfinished: Cell<usize>,
     /// Tells how much has come for each streaming call, and not been read.
     pub inflows: RefCell<Slab<FlowControl>>,

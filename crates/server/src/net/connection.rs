@@ -211,6 +211,11 @@ impl Connection {
         self.channel.settle(self.cipher.as_ref().map_or(0, |cipher| cipher.undeciphered))
     }
 
+    /// Whether a tight budget may have stopped it. No event says when that is over.
+    pub fn is_held_back(&self) -> bool {
+        !self.is_reading || self.is_sending
+    }
+
     /// The protocol gets one more poll, in which it can see that it is leaving.
     pub fn dismiss(&mut self) {
         self.channel.ask_to_leave();

@@ -25,6 +25,8 @@ pub(crate) struct Listener {
     /// With the port that was chosen.
     pub address: Address,
     socket: Bound,
+    /// Tells its file from one that another node has put in its place.
+    file: Option<(u64, u64)>,
 }
 
 enum Bound {
@@ -51,7 +53,7 @@ impl Listener {
             #[cfg(not(unix))]
             Address::Unix(_) => return Err(io::Error::other("this system has no Unix sockets")),
         };
-        Ok(Self { protocol, address, socket })
+        Ok(Self { protocol, file: file_at(&address), address, socket })
     }
 
     pub(super) async fn accept(&self) -> io::Result<(Socket, Peer)> {
@@ -74,9 +76,23 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        if let Address::Unix(path) = &self.address {
+        if let Address::Unix(path) = &self.address
+            && file_at(&self.address) == self.file
+        {
             _ = std::fs::remove_file(path);
         }
+    }
+}
+
+/// The device and inode of a Unix socket's file.
+fn file_at(address: &Address) -> Option<(u64, u64)> {
+    match address {
+        #[cfg(unix)]
+        Address::Unix(path) => {
+            use std::os::unix::fs::MetadataExt;
+            std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+        }
+        _ => None,
     }
 }
 

@@ -88,7 +88,8 @@ impl Threads {
                     Err(error) => return drop(opened.send(Err(error))),
                 };
                 _ = opened.send(Ok(event_loop.mailbox()));
-                if let Err(error) = event_loop.run() {
+                let ended = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| event_loop.run()));
+                if let Err(error) = ended.unwrap_or_else(|_| Err(io::Error::other("it panicked"))) {
                     tracing::error!(%error, "a serving thread has failed, so this node is unready: restart it");
                     service.draining.store(true, std::sync::atomic::Ordering::Relaxed);
                 }

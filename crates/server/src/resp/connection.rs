@@ -19,6 +19,8 @@ pub(super) struct Connection<'a> {
     pub output: Output,
     /// Stands in the budget for the large replies in `output` and `deferred`.
     rooms: Vec<Room>,
+    /// What they hold, which counts towards the turn even if their commands were refused.
+    room_bytes: usize,
     pub deferred: Deferred,
     pub transaction: Option<Transaction>,
     pub watched: Option<Box<Watched>>,
@@ -64,6 +66,7 @@ impl<'a> Connection<'a> {
             session,
             output: Output::default(),
             rooms: Vec::new(),
+            room_bytes: 0,
             deferred: Deferred::default(),
             transaction: None,
             watched: None,
@@ -94,7 +97,7 @@ impl<'a> Connection<'a> {
     /// About how much this turn has made.
     #[inline]
     pub fn turn_bytes(&self) -> usize {
-        self.output.bytes.len() + self.deferred.bytes()
+        self.room_bytes.max(self.output.bytes.len() + self.deferred.bytes())
     }
 
     /// Waits for room for a reply of `count` IDs. Call it before they are drawn.
@@ -105,6 +108,7 @@ impl<'a> Connection<'a> {
             // The commands behind this one would each wait as long.
             self.ended |= room.is_err();
             self.rooms.push(room?);
+            self.room_bytes += bytes;
         }
         Ok(())
     }
@@ -115,6 +119,7 @@ impl<'a> Connection<'a> {
     pub async fn end_turn(&mut self) -> Result<(), Closed> {
         self.channel.send(std::mem::take(&mut self.output.bytes));
         self.rooms.clear();
+        self.room_bytes = 0;
         self.channel.keep(self.transaction.as_ref().map_or(0, |transaction| transaction.frames.capacity()));
         self.channel.drain_to(self.session.limits().output_bytes).await
     }

@@ -70,3 +70,13 @@ fn clients_that_read_all_get_their_large_replies_in_turn() {
     });
     assert_eq!(node.resp().command("INCR seq"), ":400001");
 }
+
+#[test]
+fn refused_commands_keep_no_room() {
+    let token = "[tokens.slow]\nsecret = 'slow'\nallow = ['issue']\nrate = 1000";
+    let node = Node::with(&format!("[limits]\nbuffer_bytes = {BUDGET}\nstall_timeout = '2s'\n{token}"));
+    let mut wire = node.resp();
+    wire.command("AUTH slow");
+    wire.write(frame(["NEXT", "seq", "COUNT", "100000"]).repeat(60));
+    (0..60).for_each(|_| assert_starts(&wire.reply(), "-ERR rate_limited"));
+}

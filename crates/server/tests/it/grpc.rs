@@ -211,3 +211,17 @@ async fn an_idle_client_is_told_to_go_away_at_shutdown() {
     let refusal = requests.ready().await.unwrap_err();
     assert!(refusal.is_go_away() && refusal.reason() == Some(h2::Reason::NO_ERROR), "{refusal:?}");
 }
+
+#[tokio::test]
+async fn requests_that_share_a_draw_keep_their_date_and_name_their_period() {
+    let node = Node::with(LISTEN);
+    let definition =
+        r#"{"kind":"sequence","order":"dense","reset":"yearly","backdate":"800d","unique":"period"}"#;
+    node.server.engine().define("y", serde_json::from_str(definition).unwrap()).wait().unwrap();
+    let year = (jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).year() - 1).to_string();
+    let request = format!("\0\0\0\0\x0f\x0a\x01y\x3a\x0a{year}-06-01");
+    let (replies, status) =
+        Client::connect(&node).await.call("NextStream", [request.repeat(9).as_bytes()]).await;
+    let expected: String = (1..=9).map(|id| format!("\0\0\0\0\x09\x0a\x01{id}\x1a\x04{year}")).collect();
+    assert_eq!((String::from_utf8_lossy(&replies), status), (expected.into(), "0".into()));
+}
