@@ -218,7 +218,7 @@ async fn requests_that_share_a_draw_keep_their_date_and_name_their_period() {
     let definition =
         r#"{"kind":"sequence","order":"dense","reset":"yearly","backdate":"800d","unique":"period"}"#;
     node.server.engine().define("y", serde_json::from_str(definition).unwrap()).wait().unwrap();
-    let year = (jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).year() - 1).to_string();
+    let year = &fahao_core::format_time(node.server.engine().now_ms() - 366 * 86_400_000)[..4];
     let request = format!("\0\0\0\0\x0f\x0a\x01y\x3a\x0a{year}-06-01");
     let (replies, status) =
         Client::connect(&node).await.call("NextStream", [request.repeat(9).as_bytes()]).await;
