@@ -161,7 +161,12 @@ impl Witness {
             self.saw_loss("more of them than this node remembers");
         }
         self.check_running()?;
-        let is_reviewed = |key: &Key| is_repaired(key) || (keys::is_reply(key) && review == Review::PutBack);
+        // A term that granted without this node held every reply that counted. The numbers in any other, which was
+        // never confirmed, may have gone to other callers in that term.
+        let knew = self.identity.as_ref().and_then(|(_, known)| known.term());
+        let has_slept = rule!("slept-replies", knew.is_some_and(|knew| term.has_granted_since(knew)));
+        let is_reviewed =
+            |key: &Key| is_repaired(key) || (keys::is_reply(key) && review == Review::PutBack && !has_slept);
         let (mut records, rest): (Vec<_>, Vec<_>) = self
             .seen
             .after(horizon)

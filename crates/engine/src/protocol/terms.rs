@@ -281,6 +281,11 @@ impl Term {
         rule!("void-replies", self.void.contains(&term))
     }
 
+    /// Whether some term after `known` has granted.
+    pub(super) fn has_granted_since(&self, known: &Self) -> bool {
+        self.settled > known.number
+    }
+
     /// Whether this server has missed a term that granted.
     pub(crate) fn is_behind(&self, known: &Self) -> bool {
         self.settled < known.settled

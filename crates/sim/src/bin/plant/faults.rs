@@ -137,6 +137,7 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("Nobody vouches for an excused replica", &["vouch-excused"], "All"),
     ("Nor for one that was reloaded", &["vouch-run"], "All"),
     ("Nor without a seat on it", &["vouch-seat"], "All"),
+    ("A node that slept through a term puts back no reply", &["slept-replies"], "Dense,Failover,All"),
 ];
 
 /// The rules whose removal no seed catches: each with its cut, and the engine's test that does catch it.
