@@ -24,7 +24,7 @@ for language in "${languages[@]}"; do
             ;;
         java)
             mvn --quiet --batch-mode --file java dependency:build-classpath "-Dmdep.outputFile=$built/classpath"
-            command=(java -cp "$(<"$built/classpath")" java/Counters.java)
+            command=(java -XX:TieredStopAtLevel=1 -cp "$(<"$built/classpath")" java/Counters.java)
             ;;
         go)
             go build -C go -o "$built/counters" .

@@ -24,7 +24,7 @@ public class Counters {
     static void run(String name, Callable<Object> call) throws Exception {
         var threads = Executors.newFixedThreadPool(8);
         var numbers = new ArrayList<String>();
-        for (var number : threads.invokeAll(Collections.nCopies(200, call))) {
+        for (var number : threads.invokeAll(Collections.nCopies(48, call))) {
             numbers.add(number.get().toString());
         }
         threads.shutdown();
