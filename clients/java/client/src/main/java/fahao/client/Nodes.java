@@ -24,7 +24,7 @@ final class Nodes {
     final Executor senders = new Lanes(SENDERS);
     private final List<Endpoint> endpoints;
     private volatile int preferred;
-    /** Why the last round failed, if it did. */
+    /** Why the last round of a call failed, if it did. A reservation's failure is not a caller's. */
     private volatile FahaoException trouble;
     private volatile boolean closed;
 
@@ -80,8 +80,11 @@ final class Nodes {
         for (int failures = 1; ; failures++) {
             checkOpen();
             try {
-                return tryEach(call, deadline);
+                Json reply = tryEach(call, deadline);
+                trouble = null;
+                return reply;
             } catch (FahaoException e) {
+                trouble = e.isRetryable() ? e : null;
                 long pause = BackOff.pauseNanos(failures, BackOff.URGENT_MS);
                 boolean anyAnswered = endpoints.stream().anyMatch(endpoint -> endpoint.hasAnswered);
                 if (!e.isRetryable() || e.isOverBurst() || !anyAnswered || deadline - System.nanoTime() < 2 * pause) {
@@ -107,7 +110,6 @@ final class Nodes {
             try {
                 Json reply = endpoints.get(index).send(call, Math.max(share, LEAST_ATTEMPT_NANOS));
                 preferred = index;
-                trouble = null;
                 return reply;
             } catch (FahaoException e) {
                 if (e.kind() == Kind.NOT_FOUND) {
@@ -124,9 +126,6 @@ final class Nodes {
         if (passing == null || unknown != null && call.method.equals("GET")) {
             throw unknown;
         }
-        FahaoException failure =
-                new FahaoException(passing.kind(), "no node served the call: " + causes, passing.getCause());
-        trouble = failure;
-        throw failure;
+        throw new FahaoException(passing.kind(), "no node served the call: " + causes, passing.getCause());
     }
 }
