@@ -20,6 +20,11 @@ final class BackOff {
         return ThreadLocalRandom.current().nextLong(nanos / 2, nanos);
     }
 
+    /** The pause between claims while a server's IDs stand in. Many clients may be asking a full pool. */
+    static long borrowingNanos(int failures) {
+        return pauseNanos(Math.min(failures, 20) + 7, 10_000);
+    }
+
     static void sleep(long nanos) {
         try {
             TimeUnit.NANOSECONDS.sleep(nanos);

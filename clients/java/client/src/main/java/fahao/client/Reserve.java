@@ -206,6 +206,9 @@ final class Reserve {
             long pace = TimeUnit.MILLISECONDS.toNanos(supply.paceMs());
             urgentPause = failure == null ? pace : BackOff.pauseNanos(failuresInARow, BackOff.URGENT_MS);
             idlePause = failure == null ? pace : BackOff.pauseNanos(failuresInARow, BackOff.IDLE_MS);
+            if (isBorrowing() && request.text("action").equals("claim")) {
+                idlePause = BackOff.borrowingNanos(failuresInARow);
+            }
         }
     }
 
