@@ -150,7 +150,7 @@ fn raising_a_counter_needs_its_own_scope() {
     let mut wire = node.resp();
     let replies = wire.pipeline("AUTH plain; SETNX order:a 5; WATCH order:a; MULTI; SET order:a 5; EXEC");
     assert_has(&replies[1], "`raise`");
-    assert_starts(&replies[5], "*[-NOPERM");
+    assert_starts(&replies[5], "-NOPERM");
     assert_eq!(wire.pipeline("AUTH seeder; SET order:a 5 NX; INCR order:a"), ["+OK", "+OK", ":6"]);
 }
 
