@@ -211,6 +211,12 @@ impl Term {
         rule!("another-run", replica.is_some_and(|replica| !replica.run.is_empty() && replica.run != run))
     }
 
+    /// Whether the replica `name` confirms as a `run` that the term does not hold yet. Until it does, no node could
+    /// tell that the replica had become another.
+    pub(crate) fn lacks_run(&self, name: &str, run: &str) -> bool {
+        !run.is_empty() && self.replicas.get(name).is_some_and(|replica| replica.run.is_empty())
+    }
+
     pub(crate) fn granting(self) -> Self {
         Self { phase: Phase::Granting, settled: self.number, ..self }
     }

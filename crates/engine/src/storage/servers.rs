@@ -42,6 +42,9 @@ impl Storage {
             Ok(run) if let Err(error) = term.check_run(name, &run) => {
                 Some(Error::unavailable(error.to_string()))
             }
+            Ok(run) if term.lacks_run(name, &run) => Some(Error::unavailable(format!(
+                "server {name} has only just begun to confirm writes; try again"
+            ))),
             Ok(run) => term.is_another_run(name, &run).then(|| unconfirmed(name, ANOTHER_RUN, &[])),
             Err(cause) => Some(unconfirmed(name, &cause.to_string(), &[])),
         };

@@ -38,9 +38,9 @@ impl Inbox {
         };
         let mut inbox = Self { memory, tail: 0 };
         // SAFETY: the list has that many entries, and stays allocated until it has been unregistered.
-        if let Err(error) =
-            unsafe { submitter.register_buf_ring_with_flags(inbox.list() as u64, BUFFERS, GROUP, 0) }
-        {
+        let registered =
+            unsafe { submitter.register_buf_ring_with_flags(inbox.list() as u64, BUFFERS, GROUP, 0) };
+        if let Err(error) = registered {
             // SAFETY: it was allocated with this layout, and the kernel has not taken it.
             unsafe { std::alloc::dealloc(memory.as_ptr().cast(), Self::LAYOUT) };
             return Err(error);
