@@ -170,7 +170,7 @@ fn status_shows_every_node_and_its_worker() {
         let rows = text.lines().filter(|line| line.starts_with("default"));
         let mut workers: Vec<_> = rows.filter_map(|row| row.split_whitespace().nth(3)).collect();
         workers.sort();
-        workers == ["7", "9"] && text.contains(&second.http_port.to_string())
+        workers == ["7", "9"] && text.contains(&second.resp_port.to_string())
     });
     assert_eq!(first.cli(&["status", "--json"]).json()["nodes"].as_array().unwrap().len(), 2);
 }

@@ -109,7 +109,7 @@ fn what_cannot_be_lent_is_refused_and_its_definition_kept_back() {
 #[test]
 fn a_client_can_drain_neither_its_rate_nor_a_counter_nor_a_pool() {
     let node = Node::with(
-        "[tokens.slow]\nsecret = 'slow'\nallow = ['issue']\nrate = 1000
+        "[tokens.slow]\nsecret = 'slow'\nallow = ['issue']\nrate = 5
          [tokens.a]\nsecret = 'a'\nallow = ['issue']\n[tokens.b]\nsecret = 'b'\nallow = ['issue']
          [tokens.reader]\nsecret = 'reader'\nallow = ['decode']
          [generators.few]\nkind = 'snowflake'\nworkers = '0-3'\n[generators.short]\nkind = 'sequence'\nmax = 100000",
@@ -117,7 +117,7 @@ fn a_client_can_drain_neither_its_rate_nor_a_counter_nor_a_pool() {
     let most = || json!({ "count": 1_000_000_000 });
     reserve(&node, "seq", most()).problem(401, "unauthenticated");
     reserve_as(&node, "reader", "seq", most()).problem(403, "forbidden");
-    assert_eq!(reserve_as(&node, "slow", "seq", most()).json()["count"], 1000);
+    assert_eq!(reserve_as(&node, "slow", "seq", most()).json()["count"], 5);
     for (name, body) in [("seq", most()), ("default", json!({}))] {
         let mut answers = std::iter::repeat_with(|| reserve_as(&node, "slow", name, body.clone())).take(200);
         answers.find(|answer| answer.status != 200).unwrap().problem(429, "rate_limited");

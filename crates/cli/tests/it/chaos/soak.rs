@@ -25,6 +25,12 @@ fn memory_is_flat() {
     let (cluster, journal) = (Cluster::start(store(), 2, &streams), Arc::new(Journal::new()));
     let load = Load::start(&cluster.nodes, &streams, &journal, Duration::from_millis(100));
     load.wait_for_calls(10, |_| true);
+    // io_uring takes each thread's 512 buffers in turn, and each counts as memory only once it has been used.
+    for node in &cluster.nodes {
+        for connection in &mut [(); 4].map(|()| node.resp()) {
+            (0..512).for_each(|_| drop(connection.call(&["PING"]).unwrap()));
+        }
+    }
 
     let mut samples = vec![Vec::new(); cluster.nodes.len()];
     for _ in 0..SAMPLES {
