@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Every check: formatting, linters, and the tests against real databases, clients and a browser.
 # Usage: scripts/test.sh [STEP...]    Steps: packages lint licences rust java go python console deploy features
+# With no step it runs all but `features`, which is slow, and needed only after a change to a cargo feature.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -56,7 +57,7 @@ deploy() { deploy/check.sh "$binary"; }
 features() { scripts/features.sh; }
 
 steps=("$@")
-((${#steps[@]})) || steps=(packages lint licences rust java go python console deploy features)
+((${#steps[@]})) || steps=(packages lint licences rust java go python console deploy)
 for step in "${steps[@]}"; do
     echo "== $step, at ${SECONDS}s"
     case $step in

@@ -17,7 +17,7 @@ fn newer(node: &Node) -> String {
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let body = http.get(head[0].split(' ').nth(1).unwrap()).body;
-            let body = body.replace(r#""kind":"ulid""#, r#""kind":"ulid","prefix":"user""#);
+            let body = body.replace(r#""kind":"ulid""#, r#""kind":"ulid","flavour":"user""#);
             let mut reply: Value = serde_json::from_str(
                 &body.replace("datacenter", "site@2").replace(r#""role":"worker""#, r#""role":"site""#),
             )
@@ -37,11 +37,11 @@ fn only_the_generator_that_is_not_understood_is_refused() {
     let server = newer(&node);
     let cli = |line: &str| run(fahao(&line.split(' ').collect::<Vec<_>>()).args(["--server", &server]));
 
-    let listed = cli("list").fails(0, "unknown key").fails(0, "prefix").stdout;
+    let listed = cli("list").fails(0, "unknown key").fails(0, "flavour").stdout;
     let row = |name| listed.lines().find(|line| line.starts_with(name)).unwrap();
     assert!(row("next").contains("not understood") && row("rows").contains("trend"), "{listed}");
     cli("show next").fails(1, "does not understand the definition of \"next\"");
-    assert_eq!(cli("show next --json").json()["definition"]["prefix"], "user");
+    assert_eq!(cli("show next --json").json()["definition"]["flavour"], "user");
     assert!(cli("show rows").ok().contains("kind = \"sequence\""));
 
     assert!(cli("explain default").ok().contains("site@2"));

@@ -31,7 +31,6 @@ pub const TRIALS: &[(&str, &[&str], &str)] = &[
     ("A new site gets the other half", &["other-half"], "Split"),
     ("One site serves a strict or dense generator", &["one-site"], "Split,Dense"),
     ("A rerun finishes only the store that was claimed", &["named-target"], "Move"),
-    ("A repair keeps the narrower share", &["narrower-share"], "Split,Loss"),
     ("A grant starts above an `advance`", &["advance-floor"], "Trend,Advance,Client"),
     ("Nodes drop what lies below an `advance`", &["drop-below-floor"], "Advance"),
     ("`advance` waits for the nodes", &["advance-wait"], "Advance"),
@@ -251,6 +250,11 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "A lift leaves earlier periods their floor",
         "lift-period",
         "serials::a_recovery_skips_in_every_period_in_reach",
+    ),
+    (
+        "A repair keeps the narrower share",
+        "narrower-share",
+        "sites::a_data_folder_narrows_a_backup_from_before_the_split_that_was_moved",
     ),
     ("A split freezes `increment`", "frozen-increment", "sites::no_definition_can_reach_into_another_site"),
     (
