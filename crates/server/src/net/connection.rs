@@ -211,9 +211,10 @@ impl Connection {
         self.channel.settle(self.cipher.as_ref().map_or(0, |cipher| cipher.undeciphered))
     }
 
-    /// Whether a tight budget may have stopped it. No event says when that is over.
-    pub fn is_held_back(&self) -> bool {
-        !self.is_reading || self.is_sending
+    /// Whether a budget that is no longer tight may have stopped it, since no event says when that is over. To run it
+    /// any sooner would hold a reply that is on its way against its client.
+    pub fn can_resume(&self) -> bool {
+        (!self.is_reading || self.is_sending) && !self.channel.is_tight()
     }
 
     /// The protocol gets one more poll, in which it can see that it is leaving.

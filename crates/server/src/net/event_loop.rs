@@ -115,7 +115,7 @@ impl<D: Driver> EventLoop<D> {
         for key in 0..self.table.connections.len() {
             let Some(connection) = &mut self.table.connections[key] else { continue };
             match judge(connection, &self.service, &self.table.tally) {
-                Verdict::Keep => self.table.wake(key, |connection| connection.is_held_back()),
+                Verdict::Keep => self.table.wake(key, |connection| connection.can_resume()),
                 Verdict::Dismiss => {
                     connection.dismiss();
                     self.table.wake(key, |_| true);
