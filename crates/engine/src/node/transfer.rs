@@ -18,7 +18,7 @@ use crate::protocol::catalog::Catalog;
 use crate::protocol::generator::Version;
 use crate::protocol::identity::Identity;
 use crate::protocol::shares::is_divisible;
-use crate::protocol::sites::{Site, Stage, Way};
+use crate::protocol::sites::{Site, Stage, Way, is_overtaken};
 use crate::protocol::witness::Witness;
 use crate::protocol::{Move, format, keys};
 use crate::storage::{Attempt, Storage, interrupted};
@@ -221,9 +221,8 @@ impl Run<'_> {
         await_replicas(source, &source.last_probe().0, REPLICA_PATIENCE_S.1).await?;
         self.copy(&identity, claimed.token, is_new).await?;
         let identity = self.record(|site| site.reaching(*way, claim, Stage::HandedOver)).await?;
-        // A failover or a repair may have raised marks that were copied, or a failover may have lost copies.
         let is_same_target = target.probe().await.map_err(of_target)?.server == probe.server;
-        if rule!("copy-unbroken", history() != before || !is_same_target) {
+        if is_overtaken(before, history(), is_same_target) {
             return Err(interrupted());
         }
         progress(Progress::HandedOver);

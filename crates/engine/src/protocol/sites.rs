@@ -9,9 +9,11 @@
 //! So a rerun may copy again for as long as the target is unopened, and at no moment can both grant one number.
 
 use fahao_core::{Error, Result};
+use fahao_store::{Op, Token};
 use serde::{Deserialize, Serialize};
 
 use super::format::is_default;
+use super::keys;
 use super::shares::Share;
 
 /// What passes to another store.
@@ -240,4 +242,15 @@ impl Site {
         let site = Self { share, moves, claim: Some(claim), ..Self::default() };
         Some((site, rule!("opened-before", stage == Stage::Opened)))
     }
+}
+
+/// The condition on every write of a copy, so that a run that wakes late cannot set an open store back.
+pub(crate) fn under_claim(claim: Token) -> Option<Op> {
+    rule!("copy-under-claim", Some(Op::Check(keys::identity(), claim)))
+}
+
+/// Whether a copy must be made again. A failover or a repair of the source, which changes its history, may have
+/// raised marks that were copied, and a failover of the target may have lost copies.
+pub(crate) fn is_overtaken<H: PartialEq>(before: H, after: H, is_same_target: bool) -> bool {
+    rule!("copy-unbroken", before != after || !is_same_target)
 }

@@ -5,7 +5,7 @@ use fahao_core::{Error, Result};
 use fahao_store::{Key, Op, Outcome, Record, Token};
 
 use super::Storage;
-use crate::protocol::keys;
+use crate::protocol::sites;
 
 impl Storage {
     /// Makes this store hold `records`, for as long as its identity bears the token `claim`, and reads them back.
@@ -26,7 +26,7 @@ impl Storage {
             if ops.is_empty() {
                 return Ok(());
             }
-            rule!("copy-under-claim", ops.push(Op::Check(keys::identity(), claim)));
+            ops.extend(sites::under_claim(claim));
             if self.call(self.store.commit(&ops)).await? == Outcome::Conflict
                 && self.peek_identity().await?.is_none_or(|(record, _)| record.token != claim)
             {

@@ -196,6 +196,8 @@ async fn a_rerun_finishes_only_the_same_target_unless_it_is_redirected() {
 async fn a_run_that_wakes_late_writes_nothing_to_the_open_store() {
     let ((old, _, engine), new) = (cluster().await, World::new());
     assert_eq!(ids(&engine, "invoice", 1).await, [1]);
+    // A second run replaces what it finds, where the first only creates.
+    stall(&old, &new, |progress| matches!(progress, Progress::Begun)).await.crash();
     let _late = stall(&old, &new, |progress| matches!(progress, Progress::Begun)).await;
     transfer(Way::Move, &old, &new).await.unwrap();
     let there = open(&old.machine(), &new).await.unwrap();
