@@ -85,6 +85,8 @@ def test_a_wait_holds_up_no_other_thread_or_task(node):
 
 
 def test_a_signal_interrupts_a_wait(node):
+    # A shell starts background jobs with SIGINT ignored, and Python then installs no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with fahao.connect(node.address, timeout=86_400) as client:
         dense = client.generator("dense")
         node.pause()
