@@ -99,7 +99,7 @@ test("the nodes page shows the worker number that IDs bear", async (page) => {
   const { fields } = await node.call(`/v1/ids/sony/${await issue("sony")}`);
   await page.goto(`${node.url}/#/nodes`);
   await see(row(page, "sony"), new RegExp(`^worker ${fields.machine}$`));
-  await see(page.getByRole("heading"), new URL(node.url).host);
+  await see(page.getByRole("heading"), `127.0.0.1:${node.respPort}`);
 });
 
 test("the decoder draws every kind's bits exactly", async (page) => {
