@@ -49,6 +49,8 @@ pub(super) struct Connection {
     is_sending: bool,
     /// The sweeps since the client last read any of that buffer.
     sending_sweeps: u32,
+    /// The memory of the output when the present send began.
+    leaving_bytes: usize,
     is_reading: bool,
     /// Whether it is in the event loop's list of those to run.
     pub is_ready: bool,
@@ -65,6 +67,7 @@ impl Connection {
             cipher: arrival.tls.clone().map(Cipher::new).transpose().ok()?,
             is_sending: false,
             sending_sweeps: 0,
+            leaving_bytes: 0,
             is_reading: true,
             is_ready: false,
             arrival,
@@ -131,15 +134,17 @@ impl Connection {
             self.settle();
             return if matches!(self.stage, Stage::Speaking(_)) { Verdict::Keep } else { Verdict::Close };
         }
-        // A reply that has had no chance to leave is not held against its client.
-        let fresh = if self.is_sending { 0 } else { self.channel.output_memory() };
+        // A reply that is on its way is not held against its client here. If it stalls, the sweep sees to it.
+        if !self.is_sending {
+            self.leaving_bytes = self.channel.output_memory();
+        }
         self.send_next(key, driver);
         if !self.is_sending && !matches!(self.stage, Stage::Speaking(_)) && self.wind_down(key, driver) {
             return Verdict::Close;
         }
         let (held, pressure) = (self.settle(), service.budget.pressure());
         if pressure == Pressure::Full
-            && held.saturating_sub(fresh) > service.budget.allowance(service.open_connections())
+            && held.saturating_sub(self.leaving_bytes) > service.budget.allowance(service.open_connections())
         {
             return close(&tally.closed_for_memory);
         }
@@ -211,8 +216,7 @@ impl Connection {
         self.channel.settle(self.cipher.as_ref().map_or(0, |cipher| cipher.undeciphered))
     }
 
-    /// Whether a budget that is no longer tight may have stopped it, since no event says when that is over. To run it
-    /// any sooner would hold a reply that is on its way against its client.
+    /// Whether a budget that is no longer tight may have stopped it, since no event says when that is over.
     pub fn can_resume(&self) -> bool {
         (!self.is_reading || self.is_sending) && !self.channel.is_tight()
     }
