@@ -1,4 +1,4 @@
-//! Random faults, several at once, under load on every kind. docs/cluster.md lists the settings.
+//! Random faults, several at once, under load on every kind. docs/testing.md lists the settings.
 
 mod evictions;
 mod faults;
