@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { parseDuration, whole, words } from "./language.js";
 import { facts } from "./parts.js";
 
-/** @import { Decoded, Explanation, Field } from "./api.js" */
+/** @import { Decoded, Definition, Explanation, Field } from "./replies.js" */
 
 const CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
@@ -48,11 +48,11 @@ export function bitsOf({ id, n, unix_ms, fields: values }, explanation) {
     return { fields, value: placed.reduce((all, part) => all | part) };
   }
   if (n !== undefined) return { fields: NUMBER, value: BigInt(n) };
-  if (!values) {
+  if (!values && /^[0-9A-Z]{26}$/.test(id)) {
     return { fields: ULID, value: [...id].reduce((value, digit) => value * 32n + BigInt(CROCKFORD.indexOf(digit)), 0n) };
   }
-  if (Object.keys(values).join() !== "version") return undefined;
-  return { fields: unix_ms === undefined ? UUID_4 : UUID_7, value: BigInt(`0x${id.replaceAll("-", "")}`) };
+  const fields = /^[0-9a-f-]{36}$/.test(id) ? { 4: UUID_4, 7: UUID_7 }[id[14]] : undefined;
+  return fields && { fields, value: BigInt(`0x${id.replaceAll("-", "")}`) };
 }
 
 /**
@@ -81,9 +81,10 @@ export function drawBits(fields, value) {
 
 /**
  * @param {Explanation} explanation
- * @param {boolean} isPlain Whether IDs are printed as the layout's own integers.
+ * @param {Definition} [definition] Without it, nothing is said that a format or scrambling could make untrue.
  */
-export function drawLayout(explanation, isPlain) {
+export function drawLayout(explanation, definition) {
+  const isNumber = definition && !definition.format;
   const { layout, yes, no } = words;
   return h("div", { class: "stack" },
     drawBits(fieldsOf(explanation)),
@@ -93,7 +94,7 @@ export function drawLayout(explanation, isPlain) {
       [layout.tick, explanation.tick],
       [layout.workers, whole(explanation.workers)],
       [layout.perSecond, whole(explanation.ids_per_second)],
-      [layout.ordered, isPlain && (explanation.ordered ? yes : no)],
-      [layout.javascript, isPlain && (explanation.javascript_safe ? yes : no)],
+      [layout.ordered, isNumber && (explanation.ordered && definition.scramble !== true ? yes : no)],
+      [layout.javascript, isNumber && (explanation.javascript_safe ? yes : no)],
     ]));
 }

@@ -66,30 +66,32 @@ export function sparkline(samples, name, color) {
 }
 
 /**
- * Which nodes the rates come from.
+ * Which nodes the rates come from. A silent node is taken for dead, so nothing of it is missing.
  * @param {Cluster} cluster
  */
-export function coverage({ status, rates, liveNodes }) {
-  const { onAll, onSome, onAnswering } = words.overview;
-  if (!status?.nodes.length) return onAnswering;
-  return rates.nodeCount < liveNodes.length ? onSome(rates.nodeCount, liveNodes.length) : onAll;
+export function coverage({ nodes }) {
+  const counted = nodes.filter(({ state }) => state === "answered").length;
+  const alive = nodes.filter(({ state }) => state !== "silent").length;
+  return counted < alive ? words.overview.onSome(counted, alive) : words.overview.onAll;
 }
 
 /**
  * @param {Cluster} cluster
  * @param {{ names: string[], color: string }[]} bands
+ * @param {import("./replies.js").Traffic} [traffic] Tells whether clients are issuing what the chart cannot show.
  */
-export function rateCard(cluster, bands) {
+export function rateCard(cluster, bands, traffic) {
+  const { overview } = words;
   const { samples } = cluster.rates;
   const isQuiet = samples.length > 0 && !samples.some((sample) => bands.some(({ names }) => rateOf(sample, names)));
   const { top, element } = plot(samples, bands);
   const rates = [4, 3, 2, 1, 0].map((quarters) => h("span", {}, compact((top * quarters) / 4)));
   const times = [4, 3, 2, 1].map((quarters) => h("span", {}, `−${duration((spanOf(samples) * quarters) / 4)}`));
   return h("section", { class: "card" },
-    h("h2", {}, words.overview.rate, muted(coverage(cluster))),
-    h("div", { class: "chart", role: "img", "aria-label": words.overview.rate },
-      h("div", { class: "y-axis" }, ...rates),
+    h("h2", {}, overview.lastMinute, muted(overview.chartNote)),
+    h("div", { class: "chart" },
+      h("div", { class: "y-axis", "aria-hidden": "true" }, ...rates),
       element,
-      h("div", { class: "x-axis" }, ...times, h("span", {}, words.overview.now)),
-      isQuiet && h("p", {}, words.overview.quiet)));
+      h("div", { class: "x-axis", "aria-hidden": "true" }, ...times, h("span", {}, overview.now)),
+      isQuiet && h("p", {}, traffic?.clients || traffic?.reserved_rate ? overview.onlyClients : overview.quiet)));
 }

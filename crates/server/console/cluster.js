@@ -1,138 +1,122 @@
-// What the console knows of the cluster, kept fresh by polling.
+// What the console knows of the cluster and of its own token, kept fresh by polling.
 
 import * as api from "./api.js";
 import { Rates } from "./rates.js";
 
-const STATUS_EVERY_MS = 1000;
+/** @import { Action, Caller, ClusterAction, Definition, Figures, NodeFigures, Usage } from "./replies.js" */
+/**
+ * @typedef {object} Generator
+ * @property {string} name
+ * @property {string} kind
+ * @property {number} index Its place in the list, which gives it its colour.
+ * @property {Action[]} may What the token may do with it.
+ * @property {Definition} [definition] If the token may see it.
+ * @property {Usage} [usage] If it is in use, and the token may see that.
+ */
+
+const FIGURES_EVERY_MS = 1000;
 const LIST_EVERY_MS = 5000;
-/** Five of a node's reports. */
-const SILENT_AFTER_MS = 15_000;
+/** The list comes from the store, and no page should wait long for one that is down. */
+const LIST_WAIT_MS = 1500;
 
 export class Cluster extends EventTarget {
-  /** @type {api.Status | undefined} */
-  status;
+  /** @type {Caller | undefined} */
+  caller;
+  /** @type {Figures | undefined} */
+  figures;
   /** @type {api.Problem | undefined} Why the last poll failed. */
   problem;
-  /** @type {api.GeneratorInfo[] | undefined} */
-  listed;
-  /** @type {api.Refused[]} The generators that the node cannot read. */
-  refused = [];
   rates = new Rates();
-  /** @type {api.NodeReport[]} The last reports that the store gave. */
-  #reports = [];
-
-  start() {
-    repeat(() => this.refreshStatus(), STATUS_EVERY_MS);
-    repeat(() => this.refreshList(), LIST_EVERY_MS);
-  }
+  /** @type {Map<string, Definition>} The last list stands during an outage. */
+  #definitions = new Map();
+  /** Ends the polls of the present token, and makes their late answers count for nothing. */
+  #session = new AbortController();
 
   /**
-   * Forgets what the last token could see.
+   * Forgets what the last token could see, and starts to poll.
    * @param {string} secret
    */
   async useToken(secret) {
     api.token.set(secret);
-    this.refused = [];
-    this.status = this.problem = this.listed = undefined;
-    this.rates = new Rates();
+    this.#session.abort();
+    const { signal } = (this.#session = new AbortController());
+    this.caller = this.figures = this.problem = undefined;
+    [this.rates, this.#definitions] = [new Rates(), new Map()];
     this.dispatchEvent(new Event("token"));
-    await Promise.all([this.refreshStatus(), this.refreshList()]);
+    await repeat(() => this.refreshList(), LIST_EVERY_MS, signal);
+    await repeat(() => this.#refreshFigures(), FIGURES_EVERY_MS, signal);
   }
 
-  async refreshStatus() {
-    if (this.problem?.status === 401) return;
-    const secret = api.token.get();
-    const answer = await api.status().catch(api.toProblem);
-    if (secret !== api.token.get()) return;
+  /** Reads the generators, and what the token may do with each. */
+  async refreshList() {
+    const { signal } = this.#session;
+    if (this.isLockedOut) return;
+    const caller = await api.caller().catch(api.toProblem);
+    if (!(caller instanceof api.Problem) && caller.generators.some(({ may }) => may.includes("describe"))) {
+      const listing = api.list().then(({ generators }) => {
+        if (!signal.aborted) this.#definitions = new Map(generators.map(({ name, definition }) => [name, definition]));
+      }, () => {});
+      await Promise.race([listing, new Promise((resolve) => setTimeout(resolve, LIST_WAIT_MS))]);
+    }
+    if (signal.aborted) return;
+    if (caller instanceof api.Problem) this.problem = caller;
+    else [this.caller, this.problem] = [caller, undefined];
+    this.dispatchEvent(new Event("change"));
+  }
+
+  async #refreshFigures() {
+    const { signal } = this.#session;
+    if (this.isLockedOut || !this.may("monitor")) return;
+    const answer = await api.figures().catch(api.toProblem);
+    if (signal.aborted) return;
     if (answer instanceof api.Problem) {
       this.problem = answer;
     } else {
-      [this.status, this.problem] = [answer, undefined];
-      if (answer.nodes.length) this.#reports = answer.nodes;
-      this.rates.record(answer.node.node, answer.issued, performance.now());
+      [this.figures, this.problem] = [answer, undefined];
+      this.rates.record(answer, performance.now());
     }
     this.dispatchEvent(new Event("change"));
   }
 
-  /** The list comes from the store, so the last one stands during an outage. */
-  async refreshList() {
-    if (this.problem?.status === 401) return;
-    const secret = api.token.get();
-    const answer = await api.list().catch(() => undefined);
-    if (!answer || secret !== api.token.get()) return;
-    [this.listed, this.refused] = [answer.generators, answer.refused ?? []];
-    this.dispatchEvent(new Event("change"));
+  /** The node wants a token, and has not been given one that it knows. */
+  get isLockedOut() {
+    return this.problem?.status === 401;
   }
 
-  /**
-   * Every node that has reported, or the answering one alone while the store is down.
-   * @returns {api.NodeReport[]}
-   */
-  get nodes() {
-    if (!this.status) return [];
-    const { node: own, nodes } = this.status;
-    if (!nodes.length) return [{ ...own, address: this.#reports.find(({ node }) => node === own.node)?.address }];
-    // A node that crashed and came back leaves its old report behind for a while.
-    const live = new Set(nodes.filter((node) => !isSilent(node)).map(nameOf));
-    return nodes
-      .filter((node) => !isSilent(node) || !live.has(nameOf(node)))
-      .sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
-  }
-
-  get liveNodes() {
-    return this.nodes.filter((node) => !isSilent(node));
+  /** @param {ClusterAction} action */
+  may(action) {
+    return this.caller?.may.includes(action) ?? false;
   }
 
   /** @returns {Generator[]} */
   get generators() {
-    const inUse = (this.status?.node.generators ?? []).map(({ name, kind }) => ({ name, definition: { kind } }));
-    const nodes = this.liveNodes;
-    return (this.listed ?? inUse).map((/** @type {api.GeneratorInfo} */ { name, definition }) => ({
-      name,
-      definition,
-      kind: kindOf(definition),
-      states: nodes.flatMap((node) =>
-        node.generators.filter((state) => state.name === name).map((state) => ({ ...state, node })),
-      ),
+    const usages = new Map(this.figures?.generators.map((usage) => [usage.name, usage]));
+    return (this.caller?.generators ?? []).map((one, index) => ({
+      ...one, index, definition: this.#definitions.get(one.name), usage: usages.get(one.name),
     }));
+  }
+
+  get nodes() {
+    return (this.figures?.nodes ?? []).toSorted((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
   }
 }
 
-/** @typedef {api.GeneratorInfo & { kind: string, states: (api.GeneratorStatus & { node: api.NodeReport })[] }} Generator */
-
 /**
- * @param {() => Promise<void>} poll
+ * Polls now, and again after each pause while the tab is visible, until `signal` ends it.
+ * @param {() => Promise<unknown>} poll
  * @param {number} pauseMs
+ * @param {AbortSignal} signal
  */
-async function repeat(poll, pauseMs) {
+export async function repeat(poll, pauseMs, signal) {
+  if (signal.aborted) return;
   try {
     if (!document.hidden) await poll();
   } finally {
-    setTimeout(() => repeat(poll, pauseMs), pauseMs);
+    setTimeout(() => repeat(poll, pauseMs, signal), document.hidden ? FIGURES_EVERY_MS : pauseMs);
   }
 }
 
-/** @param {api.Definition} definition */
-export function kindOf(definition) {
-  return String(definition.kind === "sequence" ? (definition.order ?? "trend") : (definition.kind ?? "snowflake"));
-}
-
-/** @param {api.NodeReport} node */
+/** @param {NodeFigures} node */
 export function nameOf(node) {
   return node.address?.replace(/^\w+:\/\//, "") ?? node.node;
-}
-
-/** @param {api.NodeReport} node */
-export function isSilent(node) {
-  return (node.age_ms ?? 0) > SILENT_AFTER_MS;
-}
-
-/**
- * How long the worst placed node could go on without the store. Strict and dense generators keep no reserve.
- * @param {api.GeneratorStatus[]} states
- */
-export function secondsLeft(states) {
-  const reserves = states.filter(({ kind }) => kind === "snowflake" || kind === "trend");
-  const seconds = reserves.flatMap((state) => state.seconds_left ?? []);
-  return seconds.length ? Math.min(...seconds) : undefined;
 }

@@ -74,7 +74,8 @@ function isElement(node) {
  */
 function patchElement(present, next) {
   for (const name of present.getAttributeNames()) {
-    if (!next.hasAttribute(name)) present.removeAttribute(name);
+    // The reader, not the page, opens and closes a <details>.
+    if (!next.hasAttribute(name) && name !== "open") present.removeAttribute(name);
   }
   for (const { name, value } of next.attributes) {
     // The Content-Security-Policy refuses the attribute, but not the object model.

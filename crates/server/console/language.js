@@ -18,6 +18,14 @@ export function whole(value) {
   return Math.round(value).toLocaleString(language);
 }
 
+/**
+ * A rate, which reads as 0 only if it is.
+ * @param {number} rate
+ */
+export function perSecond(rate) {
+  return rate > 0 && rate < 0.5 ? "<1" : whole(rate);
+}
+
 /** @param {number} value */
 export function compact(value) {
   return value.toLocaleString(language, { notation: "compact", maximumSignificantDigits: 3 });

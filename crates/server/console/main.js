@@ -1,75 +1,97 @@
 // The frame around the pages, and the routing between them.
 
 import { token } from "./api.js";
-import { banners } from "./banners.js";
 import { Cluster } from "./cluster.js";
-import { createPage } from "./create.js";
-import { decoderPage } from "./decoder.js";
+import { createPage, forgetDraft } from "./create.js";
+import { decoderPage, mayDecode } from "./decoder.js";
 import { h, patch, svg } from "./dom.js";
+import { editPage } from "./edit.js";
 import { generatorPage } from "./generator.js";
+import { banners, verdict } from "./health.js";
 import { language, switchLanguage, words } from "./language.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
-import { pill } from "./parts.js";
+import { heading, muted } from "./parts.js";
+import { pathTo, route, takeNotice } from "./route.js";
 import { signInPage } from "./sign-in.js";
+import { storePage } from "./store.js";
 
-/** @import { Page } from "./parts.js" */
+/** @import { Page, PageMaker } from "./parts.js" */
 
 const THEME_KEY = "fahao.theme";
-const TABS = /** @type {const} */ (["generators", "nodes", "decode", "new"]);
-const PAGES = new Map(
-  /** @type {[string, (cluster: Cluster, query: URLSearchParams) => Page][]} */ ([
-    ["generator", generatorPage], ["nodes", nodesPage], ["decode", decoderPage], ["new", createPage],
-  ]),
-);
+const PAGES = new Map(Object.entries({
+  generator: generatorPage, edit: editPage, new: createPage, nodes: nodesPage, store: storePage, decode: decoderPage,
+}));
 
 const root = document.documentElement;
 const cluster = new Cluster();
-const [header, alerts, main] = [h("header"), h("div", { class: "banners", role: "alert" }), h("main", { tabindex: -1 })];
+const [header, alerts, main] = [h("header"), h("div", { class: "banners", role: "status" }), h("main", { tabindex: -1 })];
 /** @type {Page | undefined} */
 let page;
-let isSigningIn = false;
+let visit = new AbortController();
+/** The rights that the open page was made for. */
+let openedWith = "";
 
-function route() {
-  const [, path = "", query = ""] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
-  return { path, query: new URLSearchParams(query) };
+/** @type {PageMaker} */
+const loadingPage = () => ({ title: words.loading, element: h("p", {}, !cluster.problem && muted(words.loading)) });
+/** @type {PageMaker} */
+const issueOnlyPage = () => ({ title: words.token.issueOnly, element: heading(words.token.issueOnly, words.token.issueOnlyCure) });
+
+/** @returns {PageMaker} */
+function pageMaker() {
+  const { caller, isLockedOut } = cluster;
+  if (isLockedOut) return signInPage;
+  if (!caller) return loadingPage;
+  if (!caller.may.length) return caller.anonymous ? signInPage : issueOnlyPage;
+  return PAGES.get(route().path) ?? overviewPage;
 }
 
+const rights = () => JSON.stringify([cluster.isLockedOut, cluster.caller?.may]);
+
 function openPage() {
-  const { path, query } = route();
-  isSigningIn = cluster.problem?.status === 401;
-  page = isSigningIn ? signInPage(cluster) : (PAGES.get(path) ?? overviewPage)(cluster, query);
+  visit.abort();
+  visit = new AbortController();
+  document.querySelector("dialog")?.close();
+  openedWith = rights();
+  page = pageMaker()(cluster, route().query, visit.signal);
   root.lang = language;
   document.title = `${page.title} · fahao`;
-  main.replaceChildren(page.element);
+  const notice = h("div", { class: "stack notice", role: "status" });
+  main.replaceChildren(notice, page.element);
+  patch(notice, ...takeNotice());
   refresh();
-  main.querySelector("input[autofocus]")?.closest("label")?.control?.focus();
+  /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"))?.focus();
 }
 
 function refresh() {
-  if (isSigningIn !== (cluster.problem?.status === 401)) return openPage();
-  const troubles = banners(cluster);
-  patch(alerts, ...troubles);
-  patch(header, ...headerParts(troubles.length > 0 || cluster.liveNodes.length < cluster.nodes.length));
+  if (openedWith !== rights()) return openPage();
+  patch(alerts, ...banners(cluster));
+  patch(header, ...headerParts());
   page?.refresh?.();
 }
 
-/** @param {boolean} hasTrouble */
-function headerParts(hasTrouble) {
-  const current = TABS.find((tab) => tab === route().path) ?? TABS[0];
-  const { ok, trouble, unknown } = words.health;
-  const health = hasTrouble ? pill("warn", trouble) : pill("good", ok);
+function tabs() {
+  const isIn = !cluster.isLockedOut && !!cluster.caller?.may.length;
+  const isOpen = { generators: true, nodes: cluster.may("monitor"), store: cluster.may("monitor") || cluster.may("recover"), decode: mayDecode(cluster) };
+  const current = Object.hasOwn(isOpen, route().path) ? route().path : "generators";
+  return /** @type {const} */ (["generators", "nodes", "store", "decode"])
+    .filter((tab) => isIn && isOpen[tab])
+    .map((tab) => h("a", { href: pathTo(tab), "aria-current": tab === current && "page" }, words.nav[tab]));
+}
+
+function headerParts() {
   const halfMoon = svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" },
     svg("circle", { cx: 8, cy: 8, r: 6.5 }),
     svg("path", { d: "M8 1.5a6.5 6.5 0 0 1 0 13z" }));
+  const isSignedIn = !!token.get() && !!cluster.caller && !cluster.isLockedOut;
   return [
     h("button", { class: "skip", click: () => main.focus() }, words.skip),
-    h("a", { class: "brand", href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "fahao"),
-    h("nav", {}, ...TABS.map((tab) => h("a", { href: `#/${tab}`, "aria-current": tab === current && "page" }, words.nav[tab]))),
-    cluster.status && !cluster.problem ? health : pill("plain", unknown),
-    h("button", { class: "quiet", click: () => (switchLanguage(), openPage()) }, words.otherLanguage),
+    h("a", { class: "brand", href: "#/", "aria-label": "fahao" }, h("img", { src: "console/icon.svg", alt: "" }), h("span", {}, "fahao")),
+    h("nav", {}, ...tabs()),
+    h("div", { class: "verdict" }, cluster.may("monitor") && verdict(cluster)),
+    h("button", { class: "quiet", lang: language === "en" ? "zh-CN" : "en", click: () => (switchLanguage(), openPage()) }, words.otherLanguage),
     h("button", { class: "quiet", "aria-label": words.switchTheme, title: words.switchTheme, click: switchTheme }, halfMoon),
-    !!token.get() && h("button", { class: "quiet", click: () => cluster.useToken("") }, words.token.signOut),
+    isSignedIn && h("button", { class: "quiet", title: cluster.caller?.name, click: () => cluster.useToken("") }, words.token.signOut),
   ];
 }
 
@@ -82,7 +104,6 @@ function switchTheme() {
 root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 document.body.replaceChildren(header, alerts, main);
 cluster.addEventListener("change", refresh);
-cluster.addEventListener("token", openPage);
+cluster.addEventListener("token", () => (forgetDraft(), openPage()));
 addEventListener("hashchange", () => (main.focus({ preventScroll: true }), scrollTo(0, 0), openPage()));
-openPage();
-cluster.start();
+cluster.useToken(token.get());

@@ -1,59 +1,71 @@
 // The first page: the cluster at a glance, and every generator.
 
-import { colorOf, coverage, rateCard, sparkline } from "./charts.js";
-import { isSilent, nameOf, secondsLeft } from "./cluster.js";
+import { colorOf, rateCard, sparkline } from "./charts.js";
+import { nameOf } from "./cluster.js";
 import { h, patch } from "./dom.js";
-import { duration, offset, parseDuration, percent, whole, words } from "./language.js";
-import { nodeState } from "./nodes.js";
-import { generatorLink, heading, holding, kindTag, muted, reserve, table } from "./parts.js";
+import { capacity, nodeState, reserve, tiles, trafficTiles } from "./figures.js";
+import { duration, parseDuration, perSecond, whole, words } from "./language.js";
+import { generatorLink, heading, kindTag, muted, table } from "./parts.js";
+import { pathTo, remember } from "./route.js";
 
 /** @import { Cluster, Generator } from "./cluster.js" */
 
 const MAX_ROWS = 100;
 const MAX_BANDS = 12;
-const MAX_NODES = 4;
+const MAX_NODES = 5;
 
-/**
- * @param {Cluster} cluster
- * @returns {import("./parts.js").Page}
- */
-export function overviewPage(cluster) {
-  const [summary, rows] = [h("div", { class: "stack" }), h("section", { class: "card flush generators" })];
-  const { filter: label } = words.overview;
-  const filter = h("input", { type: "search", placeholder: label, "aria-label": label, input: refresh });
-  const create = h("a", { class: "button primary roomy", href: "#/new" }, words.nav.new);
+/** @type {Record<string, (generator: Generator) => number>} The lowest comes first, and names break a tie. */
+const SORTS = {
+  name: () => 0,
+  rate: ({ usage }) => -(usage ? usage.rate + usage.reserved_rate : -1),
+  left: ({ usage }) => usage?.seconds_left ?? Number.MAX_VALUE,
+  used: ({ usage }) => -(usage?.exhausted ? 2 : (usage?.share_used ?? -1)),
+};
 
-  function refresh() {
-    const generators = cluster.generators;
-    patch(summary, tiles(cluster, generators), h("div", { class: "split" }, traffic(cluster, generators), nodes(cluster)));
-    patch(rows, ...list(cluster, generators, filter.value.trim().toLowerCase()));
+/** @type {import("./parts.js").PageMaker} */
+export function overviewPage(cluster, query) {
+  const { overview } = words;
+  const isWatching = cluster.may("monitor");
+  const [summary, rows] = [h("div", { class: "stack" }), h("div", { class: isWatching && "generators" })];
+  const filter = h("input", { type: "search", placeholder: overview.filter, "aria-label": overview.filter, value: query.get("filter") ?? "", input });
+  const sort = h("select", { "aria-label": overview.sort, hidden: !isWatching, input },
+    ...Object.keys(SORTS).map((value) => h("option", { value, selected: value === query.get("sort") }, overview.sorts[value])));
+  const count = h("span", { class: "muted", role: "status" });
+
+  function input() {
+    remember({ filter: filter.value, sort: sort.selectedIndex ? sort.value : undefined });
+    refresh();
   }
 
-  const element = h("div", { class: "stack" }, heading(words.nav.generators, null, filter, create), summary, rows);
+  function refresh() {
+    const { generators } = cluster;
+    const [wanted, rank] = [filter.value.trim().toLowerCase(), SORTS[sort.value]];
+    const matches = generators.filter(({ name }) => name.toLowerCase().includes(wanted)).sort((a, b) => rank(a) - rank(b));
+    // The results then stand right under the filter, where a phone's keyboard leaves them in sight.
+    summary.hidden = !isWatching || !!wanted;
+    if (!summary.hidden) patch(summary, glance(cluster), h("div", { class: "split" }, traffic(cluster, generators), nodes(cluster)));
+    patch(count, overview.count(matches.length, generators.length));
+    patch(rows, ...list(cluster, matches));
+  }
+
+  const element = h("div", { class: "stack" },
+    heading(words.nav.generators, null, filter, cluster.may("create") && h("a", { class: "button primary", href: pathTo("new") }, words.nav.new)),
+    summary,
+    h("section", { class: "card flush" }, h("div", { class: "row bar" }, count, sort), rows));
   return { title: words.nav.generators, element, refresh };
 }
 
-/**
- * @param {Cluster} cluster
- * @param {Generator[]} generators
- */
-function tiles(cluster, generators) {
+/** @param {Cluster} cluster */
+function glance(cluster) {
   const { overview } = words;
-  const { status, liveNodes, rates } = cluster;
-  const states = generators.flatMap((generator) => generator.states);
-  const left = secondsLeft(states);
-  const shortest = left !== undefined && states.find((state) => secondsLeft([state]) === left);
-  const silent = cluster.nodes.filter(isSilent).length;
-  const reporting = silent ? overview.silent(whole(silent)) : overview.allReporting;
-  const offsets = liveNodes.map(({ clock }) => clock.witness_offset_ms ?? clock.offset_ms);
-  /** @type {(label: string, value: string, note: string) => HTMLElement} */
-  const tile = (label, value, note) =>
-    h("div", {}, h("dt", {}, label), h("dd", {}, status ? value : "–"), h("dd", { class: "muted" }, status && note));
-  return h("dl", { class: "card flush tiles" },
-    tile(overview.rate, whole(rates.latest(generators.map(({ name }) => name))), coverage(cluster)),
-    tile(overview.reserve, shortest ? duration(left) : "–", shortest ? overview.shortest(shortest.name) : overview.unused),
-    tile(overview.liveNodes, whole(liveNodes.length), status?.nodes.length ? reporting : overview.othersUnknown),
-    tile(overview.clock, offset(offsets.reduce((a, b) => (Math.abs(a) > Math.abs(b) ? a : b), 0)), overview.clockNote));
+  const { figures, nodes } = cluster;
+  const lost = nodes.filter(({ state }) => state === "silent" || state === "unreachable").length;
+  const left = figures?.seconds_left ?? undefined;
+  return tiles(cluster, [
+    ...trafficTiles(cluster, figures),
+    [overview.reserve, left === undefined ? "–" : duration(left), figures?.shortest ? overview.shortest(figures.shortest) : overview.noReserve],
+    [overview.liveNodes, whole(nodes.length - lost), lost ? overview.lost(lost) : overview.noneLost],
+  ]);
 }
 
 /**
@@ -61,56 +73,53 @@ function tiles(cluster, generators) {
  * @param {Generator[]} generators
  */
 function traffic(cluster, generators) {
-  const busy = generators
-    .map(({ name }, index) => ({ names: [name], color: colorOf(index) }))
-    .filter(({ names }) => cluster.rates.samples.some((sample) => sample.rates.get(names[0])));
-  const bands = busy.length > MAX_BANDS ? [{ names: busy.flatMap(({ names }) => names), color: colorOf(0) }] : busy;
-  return rateCard(cluster, bands);
+  const seen = new Set(cluster.rates.samples.flatMap(({ rates }) => [...rates.keys()]));
+  const busy = generators.filter(({ name }) => seen.has(name)).map(({ name, index }) => ({ names: [name], color: colorOf(index) }));
+  return rateCard(cluster, busy.length > MAX_BANDS ? [{ names: [...seen], color: colorOf(0) }] : busy, cluster.figures);
 }
 
 /** @param {Cluster} cluster */
-function nodes(cluster) {
-  const all = cluster.nodes;
-  const items = all.slice(0, MAX_NODES).map((node) => {
-    const held = node.generators.filter((state) => state.workers.length).slice(0, 1);
-    const owned = node.generators.filter((state) => state.owner).slice(0, 1);
-    return h("li", {},
-      h("div", { class: "row" }, h("span", { class: "name" }, nameOf(node)), nodeState(node)),
-      h("div", { class: "holdings" }, ...[...held, ...owned].map((state) => h("span", {}, muted(state.name), holding(state)))));
-  });
-  const link = h("a", { href: "#/nodes" }, all.length > MAX_NODES ? `${words.nav.nodes} (${all.length})` : words.nav.nodes);
-  return h("section", { class: "card" }, h("h2", {}, link), h("ul", { class: "node-list" }, ...items));
+function nodes({ nodes: all }) {
+  const items = all.slice(0, MAX_NODES).map((node) =>
+    h("li", { class: "row" },
+      h("div", {}, h("div", { class: "name" }, nameOf(node)), muted(node.rate === null ? words.nodes.notCounted : words.overview.perSecond(perSecond(node.rate)))),
+      nodeState(node)));
+  const link = h("a", { href: pathTo("nodes") }, all.length > MAX_NODES ? `${words.nav.nodes} (${all.length})` : words.nav.nodes);
+  return h("section", { class: "card roomy" }, h("h2", {}, link), h("ul", { class: "node-list" }, ...items));
 }
 
 /**
  * @param {Cluster} cluster
- * @param {Generator[]} generators
- * @param {string} filter
+ * @param {Generator[]} matches
  */
-function list({ rates, status, problem }, generators, filter) {
+function list(cluster, matches) {
   const { overview } = words;
-  const matches = [...generators.entries()].filter(([, { name }]) => name.toLowerCase().includes(filter));
-  if (!matches.length) return [h("p", { class: "empty" }, status || problem ? overview.none : words.loading)];
-  const rows = matches.slice(0, MAX_ROWS).map(([index, { name, kind, definition, states }]) => [
-    h("div", { class: "identity", "--color": colorOf(index) },
-      generatorLink(name),
-      h("code", { class: "muted" }, String(definition.format ?? ""))),
-    kindTag(kind),
-    whole(rates.latest([name])),
-    sparkline(rates.samples, name, colorOf(index)),
-    reserve(kind, secondsLeft(states), parseDuration(String(definition.outage_budget ?? "15m")) / 1000),
-    muted(capacity(states)),
+  if (!matches.length) return [h("p", { class: "empty" }, overview.none)];
+  const columns = cluster.may("monitor") ? [overview.rate, overview.lastMinute, overview.left, overview.capacity] : [];
+  const rows = matches.slice(0, MAX_ROWS).map((generator) => [
+    h("div", { class: "identity", "--color": colorOf(generator.index) },
+      generatorLink(generator.name),
+      h("code", { class: "muted" }, String(generator.definition?.format ?? ""))),
+    kindTag(generator.kind),
+    ...(cluster.figures ? usageCells(cluster, generator) : columns.map(() => muted("–"))),
   ]);
   return [
-    table([overview.name, overview.kind, overview.rate, overview.lastMinute, overview.left, overview.capacity], rows),
+    table(words.nav.generators, [overview.name, overview.kind, ...columns], rows),
     matches.length > MAX_ROWS && h("p", { class: "empty" }, overview.more(whole(matches.length - MAX_ROWS))),
   ];
 }
 
-/** @param {Generator["states"]} states */
-function capacity(states) {
-  const ends = states.find((state) => state.ends_ms)?.ends_ms;
-  if (ends) return words.overview.until(String(new Date(ends).getUTCFullYear() || "∞"));
-  const shares = states.flatMap((state) => state.share_used ?? []);
-  return shares.length ? words.overview.used(percent(Math.max(...shares))) : "–";
+/**
+ * @param {Cluster} cluster
+ * @param {Generator} generator
+ */
+function usageCells({ rates }, { name, kind, index, definition, usage }) {
+  const { byClients, clientCount } = words.overview;
+  const clients = usage?.reserved_rate ? byClients(perSecond(usage.reserved_rate)) : !!usage?.clients && clientCount(usage.clients);
+  return [
+    h("div", {}, h("b", {}, perSecond(usage?.rate ?? 0)), clients && h("small", {}, clients)),
+    sparkline(rates.samples, name, colorOf(index)),
+    usage?.exhausted ? capacity(usage) : reserve(kind, usage, parseDuration(String(definition?.outage_budget ?? "15m")) / 1000),
+    usage?.exhausted ? muted("–") : capacity(usage),
+  ];
 }

@@ -1,11 +1,16 @@
 // Pieces that several pages share.
 
 import { h } from "./dom.js";
-import { duration, words } from "./language.js";
+import { words } from "./language.js";
+import { pathTo } from "./route.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Definition, GeneratorStatus } from "./api.js" */
+/** @import { Definition } from "./replies.js" */
 /** @typedef {{ title: string, element: HTMLElement, refresh?: () => void }} Page */
+/**
+ * `signal` tells that the reader has left the page.
+ * @typedef {(cluster: import("./cluster.js").Cluster, query: URLSearchParams, signal: AbortSignal) => Page} PageMaker
+ */
 
 /**
  * @param {string} title
@@ -35,23 +40,31 @@ export function facts(pairs) {
 }
 
 /**
+ * It can take the focus, so that a keyboard can scroll one that does not fit.
+ * @param {string} label
  * @param {string[]} headers
  * @param {Child[][]} rows
  */
-export function table(headers, rows) {
+export function table(label, headers, rows) {
   const head = h("tr", {}, ...headers.map((header) => h("th", { scope: "col" }, header)));
   const body = rows.map((cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell))));
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, ...body)));
+  return h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label },
+    h("table", {}, h("thead", {}, head), h("tbody", {}, ...body)));
+}
+
+/**
+ * The page that stands in for one which the token may not use.
+ * @param {string} title
+ * @param {string} scope
+ * @returns {Page}
+ */
+export function notAllowed(title, scope) {
+  return { title, element: heading(title, words.token.lacks(scope)) };
 }
 
 /** @param {string} text */
 export function muted(text) {
   return h("span", { class: "muted" }, text);
-}
-
-/** @param {string} text */
-export function failure(text) {
-  return h("p", { class: "failure", role: "alert" }, text);
 }
 
 /**
@@ -68,36 +81,8 @@ export function kindTag(kind) {
 }
 
 /** @param {string} name */
-export function generatorPath(name) {
-  return `#/generator?${new URLSearchParams({ name })}`;
-}
-
-/** @param {string} name */
 export function generatorLink(name) {
-  return h("a", { class: "name", href: generatorPath(name) }, name);
-}
-
-/**
- * What would happen if the store went down now.
- * @param {string} kind
- * @param {number | undefined} seconds
- * @param {number} [budgetSeconds] Draws a meter that is full at this much.
- */
-export function reserve(kind, seconds, budgetSeconds) {
-  const { stops, stopsWithLease, unaffected, unused } = words.overview;
-  const fixed = { dense: stops, strict: stopsWithLease, uuid: unaffected, ulid: unaffected }[kind];
-  if (fixed || seconds === undefined) return muted(fixed ?? unused);
-  const meter = !!budgetSeconds && h("i", { class: "meter", "--share": Math.min(1, seconds / budgetSeconds) });
-  return h("span", { class: seconds < 20 ? "reserve low" : "reserve" }, meter, duration(seconds));
-}
-
-/**
- * The worker numbers or the lease that a node holds.
- * @param {GeneratorStatus} state
- */
-export function holding(state) {
-  const text = state.workers.length ? words.nodes.workers(state.workers.join(", ")) : state.owner && words.nodes.owner;
-  return text ? h("span", { class: "tag" }, text) : muted("–");
+  return h("a", { class: "name", href: pathTo("generator", { name }) }, name);
 }
 
 /**
