@@ -48,26 +48,45 @@ async function start(program, args, cwd, ready) {
 /**
  * @param {string} binary
  * @param {string} toml
+ * @param {{ folder?: string, httpPort?: number, respPort?: number }} [former] A node that has ended, whose place it takes.
  */
-export async function startNode(binary, toml) {
-  const folder = mkdtempSync(join(work, "node-"));
+export async function startNode(binary, toml, { folder = newFolder(), httpPort = 0, respPort = 0 } = {}) {
   writeFileSync(join(folder, "fahao.toml"), toml);
-  const flags = "serve --config fahao.toml --http 127.0.0.1:0 --resp 127.0.0.1:0 --threads 1 --log-format json";
+  const flags = `serve --config fahao.toml --http 127.0.0.1:${httpPort} --resp 127.0.0.1:${respPort} --threads 1 --log-format json`;
   const { child, line } = await start(binary, flags.split(" "), folder, /"message":"ready"/);
   const { http, resp } = JSON.parse(line);
   const url = `http://${http}`;
-  const call = async (path, options) => (await fetch(`${url}${path}`, options)).json();
-  return { child, url, respPort: Number(resp.split(":")[1]), call };
+  const call = async (path, method = "GET", body = undefined) => {
+    const headers = { "content-type": "application/json" };
+    return (await fetch(`${url}${path}`, { method, headers, body: JSON.stringify(body) })).json();
+  };
+  const issue = async (name, query = "") => (await call(`/v1/ids/${name}${query}`)).ids[0];
+  const define = (name, definition) => call(`/v1/generators/${name}`, "PUT", definition);
+  const [ownHttpPort, ownRespPort] = [http, resp].map((address) => Number(address.split(":")[1]));
+  return { child, folder, url, httpPort: ownHttpPort, respPort: ownRespPort, call, issue, define };
 }
 
-/** A store that a test can stop and wipe. */
-export async function startRedis() {
+export function newFolder() {
+  return mkdtempSync(join(work, "folder-"));
+}
+
+/** @param {...{ child: import("node:child_process").ChildProcess }} servers */
+export async function kill(...servers) {
+  await Promise.all(servers.map(({ child }) => child.kill("SIGKILL") && once(child, "exit")));
+}
+
+/**
+ * A store that a test can stop and wipe.
+ * @param {{ port: number }} [primary] Makes it a replica.
+ */
+export async function startRedis(primary) {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address();
   await once(probe.close(), "close");
-  const flags = `--bind 127.0.0.1 --port ${port} --appendonly yes --appendfsync always`;
-  const { child } = await start(onPath("redis-server"), flags.split(" "), mkdtempSync(join(work, "redis-")), /Ready to accept/);
+  const follow = primary ? ` --replicaof 127.0.0.1 ${primary.port}` : "";
+  const flags = `--bind 127.0.0.1 --port ${port} --appendonly yes --appendfsync always --repl-diskless-sync-delay 0${follow}`;
+  const { child } = await start(onPath("redis-server"), flags.split(" "), newFolder(), primary ? /AOF rewrite finished/ : /Ready to accept/);
   return { child, port, url: `redis://127.0.0.1:${port}` };
 }
 
