@@ -162,7 +162,7 @@ fn explain(failure: Failure) -> Error {
             // A newer server may have codes that this client does not know.
             let by_status =
                 if status.is_server_error() { ErrorKind::Unavailable } else { ErrorKind::InvalidRequest };
-            Error::new(ErrorKind::from_code(&problem.code).unwrap_or(by_status), problem.detail)
+            Error::because(ErrorKind::from_code(&problem.code).unwrap_or(by_status), problem.reason)
         }
     }
 }

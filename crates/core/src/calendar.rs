@@ -7,7 +7,7 @@ use crate::format::Printed;
 use crate::time::{Civil, DAY_MS, HOUR_MS};
 use crate::words::quoted;
 use crate::zone::Zone;
-use crate::{Date, Error, Reset, Result, format_duration};
+use crate::{Date, Error, Reset, Result, format_duration, reason};
 
 /// Where periods begin, if not at the calendar's own boundaries.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,21 +26,32 @@ impl PeriodStart {
             let number = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
             number(high).zip(number(low))
         };
-        let refuse = |wanted: &str| Error::invalid(format!("{} is not {wanted}", quoted(text)));
+
         match reset {
             Reset::Yearly => match pair('-') {
                 Some((1, 1)) => Ok(Self::Usual),
                 Some((month, day)) if Civil::date(2001, month, day).is_real() => Ok(Self::Day(month, day)),
-                _ => Err(refuse("a day of every year: write the month and day, such as \"04-01\"")),
+                _ => Err(Error::invalid(reason!(
+                    bad_day_of_year,
+                    "{text} is not a day of every year: write the month and day, such as \"04-01\"",
+                    text = quoted(text)
+                ))),
             },
             Reset::Daily => match pair(':') {
                 Some((0, 0)) => Ok(Self::Usual),
                 Some((hour @ ..24, minute @ ..60)) => {
                     Ok(Self::CutOff(i64::from(hour * 60 + minute) * 60_000))
                 }
-                _ => Err(refuse("a time of day: write the hour and minute, such as \"23:00\"")),
+                _ => Err(Error::invalid(reason!(
+                    bad_time_of_day,
+                    "{text} is not a time of day: write the hour and minute, such as \"23:00\"",
+                    text = quoted(text)
+                ))),
             },
-            _ => Err(Error::invalid("it moves the start of a year or a day: set `reset` to yearly or daily")),
+            _ => Err(Error::invalid(reason!(
+                period_start_needs_reset,
+                "it moves the start of a year or a day: set `reset` to yearly or daily"
+            ))),
         }
     }
 
@@ -118,17 +129,33 @@ impl Calendar {
         let today = self.date_at(now_ms);
         let refusal = match self.reset {
             Reset::Hourly => {
-                "a date does not name an hour, and this counter resets hourly; leave it out".into()
+                reason!(
+                    date_with_hourly,
+                    "a date does not name an hour, and this counter resets hourly; leave it out"
+                )
             }
             _ if date < earliest && backdate.is_zero() => {
-                format!("{date} is before today, {today}, and this generator was defined with no `backdate`")
+                reason!(
+                    date_before_today,
+                    "{date} is before today, {today}, and this generator was defined with no `backdate`",
+                    date,
+                    today
+                )
             }
-            _ if date < earliest => format!(
-                "{date} is further back than `backdate`, which is {}; give {earliest} or later",
-                format_duration(backdate)
+            _ if date < earliest => reason!(
+                date_too_early,
+                "{date} is further back than `backdate`, which is {backdate}; give {earliest} or later",
+                date,
+                backdate = format_duration(backdate),
+                earliest
             ),
             _ if date > today && (!self.resets() || self.period_on(date) > self.period_at(now_ms)) => {
-                format!("{date} is in a period that has not begun; today is {today}")
+                reason!(
+                    date_in_future,
+                    "{date} is in a period that has not begun; today is {today}",
+                    date,
+                    today
+                )
             }
             _ => return Ok(()),
         };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::{Civil, DAY_MS};
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, reason};
 
 /// A day of the calendar, in a generator's own time zone. It is read and printed as `2026-11-30`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,7 +41,11 @@ impl FromStr for Date {
             Some(Civil::date(part(4)?.into(), part(2)?, part(2)?)).filter(|date| date.is_real())
         };
         read().map(|date| Self::of_local(date.to_ms())).ok_or_else(|| {
-            Error::invalid(format!("{} is not a date: write YYYY-MM-DD, such as 2026-11-30", quoted(text)))
+            Error::invalid(reason!(
+                bad_date,
+                "{text} is not a date: write YYYY-MM-DD, such as 2026-11-30",
+                text = quoted(text)
+            ))
         })
     }
 }

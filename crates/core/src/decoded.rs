@@ -7,7 +7,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use crate::format::digits::write_decimal;
 use crate::pasted::rounding;
 use crate::time::write_time;
-use crate::{Layout, MAX_JS_INTEGER, format_time, write_ulid, write_uuid};
+use crate::{Layout, MAX_JS_INTEGER, Reason, format_time, write_ulid, write_uuid};
 
 /// An ID taken apart. It serializes as the HTTP API prints it, and `Display` gives a line for each part.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +120,12 @@ impl Decoded {
 
     /// Why the ID may not be the one that was issued: it looks rounded.
     pub fn warning(&self) -> Option<&'static str> {
+        self.warning_reason().map(|reason| reason.detail.as_str())
+    }
+
+    /// The same warning, with its code.
+    #[doc(hidden)]
+    pub fn warning_reason(&self) -> Option<&'static Reason> {
         match &self.id {
             Spelling::Unsigned(id) if id.is_multiple_of(100) => rounding(itoa::Buffer::new().format(*id)),
             Spelling::Text(id) => rounding(id),
@@ -183,6 +189,10 @@ impl Decoded {
             ["\",\"", name, "\":\"", text].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
         }
         out.push(b'"');
+        if let Some(reason) = self.warning_reason() {
+            out.extend_from_slice(b",\"warning_reason\":");
+            serde_json::to_writer(&mut *out, reason).expect("a reason holds only text");
+        }
         let mut has_fields = false;
         self.fields().for_each(|(name, value)| {
             out.extend_from_slice(if has_fields { b",\"" } else { b",\"fields\":{\"" });
@@ -226,6 +236,9 @@ impl Serialize for Decoded {
             map.serialize_entry("n", &n.to_string())?;
         }
         self.texts().try_for_each(|(name, text)| map.serialize_entry(name, text))?;
+        if let Some(reason) = self.warning_reason() {
+            map.serialize_entry("warning_reason", reason)?;
+        }
         if self.fields().next().is_some() {
             map.serialize_entry("fields", &Fields(self))?;
         }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::Reason;
+
 /// The result of any fahao call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -72,43 +74,58 @@ impl ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Arc<Inner>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 struct Inner {
     kind: ErrorKind,
-    detail: String,
+    reason: Reason,
     is_permanent: bool,
     source: Option<Error>,
+}
+
+/// The reason's code is left out, so that an error equals one that [`Error::new`] makes of its kind and words.
+impl PartialEq for Inner {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.reason.detail, self.is_permanent, &self.source)
+            == (other.kind, &other.reason.detail, other.is_permanent, &other.source)
+    }
 }
 
 impl Error {
     /// An error of the given kind.
     #[cold]
     pub fn new(kind: ErrorKind, detail: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, detail: detail.into(), is_permanent: false, source: None }))
+        Self::because(kind, detail.into())
+    }
+
+    /// An error of the given kind, whose words may have a code.
+    #[doc(hidden)]
+    #[cold]
+    pub fn because(kind: ErrorKind, reason: impl Into<Reason>) -> Self {
+        Self(Arc::new(Inner { kind, reason: reason.into(), is_permanent: false, source: None }))
     }
 
     /// An [`ErrorKind::InvalidRequest`].
     #[doc(hidden)]
-    pub fn invalid(detail: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidRequest, detail)
+    pub fn invalid(reason: impl Into<Reason>) -> Self {
+        Self::because(ErrorKind::InvalidRequest, reason)
     }
 
     /// An [`ErrorKind::Conflict`].
     #[doc(hidden)]
-    pub fn conflict(detail: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Conflict, detail)
+    pub fn conflict(reason: impl Into<Reason>) -> Self {
+        Self::because(ErrorKind::Conflict, reason)
     }
 
     /// An [`ErrorKind::Exhausted`].
     #[doc(hidden)]
-    pub fn exhausted(detail: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Exhausted, detail)
+    pub fn exhausted(reason: impl Into<Reason>) -> Self {
+        Self::because(ErrorKind::Exhausted, reason)
     }
 
     /// An [`ErrorKind::Unavailable`].
     #[doc(hidden)]
-    pub fn unavailable(detail: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unavailable, detail)
+    pub fn unavailable(reason: impl Into<Reason>) -> Self {
+        Self::because(ErrorKind::Unavailable, reason)
     }
 
     /// The same error, for a cause that waiting cannot cure.
@@ -135,7 +152,7 @@ impl Error {
     #[doc(hidden)]
     #[must_use]
     pub fn about(mut self, subject: impl fmt::Display) -> Self {
-        Arc::make_mut(&mut self.0).detail = format!("{subject}: {self}");
+        Arc::make_mut(&mut self.0).reason.detail = format!("{subject}: {self}");
         self
     }
 
@@ -146,7 +163,13 @@ impl Error {
 
     /// The cause and the cure, in words.
     pub fn detail(&self) -> &str {
-        &self.0.detail
+        &self.0.reason.detail
+    }
+
+    /// The same words, with their code and parameters.
+    #[doc(hidden)]
+    pub fn reason(&self) -> &Reason {
+        &self.0.reason
     }
 
     /// Whether the same call may succeed later with nobody's help. It cannot after a refused login to the store,

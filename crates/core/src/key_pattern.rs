@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::str::FromStr;
 
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Reason, Result, reason};
 
 const MAX_BYTES: usize = 256;
 
@@ -18,7 +18,8 @@ pub struct KeyPattern {
 impl KeyPattern {
     /// Reads a pattern of 1 to 256 bytes.
     pub fn parse(text: &str) -> Result<Self> {
-        let refuse = |why: &str| Error::invalid(format!("{} is not a key pattern: {why}", quoted(text)));
+        let refuse =
+            |why: Reason| Error::invalid(why).about(format_args!("{} is not a key pattern", quoted(text)));
         let mut pieces = Vec::new();
         let mut piece = Vec::new();
         let mut bytes = text.bytes();
@@ -27,18 +28,23 @@ impl KeyPattern {
             match byte {
                 b'*' if piece.is_empty() && !pieces.is_empty() => {}
                 b'*' => pieces.push(std::mem::take(&mut piece)),
-                b'\\' => {
-                    piece.push(escaped(&mut bytes).ok_or_else(|| refuse(r"the escapes are \xNN, \* and \\"))?)
-                }
+                b'\\' => piece
+                    .push(escaped(&mut bytes).ok_or_else(|| {
+                        refuse(reason!(pattern_escape, r"the escapes are \xNN, \* and \\"))
+                    })?),
                 _ => piece.push(byte),
             }
             length += 1;
             if length > MAX_BYTES {
-                return Err(refuse("the limit is 256 bytes"));
+                return Err(refuse(reason!(
+                    pattern_too_long,
+                    "the limit is {limit} bytes",
+                    limit = MAX_BYTES
+                )));
             }
         }
         if length == 0 {
-            return Err(refuse("write one such as \"order:*\""));
+            return Err(refuse(reason!(pattern_empty, "write one such as \"order:*\"")));
         }
         pieces.push(piece);
         Ok(Self { pieces })

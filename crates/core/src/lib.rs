@@ -27,6 +27,7 @@ mod format;
 mod key_pattern;
 mod layout;
 mod pasted;
+mod reason;
 mod scramble;
 mod source;
 mod spec;
@@ -51,6 +52,8 @@ pub use format::digits::write_decimals;
 pub use key_pattern::KeyPattern;
 pub use layout::{ExplainedField, Explanation, Layout, plausible_presets, preset_names};
 pub use pasted::{clean_id, parse_id, tidy_id};
+#[doc(hidden)]
+pub use reason::Reason;
 pub use scramble::{fingerprint, parse_key};
 pub use source::{Source, System};
 pub use spec::{Keyed, Kind, SequenceSpec, SnowflakeSpec, Spec};

@@ -1,7 +1,9 @@
 //! IDs as people paste them.
 
+use std::sync::LazyLock;
+
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Reason, Result, reason};
 
 /// Strips the spaces, line ends, quotes and byte order mark around an ID. No format prints any of them.
 pub fn clean_id(text: &str) -> &str {
@@ -41,7 +43,19 @@ pub(crate) fn forgiving<T>(text: &str, read: impl Fn(&str) -> Result<T>) -> Resu
 
 /// Why a long decimal ID looks as if it has been through a floating-point number. About one true ID in a hundred
 /// does at most, so this is only a warning.
-pub(crate) fn rounding(id: &str) -> Option<&'static str> {
+pub(crate) fn rounding(id: &str) -> Option<&'static Reason> {
+    static BY_SPREADSHEET: LazyLock<Reason> = LazyLock::new(|| {
+        reason!(
+            maybe_rounded_by_spreadsheet,
+            "it may have been rounded to 15 digits by a spreadsheet; if so, its low parts are wrong"
+        )
+    });
+    static BY_DOUBLE: LazyLock<Reason> = LazyLock::new(|| {
+        reason!(
+            maybe_rounded_by_double,
+            "it may have been rounded by JavaScript or a JSON parser; if so, its low parts are wrong"
+        )
+    });
     const SPREADSHEET_DIGITS: usize = 15;
     if id.len() < SPREADSHEET_DIGITS + 2
         || !id.ends_with("00")
@@ -53,13 +67,10 @@ pub(crate) fn rounding(id: &str) -> Option<&'static str> {
         return None;
     }
     if id.trim_matches('0').len() <= SPREADSHEET_DIGITS {
-        return Some(
-            "it may have been rounded to 15 digits by a spreadsheet; if so, its low parts are wrong",
-        );
+        return Some(&*BY_SPREADSHEET);
     }
     let is_double = id.parse::<f64>().is_ok_and(|double| double.to_string() == id);
-    is_double
-        .then_some("it may have been rounded by JavaScript or a JSON parser; if so, its low parts are wrong")
+    is_double.then_some(&*BY_DOUBLE)
 }
 
 /// Reads a pasted decimal ID. A negative one, from a generator that overflowed, gives its 64 bits.
@@ -77,7 +88,11 @@ fn read_decimal(text: &str) -> Result<u64> {
         return Ok(id);
     }
     check_not_rounded(text)?;
-    Err(Error::invalid(format!("{} is not an ID: expected a whole number of at most 64 bits", quoted(text))))
+    Err(Error::invalid(reason!(
+        not_an_integer_id,
+        "{text} is not an ID: expected a whole number of at most 64 bits",
+        text = quoted(text)
+    )))
 }
 
 /// Refuses a number in scientific notation, such as `1.72E+18`.
@@ -86,10 +101,11 @@ pub(crate) fn check_not_rounded(text: &str) -> Result<()> {
         mantissa.replace(',', ".").parse::<f64>().is_ok() && exponent.parse::<u8>().is_ok()
     });
     if is_rounded {
-        return Err(Error::invalid(format!(
-            "{} was rounded by a spreadsheet, and its last digits are lost: \
+        return Err(Error::invalid(reason!(
+            id_rounded,
+            "{text} was rounded by a spreadsheet, and its last digits are lost: \
              export it again with the column formatted as text",
-            quoted(text)
+            text = quoted(text)
         )));
     }
     Ok(())

@@ -6,7 +6,7 @@ use aes::Aes256Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 
 use crate::ff1::{Ff1, Tweak};
-use crate::{Error, Result, clean_id};
+use crate::{Error, Result, clean_id, reason};
 
 pub(crate) const MIN_DOMAIN: u64 = 1_000_000;
 pub(crate) const MIN_TAIL_BITS: u32 = 20;
@@ -88,7 +88,11 @@ pub fn parse_key(file_text: &str) -> Result<[u8; 32]> {
     let symbols = text.strip_prefix("0x").unwrap_or(text).chars().filter(|c| !c.is_whitespace());
     let digits: Option<Vec<u32>> = symbols.take(65).map(|c| c.to_digit(16)).collect();
     let digits = digits.filter(|digits| digits.len() == 64).ok_or_else(|| {
-        Error::invalid("a scrambling key is exactly 64 hex digits: make one with `openssl rand -hex 32`")
+        Error::invalid(reason!(
+            bad_scramble_key,
+            [scramble_key_file],
+            "a scrambling key is exactly 64 hex digits: make one with `openssl rand -hex 32`"
+        ))
     })?;
     Ok(std::array::from_fn(|index| (digits[2 * index] * 16 + digits[2 * index + 1]) as u8))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::words::word_enum;
-use crate::{Error, Result, address};
+use crate::{Error, Result, address, reason};
 
 const MAX_URL_BYTES: usize = 2048;
 const MAX_KEY_BYTES: usize = 256;
@@ -54,24 +54,34 @@ impl Source {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        address::native(&self.url).map_err(|error| Error::invalid(format!("`url` is wrong: {error}")))?;
+        address::native(&self.url).map_err(|error| {
+            Error::invalid(reason!(bad_source_url, "`url` is wrong: {cause}", cause = error))
+        })?;
         if !self.url.contains("://") || self.url.len() > MAX_URL_BYTES {
-            return Err(Error::invalid(format!(
-                "`url` must be an address such as mysql://user:password@host/database, of at most {MAX_URL_BYTES} bytes"
+            return Err(Error::invalid(reason!(
+                source_url_incomplete,
+                "`url` must be an address such as mysql://user:password@host/database, of at most {limit} bytes",
+                limit = MAX_URL_BYTES
             )));
         }
         if self.key.is_empty() || self.key.len() > MAX_KEY_BYTES {
-            return Err(Error::invalid(format!("`key` must name the counter in 1 to {MAX_KEY_BYTES} bytes")));
+            return Err(Error::invalid(reason!(
+                bad_source_key,
+                "`key` must name the counter in 1 to {limit} bytes",
+                limit = MAX_KEY_BYTES
+            )));
         }
         let is_word =
             |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         match &self.table {
             Some(_) if self.system == System::Redis => {
-                Err(Error::invalid("Redis has no `table`: leave it out"))
+                Err(Error::invalid(reason!(redis_has_no_table, "Redis has no `table`: leave it out")))
             }
             Some(table) if table.len() > MAX_TABLE_BYTES || !table.splitn(2, '.').all(is_word) => {
-                Err(Error::invalid(format!(
-                    "`table` must be NAME or SCHEMA.NAME, in at most {MAX_TABLE_BYTES} letters, digits and _"
+                Err(Error::invalid(reason!(
+                    bad_source_table,
+                    "`table` must be NAME or SCHEMA.NAME, in at most {limit} letters, digits and _",
+                    limit = MAX_TABLE_BYTES
                 )))
             }
             _ => Ok(()),

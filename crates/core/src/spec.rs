@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::format::Format;
 use crate::{
     Calendar, Decoded, Definition, Error, KeyPattern, Layout, Order, Reset, Result, SUCCESSOR, Scramble,
-    Source, WorkerSet,
+    Source, WorkerSet, reason,
 };
 
 const EDITABLE: [&str; 8] = [
@@ -36,6 +36,8 @@ pub struct Spec {
     pub scramble: Scramble,
     /// The file that holds the scrambling key, if the store does not.
     pub scramble_key_file: Option<PathBuf>,
+    /// Whether its author wrote a `timezone`. The pinned definition always has one.
+    pub(crate) is_zone_given: bool,
     pub(crate) printing: Printing,
     pub(crate) definition: Arc<Definition>,
 }
@@ -220,17 +222,28 @@ impl Spec {
                 "increment" => {
                     let steps = self.definition.increment.zip(new.definition.increment);
                     if !steps.is_some_and(|(was, now)| now.is_multiple_of(was)) {
-                        return Err(Error::conflict(format!(
+                        return Err(Error::conflict(reason!(
+                            increment_not_multiple,
+                            [increment],
                             "`increment` is {was} and can only become a multiple of that, not {now}: \
-                             choose a multiple, or {SUCCESSOR}"
+                             choose a multiple, or {SUCCESSOR}",
+                            was,
+                            now
                         )));
                     }
                 }
                 _ => {
-                    return Err(Error::conflict(format!(
-                        "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: \
-                         keep it, or {SUCCESSOR}"
-                    )));
+                    return Err(Error::conflict(
+                        reason!(
+                            key_frozen,
+                            "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: \
+                         keep it, or {SUCCESSOR}",
+                            key,
+                            was,
+                            now
+                        )
+                        .at(key),
+                    ));
                 }
             }
         }
@@ -245,10 +258,8 @@ impl Spec {
             (Kind::Sequence(was), Kind::Sequence(now)) if now.increment != was.increment => "increment",
             _ => return Ok(()),
         };
-        Err(Error::conflict(format!(
-            "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
-             repeat IDs: first move the key to a `scramble_key_file` that both sites share, with `fahao export-key`"
-        )))
+        Err(Error::conflict(reason!(narrowing_needs_key_file, "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
+             repeat IDs: first move the key to a `scramble_key_file` that both sites share, with `fahao export-key`", key).at(key)))
     }
 }
 
@@ -265,20 +276,32 @@ fn shown(entries: &[(&str, Value)], key: &str) -> String {
 fn check_source_edit(was: Option<&Source>, now: Option<&Source>) -> Result<()> {
     let refusal = match (was, now) {
         (Some(was), Some(now)) if *now == was.redacted() => {
-            "`source` has *** for its password: give the real one"
+            reason!(source_password_hidden, [source], "`source` has *** for its password: give the real one")
         }
         (Some(was), Some(now))
             if (was.system, &was.key, &was.table) == (now.system, &now.key, &now.table) =>
         {
             return Ok(());
         }
-        (Some(_), Some(_)) => "`source` is frozen but for its `url`: keep its `type`, `key` and `table`",
+        (Some(_), Some(_)) => reason!(
+            source_frozen,
+            [source],
+            "`source` is frozen but for its `url`: keep its `type`, `key` and `table`"
+        ),
         (Some(_), None) => {
-            "`source` cannot be removed by an edit: run `fahao detach`, which fences the old counter"
+            reason!(
+                source_not_removable,
+                [source],
+                "`source` cannot be removed by an edit: run `fahao detach`, which fences the old counter"
+            )
         }
         (None, _) => {
-            "`source` cannot be added to a generator that counts by itself: remove it; `fahao import \
+            reason!(
+                source_not_addable,
+                [source],
+                "`source` cannot be added to a generator that counts by itself: remove it; `fahao import \
              --take-over` raises a generator above such a counter"
+            )
         }
     };
     Err(Error::conflict(refusal))

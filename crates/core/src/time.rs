@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::format::digits::write_decimal;
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, reason};
 
 pub(crate) const DAY_MS: i64 = 86_400_000;
 pub(crate) const HOUR_MS: i64 = 3_600_000;
@@ -32,9 +32,10 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
         }
     };
     read().map(Duration::from_millis).ok_or_else(|| {
-        Error::invalid(format!(
-            "{} is not a duration: write a whole number and a unit (ms, s, m, h or d), such as \"15m\"",
-            quoted(text)
+        Error::invalid(reason!(
+            bad_duration,
+            "{text} is not a duration: write a whole number and a unit (ms, s, m, h or d), such as \"15m\"",
+            text = quoted(text)
         ))
     })
 }
@@ -63,10 +64,7 @@ pub fn parse_time(text: &str) -> Result<i64> {
         _ => text.parse(),
     };
     parsed.map(|instant| instant.as_millisecond()).map_err(|_| {
-        Error::invalid(format!(
-            "{} is not a time: write RFC 3339 with an offset, such as 2026-01-01T00:00:00Z, or Unix milliseconds",
-            quoted(text)
-        ))
+        Error::invalid(reason!(bad_time, "{text} is not a time: write RFC 3339 with an offset, such as 2026-01-01T00:00:00Z, or Unix milliseconds", text = quoted(text)))
     })
 }
 

@@ -3,7 +3,7 @@
 use crate::format::digits::{Alphabet, CROCKFORD, crockford};
 use crate::pasted::forgiving;
 use crate::words::quoted;
-use crate::{Decoded, Error, Result};
+use crate::{Decoded, Error, Result, reason};
 
 const HYPHENS: [usize; 4] = [8, 13, 18, 23];
 
@@ -38,13 +38,18 @@ pub(crate) fn write_type_id(prefix: &str, uuid: u128, out: &mut Vec<u8>) {
 
 pub(crate) fn check_prefix(prefix: &str, is_version_7: bool) -> Result<()> {
     if !is_version_7 {
-        return Err(Error::invalid("a TypeID is a UUID of version 7: remove `version`"));
+        return Err(Error::invalid(reason!(
+            prefix_needs_version_7,
+            [version],
+            "a TypeID is a UUID of version 7: remove `version`"
+        )));
     }
     let is_word = prefix.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     if !is_word || prefix.len() > 63 || prefix.starts_with('_') || prefix.ends_with('_') {
-        return Err(Error::invalid(format!(
-            "{} is not a TypeID's prefix: use up to 63 of a to z, with _ only between them, such as \"user\"",
-            quoted(prefix)
+        return Err(Error::invalid(reason!(
+            bad_prefix,
+            "{text} is not a TypeID's prefix: use up to 63 of a to z, with _ only between them, such as \"user\"",
+            text = quoted(prefix)
         )));
     }
     Ok(())
@@ -63,9 +68,10 @@ fn read_uuid(text: &str) -> Result<Decoded> {
         |uuid: u128, (_, &byte): (usize, &u8)| Some(uuid << 4 | u128::from(char::from(byte).to_digit(16)?));
     let uuid = (hyphenated || bare.len() == 32).then(|| digits.try_fold(0, digit)).flatten();
     uuid.map(Decoded::uuid).ok_or_else(|| {
-        Error::invalid(format!(
-            "{} is not a UUID: expected 32 hex digits, in groups of 8-4-4-4-12",
-            quoted(text)
+        Error::invalid(reason!(
+            not_a_uuid,
+            "{text} is not a UUID: expected 32 hex digits, in groups of 8-4-4-4-12",
+            text = quoted(text)
         ))
     })
 }
@@ -88,13 +94,24 @@ pub fn decode_type_id(text: &str) -> Result<Decoded> {
 }
 
 fn read_base32(text: &str, what: &str) -> Result<u128> {
-    let refuse = |why: &str| Error::invalid(format!("{} is not a {what}: {why}", quoted(text)));
     let symbols = || crockford(text.as_bytes());
     let digit = |bits: u128, byte: u8| Some(bits << 5 | u128::from(Alphabet::Base32.value(byte)?));
     let bits = (symbols().count() == 26).then(|| symbols().try_fold(0, digit)).flatten();
-    let bits = bits.ok_or_else(|| refuse("expected 26 digits and letters, without U"))?;
+    let bits = bits.ok_or_else(|| {
+        Error::invalid(reason!(
+            not_base32,
+            "{text} is not a {what}: expected 26 digits and letters, without U",
+            text = quoted(text),
+            what
+        ))
+    })?;
     if symbols().next() > Some(b'7') {
-        return Err(refuse("it overflows 128 bits, since its first character is above 7"));
+        return Err(Error::invalid(reason!(
+            base32_overflows,
+            "{text} is not a {what}: it overflows 128 bits, since its first character is above 7",
+            text = quoted(text),
+            what
+        )));
     }
     Ok(bits)
 }

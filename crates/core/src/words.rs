@@ -1,6 +1,6 @@
 //! Names, and the wording of errors about them.
 
-use crate::{Error, Result};
+use crate::{Error, Result, reason};
 
 const MAX_NAME_LEN: usize = 128;
 const MAX_QUOTED_CHARS: usize = 64;
@@ -9,13 +9,19 @@ const MAX_QUOTED_CHARS: usize = 64;
 pub fn check_name(name: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
     if name.is_empty() || name.len() > MAX_NAME_LEN || !name.bytes().all(allowed) {
-        return Err(Error::invalid(format!(
-            "{} is not a generator name: use 1 to {MAX_NAME_LEN} ASCII letters, digits and _ - . :",
-            quoted(name)
+        return Err(Error::invalid(reason!(
+            bad_name,
+            "{text} is not a generator name: use 1 to {limit} ASCII letters, digits and _ - . :",
+            text = quoted(name),
+            limit = MAX_NAME_LEN
         )));
     }
     if name == "." || name == ".." {
-        return Err(Error::invalid(format!("{name:?} cannot stand in a URL path: choose another name")));
+        return Err(Error::invalid(reason!(
+            name_is_dots,
+            "{name:?} cannot stand in a URL path: choose another name",
+            name
+        )));
     }
     Ok(())
 }
@@ -46,17 +52,21 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// The error for a word that is none of `known`.
 pub(crate) fn unknown(what: &str, word: &str, known: &[&str]) -> Error {
-    let cure = match nearest(word, known) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if known.is_empty() => "there are none here, so leave it out".to_owned(),
-        None => format!("use one of {}", known.join(", ")),
-    };
-    Error::invalid(format!("unknown {what} {}: {cure}", quoted(word)))
+    let text = quoted(word);
+    Error::invalid(match nearest(word, known) {
+        Some(near) => reason!(misspelt_word, "unknown {what} {text}: did you mean `{near}`?", text, near),
+        None if known.is_empty() => {
+            reason!(needless_word, "unknown {what} {text}: there are none here, so leave it out", text)
+        }
+        None => {
+            reason!(unknown_word, "unknown {what} {text}: use one of {known}", text, known = known.join(", "))
+        }
+    })
 }
 
 /// Names the definition key that an error is about.
 pub(crate) fn about(key: &str) -> impl Fn(Error) -> Error {
-    move |error| Error::new(error.kind(), format!("`{key}`: {error}"))
+    move |error| Error::because(error.kind(), error.reason().clone().at(key)).about(format_args!("`{key}`"))
 }
 
 /// Declares an enum whose values are written as fixed words.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, reason};
 
 const MAX_RANGES: usize = 1024;
 
@@ -67,8 +67,10 @@ impl FromStr for WorkerSet {
 
     fn from_str(text: &str) -> Result<Self> {
         if text.split(',').count() > MAX_RANGES {
-            return Err(Error::invalid(format!(
-                "a set of workers has at most {MAX_RANGES} parts: use ranges"
+            return Err(Error::invalid(reason!(
+                too_many_worker_ranges,
+                "a set of workers has at most {limit} parts: use ranges",
+                limit = MAX_RANGES
             )));
         }
         let range = |part: &str| {
@@ -77,10 +79,7 @@ impl FromStr for WorkerSet {
                 .filter(|(low, high)| low <= high)
         };
         let mut ranges: Vec<_> = text.split(',').map(range).collect::<Option<_>>().ok_or_else(|| {
-            Error::invalid(format!(
-                "{} is not a set of workers: write numbers and rising ranges, such as \"512-1023\" or \"3,7,9\"",
-                quoted(text)
-            ))
+            Error::invalid(reason!(bad_workers, "{text} is not a set of workers: write numbers and rising ranges, such as \"512-1023\" or \"3,7,9\"", text = quoted(text)))
         })?;
         ranges.sort_unstable();
         ranges.dedup_by(|next, kept| {

@@ -5,7 +5,7 @@ use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
 use crate::time::{Civil, DAY_MS};
 use crate::words::quoted;
-use crate::{Date, Error, Result, parse_time};
+use crate::{Date, Error, Result, parse_time, reason};
 
 /// 2026-01-01. No generator issued before it, so earlier changes of a zone's offset do not count.
 pub(crate) const STEADY_FROM_MS: i64 = 1_767_225_600_000;
@@ -37,10 +37,7 @@ impl Zone {
         let named = || database.get(text).ok().filter(|zone| zone.iana_name().is_some());
         parse_offset(text).map(TimeZone::fixed).or_else(named).map(Self).ok_or_else(|| {
             let example = meant(text, &database).unwrap_or("Asia/Shanghai".into());
-            Error::invalid(format!(
-                "unknown time zone {}: use UTC, an IANA name such as {example}, or an offset such as +08:00",
-                quoted(text)
-            ))
+            Error::invalid(reason!(unknown_zone, "unknown time zone {text}: use UTC, an IANA name such as {example}, or an offset such as +08:00", text = quoted(text), example))
         })
     }
 

@@ -1,5 +1,6 @@
 //! Callers' text: reading numbers from it, and quoting it back.
 
+use fahao_core::reason;
 use fahao_engine::MAX_COUNT;
 
 /// A caller's text, cut short and escaped, for use in a message.
@@ -14,7 +15,11 @@ pub(crate) fn whole_number(what: &str, text: &[u8]) -> fahao_core::Result<u64> {
     let digit =
         |sum: u64, &byte: &u8| sum.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?.into());
     text.iter().try_fold(0, digit).filter(|_| !text.is_empty()).ok_or_else(|| {
-        fahao_core::Error::invalid(format!("{what} must be a whole number below 2^64, not {}", quoted(text)))
+        fahao_core::Error::invalid(reason!(
+            not_a_whole_number,
+            "{what} must be a whole number below 2^64, not {text}",
+            text = quoted(text)
+        ))
     })
 }
 
@@ -22,9 +27,11 @@ pub(crate) fn whole_number(what: &str, text: &[u8]) -> fahao_core::Result<u64> {
 pub(crate) fn id_count(what: &str, text: &[u8]) -> fahao_core::Result<u32> {
     match whole_number(what, text).map(u32::try_from) {
         Ok(Ok(count @ 1..=MAX_COUNT)) => Ok(count),
-        _ => Err(fahao_core::Error::invalid(format!(
-            "{what} must be from 1 to {MAX_COUNT}, not {}",
-            quoted(text)
+        _ => Err(fahao_core::Error::invalid(reason!(
+            bad_count,
+            "{what} must be from 1 to {limit}, not {text}",
+            limit = MAX_COUNT,
+            text = quoted(text)
         ))),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Change, Definition, Error, Explanation, Result};
+use fahao_core::{Change, Definition, Error, Explanation, Reason, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -62,6 +62,9 @@ pub struct Described {
     /// Of an edit or a plan: what is valid, and probably not meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warnings: Option<Vec<String>>,
+    /// The same, with their codes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning_reasons: Option<Vec<Reason>>,
 }
 
 /// The reply to `GET /v1/generators`.
@@ -88,6 +91,9 @@ pub struct Refused {
     pub name: String,
     /// The cause and the cure.
     pub refusal: String,
+    /// The same, with its code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal_reason: Option<Reason>,
 }
 
 /// The reply to `POST /v1/preview`.
@@ -104,6 +110,9 @@ pub struct Preview {
     /// What is valid, and probably not meant.
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// The same, with their codes.
+    #[serde(default)]
+    pub warning_reasons: Vec<Reason>,
 }
 
 /// The body of `POST /v1/generators/{name}/advance`: either `above`, or the floors of many keys.
@@ -135,6 +144,9 @@ pub struct Advanced {
     /// Why the floor may not do what the caller expects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The same, with its code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning_reason: Option<Reason>,
 }
 
 /// The reply to `POST /v1/generators/{name}/detach`.

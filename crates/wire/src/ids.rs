@@ -117,6 +117,9 @@ pub struct Decoded {
     /// Why the ID may not be the one that was issued.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The same, with its code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning_reason: Option<fahao_core::Reason>,
     /// A snowflake's fields, or a UUID's version.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub fields: Fields,
@@ -135,6 +138,7 @@ impl From<&fahao_core::Decoded> for Decoded {
             period: decoded.period().map(String::from),
             key: decoded.key().map(String::from),
             warning: decoded.warning().map(String::from),
+            warning_reason: decoded.warning_reason().cloned(),
             fields: Fields(decoded.fields().map(|(name, value)| (name.to_owned(), value)).collect()),
             holder: None,
         }

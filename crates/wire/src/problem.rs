@@ -1,3 +1,4 @@
+use fahao_core::Reason;
 use serde::{Deserialize, Serialize};
 
 /// An error, as an RFC 9457 problem document. A reader needs only `code` and `detail`.
@@ -5,8 +6,9 @@ use serde::{Deserialize, Serialize};
 pub struct Problem {
     /// What [`ErrorKind::code`](fahao_core::ErrorKind::code) gives, or a newer server's code.
     pub code: String,
-    /// The cause and the cure.
-    pub detail: String,
+    /// The cause and the cure as `detail`, beside what a page needs to say them in another language.
+    #[serde(flatten)]
+    pub reason: Reason,
     /// The HTTP status.
     #[serde(default)]
     pub status: u16,

@@ -2,4 +2,5 @@
 
 mod configuration;
 mod definitions;
+mod reasons;
 mod simulation;

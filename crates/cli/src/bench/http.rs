@@ -49,7 +49,8 @@ impl Connection for Http {
             Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?.to_bytes();
         if !head.status.is_success() {
             let problem = serde_json::from_slice::<Problem>(&body);
-            return run.refused(&problem.map_or_else(|_| head.status.to_string(), |problem| problem.detail));
+            return run
+                .refused(&problem.map_or_else(|_| head.status.to_string(), |problem| problem.reason.detail));
         }
         body.trim_ascii().split(|&byte| byte == b'\n').for_each(|id| run.issued(calls.start, id));
         Ok(())

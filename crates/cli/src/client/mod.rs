@@ -143,12 +143,14 @@ fn explain(failure: Failure, node: &Address) -> anyhow::Error {
         Failure::NotFahao(status) => {
             anyhow!("{node} answered {status}, and not as fahao does; check --server")
         }
-        Failure::Refused(_, Problem { code, detail, .. }) => match ErrorKind::from_code(&code) {
-            Some(ErrorKind::Unauthenticated) => {
-                anyhow!("{node} needs a valid token: give --token, or set FAHAO_TOKEN")
+        Failure::Refused(_, Problem { code, reason: fahao_core::Reason { detail, .. }, .. }) => {
+            match ErrorKind::from_code(&code) {
+                Some(ErrorKind::Unauthenticated) => {
+                    anyhow!("{node} needs a valid token: give --token, or set FAHAO_TOKEN")
+                }
+                Some(kind) => Error::new(kind, detail).into(),
+                None => anyhow!(detail),
             }
-            Some(kind) => Error::new(kind, detail).into(),
-            None => anyhow!(detail),
-        },
+        }
     }
 }

@@ -60,7 +60,7 @@ impl List {
                 }
             }
         }
-        for Refused { name, refusal } in refused {
+        for Refused { name, refusal, .. } in refused {
             reasons.push(format!("the node refuses \"{name}\": {refusal}"));
             rows.push([name, "?".into(), "refused by the node".into(), String::new()]);
         }

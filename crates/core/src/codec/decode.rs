@@ -7,7 +7,7 @@ use crate::time::Civil;
 use crate::words::quoted;
 use crate::{
     Decoded, Error, Kind, Reset, Result, Scramble, SequenceSpec, SnowflakeSpec, decode_type_id, decode_ulid,
-    decode_uuid, parse_id,
+    decode_uuid, parse_id, reason,
 };
 
 impl Codec {
@@ -55,14 +55,18 @@ impl Codec {
             period.map(|it| calendar.period_printed(&printed, reset == Reset::Weekly && it.prints_week()));
         let has_key = format.is_some_and(Format::prints_key);
         let lacking = match self.spec.scramble {
-            Scramble::Key if !has_key => Some("key"),
-            Scramble::Key | Scramble::Whole if calendar.resets() && period.is_none() => Some("period"),
+            Scramble::Key if !has_key => {
+                Some(reason!(scrambled_by_hidden_key, "this generator scrambles by the key"))
+            }
+            Scramble::Key | Scramble::Whole if calendar.resets() && period.is_none() => {
+                Some(reason!(scrambled_by_hidden_period, "this generator scrambles by the period"))
+            }
             _ => None,
         };
         if let Some(lacking) = lacking {
-            return Err(Error::invalid(format!(
-                "this generator scrambles by the {lacking}, which its IDs do not print, so they cannot be decoded"
-            )));
+            return Err(Error::invalid(lacking.reworded(|lacking| {
+                format!("{lacking}, which its IDs do not print, so they cannot be decoded")
+            })));
         }
         let origin = Origin { period: period.unwrap_or(0), key: &key, local_ms: None };
         let raw = self.unscrambled(number, &origin).ok_or_else(|| self.foreign(text))?;
@@ -95,9 +99,10 @@ impl Codec {
             return Err(self.foreign(text));
         };
         if !reading.check_agrees {
-            return Err(Error::invalid(format!(
-                "{} has a wrong check digit, so a character was mistyped: compare it with the original",
-                quoted(text)
+            return Err(Error::invalid(reason!(
+                wrong_check_digit,
+                "{text} has a wrong check digit, so a character was mistyped: compare it with the original",
+                text = quoted(text)
             )));
         }
         Ok(reading)
@@ -110,14 +115,18 @@ impl Codec {
 
     fn foreign(&self, text: &str) -> Error {
         let looks = match (&self.spec.definition.format, &self.spec.definition.prefix) {
-            (Some(format), _) => format!("whose format is {format}"),
-            (_, Some(prefix)) => format!("whose prefix is {prefix:?}"),
-            _ => format!("which issues numbers up to {} with no leading zeros", self.spec.printing.highest),
+            (Some(format), _) => reason!(id_of_other_format, "whose format is {format}", format),
+            (_, Some(prefix)) => reason!(id_of_other_prefix, "whose prefix is {prefix:?}", prefix),
+            _ => reason!(
+                id_out_of_range,
+                "which issues numbers up to {highest} with no leading zeros",
+                highest = self.spec.printing.highest
+            ),
         };
-        Error::invalid(format!(
-            "{} is not an ID of this generator, {looks}: check the ID and the generator's name",
-            quoted(text)
-        ))
+        let text = quoted(text);
+        Error::invalid(looks.reworded(|looks| {
+            format!("{text} is not an ID of this generator, {looks}: check the ID and the generator's name")
+        }))
     }
 }
 

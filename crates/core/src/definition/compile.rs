@@ -12,7 +12,7 @@ use crate::words::about;
 use crate::zone::Zone;
 use crate::{
     Error, KeyPattern, Keyed, Kind, Layout, MAX_ID, Result, SequenceSpec, SnowflakeSpec, Spec, WorkerSet,
-    format_duration, format_time,
+    format_duration, format_time, reason,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -44,11 +44,16 @@ impl Definition {
     #[doc(hidden)]
     pub fn compile(&self) -> Result<Spec> {
         if let Some((key, _)) = self.entries().iter().find(|(key, _)| !kinds_of(key).contains(&self.kind)) {
-            return Err(Error::invalid(format!(
-                "`{key}` does not apply to a {}: remove it, or set `kind` to \"{}\"",
-                self.kind,
-                kinds_of(key)[0]
-            )));
+            return Err(Error::invalid(
+                reason!(
+                    key_of_other_kind,
+                    "`{key}` does not apply to a {kind}: remove it, or set `kind` to \"{wanted}\"",
+                    key,
+                    kind = self.kind,
+                    wanted = kinds_of(key)[0]
+                )
+                .at(key),
+            ));
         }
         let mut pinned = self.clone();
         let outage_budget = duration("outage_budget", &mut pinned.outage_budget, HOUR / 4, SECOND..=DAY * 7)?;
@@ -61,7 +66,14 @@ impl Definition {
             KindName::Uuid => match pinned.version.get_or_insert(7) {
                 7 => (Kind::Uuid7, Printing::default()),
                 4 => (Kind::Uuid4, Printing::default()),
-                other => return Err(Error::invalid(format!("`version` must be 7 or 4, not {other}"))),
+                other => {
+                    return Err(Error::invalid(reason!(
+                        bad_uuid_version,
+                        [version],
+                        "`version` must be 7 or 4, not {value}",
+                        value = other
+                    )));
+                }
             },
         };
         if let Some(prefix) = &pinned.prefix {
@@ -73,6 +85,7 @@ impl Definition {
             idempotency_ttl,
             scramble: pinned.scramble.unwrap_or_default(),
             scramble_key_file: pinned.scramble_key_file.clone(),
+            is_zone_given: self.timezone.is_some(),
             printing,
             definition: Arc::new(pinned),
         })
@@ -91,10 +104,12 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let max_workers = *pinned.max_workers.get_or_insert(1);
     integer("max_workers", &mut Some(max_workers.into()), 1, 1..=MAX_WORKERS)?;
     if max_workers > 1 && !layout.workers_keep_order() {
-        return Err(Error::invalid(
+        return Err(Error::invalid(reason!(
+            max_workers_needs_order,
+            [max_workers, layout],
             "`max_workers` above 1 needs a layout with time above worker above sequence: \
-             reorder the fields, or remove `max_workers`",
-        ));
+             reorder the fields, or remove `max_workers`"
+        )));
     }
     let max_drift = duration("max_drift", &mut pinned.max_drift, SECOND, Duration::ZERO..=HOUR)?;
     let lease = snowflake_lease(pinned, &layout)?;
@@ -109,27 +124,31 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let format = printing.format.as_deref();
     match pinned.scramble {
         Some(Scramble::Key) => {
-            return Err(Error::invalid(
-                "`scramble = \"key\"` is for sequences with keys: use `scramble = true`",
-            ));
+            return Err(Error::invalid(reason!(
+                snowflake_scrambled_by_key,
+                [scramble],
+                "`scramble = \"key\"` is for sequences with keys: use `scramble = true`"
+            )));
         }
         Some(Scramble::Whole) if format.is_some_and(Format::prints_tail) => {
-            return Err(Error::invalid(
-                "`scramble = true` hides the time, which a format with {tail} prints: use `scramble = \"tail\"`",
-            ));
+            return Err(Error::invalid(reason!(
+                scramble_hides_time,
+                [scramble, format],
+                "`scramble = true` hides the time, which a format with {{tail}} prints: use `scramble = \"tail\"`"
+            )));
         }
         Some(Scramble::Tail) if layout.worker_bits() + layout.sequence_bits() < MIN_TAIL_BITS => {
-            return Err(Error::invalid(format!(
-                "`scramble = \"tail\"` needs at least {MIN_TAIL_BITS} bits of worker and sequence together: widen them"
+            return Err(Error::invalid(reason!(
+                tail_too_narrow,
+                [scramble, layout],
+                "`scramble = \"tail\"` needs at least {least} bits of worker and sequence together: widen them",
+                least = MIN_TAIL_BITS
             )));
         }
         _ => {}
     }
     let last_tick = layout.last_tick_within(printing.highest).ok_or_else(|| {
-        Error::invalid(format!(
-            "no tick of this layout fits under {}: raise `max`, widen the number in `format`, or use fewer bits",
-            printing.highest
-        ))
+        Error::invalid(reason!(no_tick_fits, [max, format, layout], "no tick of this layout fits under {highest}: raise `max`, widen the number in `format`, or use fewer bits", highest = printing.highest))
     })?;
     let last_tick = format.map_or(last_tick, |format| last_tick.min(format.last_tick(&layout)));
     let snowflake = SnowflakeSpec { layout, workers, max_workers, max_drift, last_tick, lease };
@@ -145,16 +164,32 @@ fn snowflake_lease(pinned: &mut Definition, layout: &Layout) -> Result<Option<Du
     pinned.order = pinned.order.filter(|order| *order != Order::Trend);
     let refusal = match pinned.order {
         None if pinned.lease.is_none() => return Ok(None),
-        None => "`lease` applies only to a strict snowflake: remove it, or set `order = \"strict\"`",
+        None => reason!(
+            lease_needs_strict,
+            [lease],
+            "`lease` applies only to a strict snowflake: remove it, or set `order = \"strict\"`"
+        ),
         Some(Order::Dense) => {
-            "a snowflake cannot be dense: set `order = \"strict\"`, or set `kind` to \"sequence\""
+            reason!(
+                snowflake_not_dense,
+                [order],
+                "a snowflake cannot be dense: set `order = \"strict\"`, or set `kind` to \"sequence\""
+            )
         }
         _ if !layout.can_be_strict() => {
-            "`order = \"strict\"` needs a layout with time above sequence above any field of the caller's: \
+            reason!(
+                strict_needs_layout,
+                [order, layout],
+                "`order = \"strict\"` needs a layout with time above sequence above any field of the caller's: \
              reorder the fields, or use the layout \"tso\""
+            )
         }
         _ if pinned.max_workers > Some(1) => {
-            "a strict snowflake has one owner and one worker number: remove `max_workers`"
+            reason!(
+                strict_has_one_worker,
+                [max_workers],
+                "a strict snowflake has one owner and one worker number: remove `max_workers`"
+            )
         }
         _ => return lease(pinned).map(Some),
     };
@@ -167,13 +202,25 @@ fn keyed(pinned: &mut Definition) -> Result<Option<Keyed>> {
     let refusal = match pinned.keyed {
         None if pinned.sections.is_none() && pinned.max_keys.is_none() => return Ok(None),
         None => {
-            "`sections` and `max_keys` apply only to a keyed sequence: remove them, or set `keyed = true`"
+            reason!(
+                sections_need_keyed,
+                [sections, max_keys],
+                "`sections` and `max_keys` apply only to a keyed sequence: remove them, or set `keyed = true`"
+            )
         }
         _ if pinned.order != Some(Order::Strict) => {
-            "`keyed` needs `order = \"strict\"`: set that, or remove `keyed`, since a dense sequence takes keys as it is"
+            reason!(
+                keyed_needs_strict,
+                [keyed, order],
+                "`keyed` needs `order = \"strict\"`: set that, or remove `keyed`, since a dense sequence takes keys as it is"
+            )
         }
         _ if pinned.reset.is_some_and(|reset| reset != Reset::Never) => {
-            "a keyed sequence cannot start again each period: remove `reset`, or use `order = \"dense\"`"
+            reason!(
+                keyed_cannot_reset,
+                [reset, keyed],
+                "a keyed sequence cannot start again each period: remove `reset`, or use `order = \"dense\"`"
+            )
         }
         _ => {
             let sections = *pinned.sections.get_or_insert(64);
@@ -193,9 +240,11 @@ fn workers(text: Option<&str>, layout: &Layout) -> Result<WorkerSet> {
         Some(text) => text.parse()?,
     };
     if workers.highest() > highest {
-        return Err(Error::invalid(format!(
-            "{} is beyond this layout: use 0 to {highest}",
-            workers.highest()
+        return Err(Error::invalid(reason!(
+            worker_beyond_layout,
+            "{worker} is beyond this layout: use 0 to {highest}",
+            worker = workers.highest(),
+            highest
         )));
     }
     Ok(workers)
@@ -208,7 +257,11 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     let increment = integer("increment", &mut pinned.increment, 1, 1..=MAX_ID)?;
     let keyed = keyed(pinned)?;
     if pinned.scramble == Some(Scramble::Tail) {
-        return Err(Error::invalid("`scramble = \"tail\"` is for snowflakes: use `scramble = true`"));
+        return Err(Error::invalid(reason!(
+            sequence_scrambled_by_tail,
+            [scramble],
+            "`scramble = \"tail\"` is for snowflakes: use `scramble = true`"
+        )));
     }
     let zone = zone(pinned)?;
     let (calendar, format) = periods::compile(pinned, zone)?;
@@ -216,15 +269,20 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
     if !has_keys
         && (pinned.scramble == Some(Scramble::Key) || format.as_ref().is_some_and(Format::prints_key))
     {
-        return Err(Error::invalid(
-            "{key} and `scramble = \"key\"` need a counter for each key: set `order = \"dense\"` or `keyed = true`",
-        ));
+        return Err(Error::invalid(reason!(
+            key_needs_counters,
+            [order],
+            "{{key}} and `scramble = \"key\"` need a counter for each key: set `order = \"dense\"` or `keyed = true`"
+        )));
     }
     let printing = printing(pinned, format)?;
     let last = printing.highest;
     if start > last {
-        return Err(Error::invalid(format!(
-            "`start` is above {last}, the highest number that `max` and `format` allow: lower it"
+        return Err(Error::invalid(reason!(
+            start_above_limit,
+            [start],
+            "`start` is above {last}, the highest number that `max` and `format` allow: lower it",
+            last
         )));
     }
 
@@ -235,19 +293,23 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         // tinyid alone divides its numbers, by a row's delta and remainder.
         let divides = source.system != crate::System::Tinyid && (start != 1 || increment != 1);
         if !is_plain || order != Order::Trend || divides {
-            return Err(Error::invalid(
+            return Err(Error::invalid(reason!(
+                source_needs_plain,
+                [source],
                 "`source` needs a plain trend sequence, since the other system decides the numbers: \
-                 remove `order`, `start`, `increment`, `reset`, `format` and `scramble`",
-            ));
+                 remove `order`, `start`, `increment`, `reset`, `format` and `scramble`"
+            )));
         }
     }
     let redis_keys = patterns(&pinned.redis_keys.take().unwrap_or_default()).map_err(about("redis_keys"))?;
     if !redis_keys.is_empty() {
         if !is_plain || (order != Order::Dense && keyed.is_none()) {
-            return Err(Error::invalid(
+            return Err(Error::invalid(reason!(
+                redis_keys_need_counters,
+                [redis_keys],
                 "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"` or `keyed = true`, \
-                 with no `format` or `scramble`",
-            ));
+                 with no `format` or `scramble`"
+            )));
         }
         pinned.redis_keys = Some(redis_keys.iter().map(KeyPattern::to_string).collect());
     }
@@ -259,7 +321,11 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
 
 fn patterns(texts: &[String]) -> Result<Vec<KeyPattern>> {
     if texts.len() > MAX_REDIS_KEYS {
-        return Err(Error::invalid(format!("the limit is {MAX_REDIS_KEYS} patterns: join some with *")));
+        return Err(Error::invalid(reason!(
+            too_many_patterns,
+            "the limit is {limit} patterns: join some with *",
+            limit = MAX_REDIS_KEYS
+        )));
     }
     let mut patterns = texts.iter().map(|text| KeyPattern::parse(text)).collect::<Result<Vec<_>>>()?;
     patterns.sort_by_cached_key(KeyPattern::to_string);
@@ -279,20 +345,28 @@ fn printing(pinned: &mut Definition, format: Option<Format>) -> Result<Printing>
     let highest = format.as_ref().map_or(max, |format| max.min(format.highest()));
     let scramble = *pinned.scramble.get_or_insert_default();
     if matches!(scramble, Scramble::Whole | Scramble::Key) && highest + 1 < MIN_DOMAIN {
-        return Err(Error::invalid(format!(
-            "`scramble` needs at least {MIN_DOMAIN} values and has {}: raise `max`, or print 6 digits or more",
-            highest + 1
+        return Err(Error::invalid(reason!(
+            too_few_to_scramble,
+            [scramble, max, format],
+            "`scramble` needs at least {least} values and has {count}: raise `max`, or print 6 digits or more",
+            least = MIN_DOMAIN,
+            count = highest + 1
         )));
     }
     if let Some(path) = &pinned.scramble_key_file {
         if scramble == Scramble::Off {
-            return Err(Error::invalid(
-                "`scramble_key_file` does nothing alone: set `scramble`, or remove it",
-            ));
+            return Err(Error::invalid(reason!(
+                key_file_needs_scramble,
+                [scramble_key_file],
+                "`scramble_key_file` does nothing alone: set `scramble`, or remove it"
+            )));
         }
         if !path.to_str().is_some_and(|path| (1..=MAX_PATH_BYTES).contains(&path.len())) {
-            return Err(Error::invalid(format!(
-                "`scramble_key_file` must be a path of 1 to {MAX_PATH_BYTES} bytes of UTF-8"
+            return Err(Error::invalid(reason!(
+                bad_key_file_path,
+                [scramble_key_file],
+                "`scramble_key_file` must be a path of 1 to {limit} bytes of UTF-8",
+                limit = MAX_PATH_BYTES
             )));
         }
     }
@@ -302,11 +376,17 @@ fn printing(pinned: &mut Definition, format: Option<Format>) -> Result<Printing>
 fn integer(key: &str, slot: &mut Option<u64>, default: u64, limits: RangeInclusive<u64>) -> Result<u64> {
     let value = *slot.get_or_insert(default);
     if !limits.contains(&value) {
-        return Err(Error::invalid(format!(
-            "`{key}` must be from {} to {}, not {value}",
-            limits.start(),
-            limits.end()
-        )));
+        return Err(Error::invalid(
+            reason!(
+                number_out_of_range,
+                "`{key}` must be from {low} to {high}, not {value}",
+                key,
+                low = limits.start(),
+                high = limits.end(),
+                value
+            )
+            .at(key),
+        ));
     }
     Ok(value)
 }
@@ -320,9 +400,16 @@ fn duration(
     let value = *slot.get_or_insert(default);
     if !limits.contains(&value) || !value.subsec_nanos().is_multiple_of(1_000_000) {
         let (low, high) = (format_duration(*limits.start()), format_duration(*limits.end()));
-        return Err(Error::invalid(format!(
-            "`{key}` must be from {low} to {high} in whole milliseconds, not {value:?}"
-        )));
+        return Err(Error::invalid(
+            reason!(
+                duration_out_of_range,
+                "`{key}` must be from {low} to {high} in whole milliseconds, not {value:?}",
+                key,
+                low,
+                high
+            )
+            .at(key),
+        ));
     }
     Ok(value)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Definition;
-use crate::{Error, Result};
+use crate::Result;
 
 /// A JSON merge patch of a definition: the keys to change, with `null` for the default.
 pub type Patch = Map<String, Value>;
@@ -37,14 +37,14 @@ impl Definition {
     /// This definition with the keys of `patch`.
     #[doc(hidden)]
     pub fn patched(&self, patch: &Patch) -> Result<Self> {
-        let mut keys = self.keys();
+        let mut keys: Patch = self.entries().into_iter().map(|(key, value)| (key.into(), value)).collect();
         for (key, value) in patch {
-            match (&mut keys[key], value) {
+            match (keys.entry(key).or_insert(Value::Null), value) {
                 (Value::Object(table), Value::Object(part)) => table.extend(part.clone()),
                 (whole, _) => *whole = value.clone(),
             }
         }
-        Self::deserialize(keys).map_err(|error| Error::invalid(error.to_string()))
+        Self::from_keys(&keys)
     }
 
     /// The keys in which `new` differs.

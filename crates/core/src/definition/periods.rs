@@ -7,7 +7,7 @@ use crate::calendar::PeriodStart;
 use crate::format::Format;
 use crate::words::about;
 use crate::zone::Zone;
-use crate::{Calendar, Error, Result};
+use crate::{Calendar, Error, Result, reason};
 
 /// The most periods that `backdate` may reach over. A generator's record may hold a floor for each.
 pub const MAX_PERIODS_IN_REACH: u64 = 402;
@@ -23,10 +23,12 @@ pub(super) fn compile(pinned: &mut Definition, mut zone: Zone) -> Result<(Calend
     pinned.backdate.take_if(|backdate| backdate.is_zero());
     if reset == Reset::Hourly || matches!(start, PeriodStart::CutOff(_)) {
         zone = zone.steady().ok_or_else(|| {
-            Error::invalid(format!(
-                "its periods begin at a time of day in {}, whose clocks change and repeat an hour: \
+            Error::invalid(reason!(
+                period_in_shifting_zone,
+                [timezone],
+                "its periods begin at a time of day in {zone}, whose clocks change and repeat an hour: \
                  set `timezone` to UTC or an offset such as +01:00",
-                zone.name()
+                zone = zone.name()
             ))
         })?;
         pinned.timezone = Some(zone.name());
@@ -38,7 +40,11 @@ pub(super) fn compile(pinned: &mut Definition, mut zone: Zone) -> Result<(Calend
         format.as_ref().filter(|it| it.prints_period(reset) && !(reset == Reset::Weekly && it.prints_week()));
     let calendar = Calendar::new(reset, zone, start, by_date.map_or(1970..=9999, Format::years));
     if calendar.is_fiscal() && format.as_ref().is_some_and(Format::has_week) {
-        return Err(Error::invalid("`format`: weeks are not counted in a fiscal year: remove %G and %V"));
+        return Err(Error::invalid(reason!(
+            weeks_in_fiscal_year,
+            [format],
+            "`format`: weeks are not counted in a fiscal year: remove %G and %V"
+        )));
     }
     check_unique(pinned, &calendar, format.as_ref())?;
     check_backdate(pinned, &calendar, format.as_ref()).map_err(about("backdate"))?;
@@ -51,23 +57,39 @@ fn check_unique(pinned: &Definition, calendar: &Calendar, format: Option<&Format
     let or_waive = if is_trend { "" } else { "; or set `unique = \"period\"` if they may" };
     let refusal = match (pinned.unique, format) {
         (Some(_), _) if !calendar.resets() => {
-            "`unique = \"period\"` needs periods: set `reset`, or remove it".into()
+            reason!(
+                unique_needs_reset,
+                [unique, reset],
+                "`unique = \"period\"` needs periods: set `reset`, or remove it"
+            )
         }
         (Some(_), _) if is_trend => {
-            "`unique = \"period\"` needs `order` to be strict or dense, since trend nodes \
+            reason!(
+                unique_needs_order,
+                [unique, order],
+                "`unique = \"period\"` needs `order` to be strict or dense, since trend nodes \
                                      enter a period at different moments"
-                .into()
+            )
         }
-        (None, None) if calendar.resets() => format!(
+        (None, None) if calendar.resets() => reason!(
+            reset_needs_format,
+            [format, reset],
             "`reset = \"{reset}\"` repeats numbers, and every period would begin with {first}, so it needs a \
-             `format` that prints the period, such as \"{{date:{date}}}{{n:8}}\"{or_waive}"
+             `format` that prints the period, such as \"{{date:{date}}}{{n:8}}\"{or_waive}",
+            reset,
+            first,
+            date
         ),
         (None, Some(format)) if !format.prints_period(reset) => {
             let example =
                 format.repeat(calendar, first).map_or(String::new(), |example| format!(" ({example})"));
-            format!(
+            reason!(
+                format_lacks_period,
+                [format, reset],
                 "`format`: it does not print the whole period, so IDs would repeat{example}: \
-                 with `reset = \"{reset}\"`, use {{date:{date}}}{or_waive}"
+                 with `reset = \"{reset}\"`, use {{date:{date}}}{or_waive}",
+                reset,
+                date
             )
         }
         _ => return Ok(()),
@@ -79,17 +101,19 @@ fn check_backdate(pinned: &Definition, calendar: &Calendar, format: Option<&Form
     let Some(backdate) = pinned.backdate else { return Ok(()) };
     let refusal = match pinned.reset {
         _ if pinned.order != Some(Order::Dense) => {
-            "only a dense sequence takes a date: set `order = \"dense\"`"
+            reason!(backdate_needs_dense, "only a dense sequence takes a date: set `order = \"dense\"`")
         }
-        Some(Reset::Hourly) => "a date does not name an hour: use a longer `reset`",
+        Some(Reset::Hourly) => {
+            reason!(backdate_with_hourly, "a date does not name an hour: use a longer `reset`")
+        }
         _ if !calendar.resets() && !format.is_some_and(Format::has_date) => {
-            "a date would change nothing: set `reset`, or print {date}"
+            reason!(backdate_needs_date, "a date would change nothing: set `reset`, or print {{date}}")
         }
         _ if backdate > MAX_BACKDATE
             || calendar.periods_in(backdate) >= MAX_PERIODS_IN_REACH
             || !backdate.subsec_nanos().is_multiple_of(1_000_000) =>
         {
-            "the limit is 3660d, and 400 periods, in whole milliseconds"
+            reason!(backdate_too_long, "the limit is 3660d, and 400 periods, in whole milliseconds")
         }
         _ => return Ok(()),
     };

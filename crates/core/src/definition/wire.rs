@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{Definition, KindName, Order, Reset, Scramble, Unique};
 use crate::words::{about, quoted, unknown};
-use crate::{Error, Result, Source, System, format_duration, js_safe, parse_duration};
+use crate::{Error, Result, Source, System, format_duration, js_safe, parse_duration, reason};
 
 /// How the value of one key is read and written.
 trait Wire: Sized {
@@ -51,6 +51,16 @@ keys! {
 
 fn optional<T: Wire>(key: &str, value: &Value) -> Result<Option<T>> {
     if value.is_null() { Ok(None) } else { T::read(value).map(Some).map_err(about(key)) }
+}
+
+impl Definition {
+    /// Reads the keys of a JSON object. Unlike deserializing, it keeps the reason for a refusal.
+    #[doc(hidden)]
+    pub fn from_keys(keys: &Map<String, Value>) -> Result<Self> {
+        let mut definition = Self::default();
+        keys.iter().try_for_each(|(key, value)| definition.read_key(key, value))?;
+        Ok(definition)
+    }
 }
 
 impl Serialize for Definition {
@@ -95,7 +105,10 @@ impl Wire for String {
             Value::String(text) => Ok(text.clone()),
             Value::Number(number) => Ok(number.to_string()),
             Value::Bool(flag) => Ok(flag.to_string()),
-            _ => Err(Error::invalid("expected one value in quotes, not a list or a table")),
+            _ => Err(Error::invalid(reason!(
+                not_one_value,
+                "expected one value in quotes, not a list or a table"
+            ))),
         }
     }
 
@@ -110,7 +123,7 @@ macro_rules! integers {
             fn read(value: &Value) -> Result<Self> {
                 let text = String::read(value)?;
                 text.trim().parse().map_err(|_| {
-                    Error::invalid(format!("{} is negative, too large or not a whole number", quoted(&text)))
+                    Error::invalid(reason!(bad_integer, "{text} is negative, too large or not a whole number", text = quoted(&text)))
                 })
             }
 
@@ -144,7 +157,9 @@ words!(KindName Order Reset Scramble System Unique);
 impl Wire for bool {
     fn read(value: &Value) -> Result<Self> {
         let text = String::read(value)?;
-        text.parse().map_err(|_| Error::invalid(format!("expected true or false, not {}", quoted(&text))))
+        text.parse().map_err(|_| {
+            Error::invalid(reason!(bad_boolean, "expected true or false, not {text}", text = quoted(&text)))
+        })
     }
 
     fn write(&self) -> Value {
@@ -174,8 +189,9 @@ impl Wire for PathBuf {
 
 impl Wire for Vec<String> {
     fn read(value: &Value) -> Result<Self> {
-        let items =
-            value.as_array().ok_or_else(|| Error::invalid("expected a list, such as [\"order:*\"]"))?;
+        let items = value
+            .as_array()
+            .ok_or_else(|| Error::invalid(reason!(not_a_list, "expected a list, such as [\"order:*\"]")))?;
         items.iter().map(String::read).collect()
     }
 
@@ -187,7 +203,8 @@ impl Wire for Vec<String> {
 impl Wire for Source {
     fn read(value: &Value) -> Result<Self> {
         const KEYS: [&str; 4] = ["type", "url", "key", "table"];
-        let incomplete = || Error::invalid("expected a table with `type`, `url` and `key`");
+        let incomplete =
+            || Error::invalid(reason!(source_incomplete, "expected a table with `type`, `url` and `key`"));
         let table = value.as_object().ok_or_else(incomplete)?;
         if let Some(key) = table.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(unknown("key", key, &KEYS));

@@ -3,7 +3,7 @@
 use super::{Format, Part};
 use crate::time::Civil;
 use crate::words::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, reason};
 
 /// What an unpadded key may hold beside letters and digits.
 const PUNCTUATION: &str = "_-.:";
@@ -32,23 +32,34 @@ impl Format {
     pub fn check_key(&self, key: Option<&[u8]>) -> Result<()> {
         let Some(Key { width, divide }) = self.key else { return Ok(()) };
         let key = key.filter(|key| !key.is_empty());
-        let key =
-            key.ok_or_else(|| Error::invalid("its IDs print a key, so every call needs one; give `key`"))?;
+        let key = key.ok_or_else(|| {
+            Error::invalid(reason!(
+                printed_key_missing,
+                "its IDs print a key, so every call needs one; give `key`"
+            ))
+        })?;
         let is_mark = |c: char| divide.is_some_and(|divide| char::from(divide.mark) == c);
         let is_allowed = |c: char| c.is_alphanumeric() || (PUNCTUATION.contains(c) && !is_mark(c));
         let cure = match key {
             _ if width == 0 && str::from_utf8(key).is_ok_and(|key| key.chars().all(is_allowed)) => {
                 return Ok(());
             }
-            _ if width == 0 => format!("use letters, digits and {}", PUNCTUATION.replace(is_mark, "")),
+            _ if width == 0 => reason!(
+                bad_printed_key,
+                "use letters, digits and {marks}",
+                marks = PUNCTUATION.replace(is_mark, "")
+            ),
             _ if key.len() > width || !key.iter().all(u8::is_ascii_digit) => {
-                format!("use 1 to {width} digits")
+                reason!(key_not_digits, "use 1 to {width} digits", width)
             }
-            [b'0', _, ..] => "it would print like the same number with no leading zero, so give that".into(),
+            [b'0', _, ..] => reason!(
+                key_has_leading_zero,
+                "it would print like the same number with no leading zero, so give that"
+            ),
             _ => return Ok(()),
         };
         let key = quoted(&String::from_utf8_lossy(key));
-        Err(Error::invalid(format!("the key {key} cannot be printed in an ID; {cure}")))
+        Err(Error::invalid(cure.reworded(|cure| format!("the key {key} cannot be printed in an ID; {cure}"))))
     }
 
     /// Finds what divides an unpadded key from an unpadded number, and refuses the format if nothing does.
@@ -71,7 +82,8 @@ impl Format {
             gap += part.width(0, 0);
         }
         let example = self.clash(from, gap, is_key_first).unwrap_or_default();
-        Err(Error::invalid(format!(
+        Err(Error::invalid(reason!(
+            key_runs_into_number,
             "{{key}} and {{n}} both vary in width, with no punctuation between them{example}: \
              put - between them, or give one a width"
         )))

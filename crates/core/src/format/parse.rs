@@ -4,7 +4,7 @@ use super::digits::{Alphabet, Check};
 use super::{Format, Key, Number, Part, Unit};
 use crate::words::{quoted, unknown};
 use crate::zone::Zone;
-use crate::{Error, Layout, Result};
+use crate::{Error, Layout, Result, reason};
 
 const MAX_FORMAT_BYTES: usize = 256;
 const MAX_WIDTH: usize = 32;
@@ -20,22 +20,28 @@ struct Parser<'a> {
 impl Format {
     pub(super) fn parse(text: &str, layout: Option<&Layout>, zone: Zone) -> Result<Self> {
         if text.len() > MAX_FORMAT_BYTES {
-            return Err(Error::invalid(format!("the limit is {MAX_FORMAT_BYTES} bytes")));
+            return Err(Error::invalid(reason!(
+                format_too_long,
+                "the limit is {limit} bytes",
+                limit = MAX_FORMAT_BYTES
+            )));
         }
         let mut parser = Parser { layout, parts: Vec::new(), number: None, key: None };
         let mut rest = text;
         while let Some((literal, after)) = rest.split_once('{') {
             parser.literal(literal)?;
-            let (inside, after) =
-                after.split_once('}').ok_or_else(|| Error::invalid("a { is not closed: add }"))?;
+            let (inside, after) = after
+                .split_once('}')
+                .ok_or_else(|| Error::invalid(reason!(brace_not_closed, "a {{ is not closed: add }}")))?;
             parser.placeholder(inside)?;
             rest = after;
         }
         parser.literal(rest)?;
         let number = parser.number.ok_or_else(|| {
-            Error::invalid(
-                "it has no number, so IDs would repeat: add {n}, {n:WIDTH}, {n:base32} or {n:base62}",
-            )
+            Error::invalid(reason!(
+                format_lacks_number,
+                "it has no number, so IDs would repeat: add {{n}}, {{n:WIDTH}}, {{n:base32}} or {{n:base62}}"
+            ))
         })?;
         let has_date = parser.parts.iter().any(|part| matches!(part, Part::Date(_)));
         let has_week =
@@ -52,8 +58,10 @@ impl<'a> Parser<'a> {
         // IDs go into JSON and lines of text with no escaping.
         let allowed = |c: char| c.is_alphanumeric() || (c.is_ascii_graphic() && !"\"'`\\{}".contains(c));
         if let Some(c) = text.chars().find(|&c| !allowed(c)) {
-            return Err(Error::invalid(format!(
-                "an ID cannot hold {c:?}: use letters, digits, and ASCII punctuation other than quotes, backslashes and braces"
+            return Err(Error::invalid(reason!(
+                bad_format_character,
+                "an ID cannot hold {character:?}: use letters, digits, and ASCII punctuation other than quotes, backslashes and braces",
+                character = c
             )));
         }
         match self.parts.last_mut() {
@@ -94,7 +102,10 @@ impl<'a> Parser<'a> {
                 self.number(Number { alphabet: Alphabet::Decimal, width, is_tail: true })
             }
             ("date", Some(pattern)) if pattern.contains('%') => self.date(pattern),
-            ("date", _) => Err(Error::invalid("{date} needs a pattern, such as {date:%Y%m%d}")),
+            ("date", _) => Err(Error::invalid(reason!(
+                date_needs_pattern,
+                "{{date}} needs a pattern, such as {{date:%Y%m%d}}"
+            ))),
             ("key", _) => self.key(argument),
             ("luhn" | "check", None) => self.check(name, Check::Luhn),
             ("ean", None) => self.check(name, Check::Ean),
@@ -105,14 +116,20 @@ impl<'a> Parser<'a> {
 
     fn key(&mut self, width: Option<&str>) -> Result<()> {
         if self.layout.is_some() {
-            return Err(Error::invalid("{key} is a sequence's: a snowflake prints {field.NAME}"));
+            return Err(Error::invalid(reason!(
+                key_in_snowflake,
+                "{{key}} is a sequence's: a snowflake prints {{field.NAME}}"
+            )));
         }
         let width = width.map_or(Ok(0), |text| parse_width(text, 1))?;
         if self.key.replace(Key { width, divide: None }).is_some() {
-            return Err(Error::invalid("it has two keys: keep one {key}"));
+            return Err(Error::invalid(reason!(two_keys, "it has two keys: keep one {{key}}")));
         }
         if self.has_check() {
-            return Err(Error::invalid("a check covers what is before it: move it after {key}"));
+            return Err(Error::invalid(reason!(
+                check_before_key,
+                "a check covers what is before it: move it after {{key}}"
+            )));
         }
         self.parts.push(Part::Key { width });
         Ok(())
@@ -124,13 +141,20 @@ impl<'a> Parser<'a> {
 
     fn layout(&self, placeholder: &str) -> Result<&'a Layout> {
         self.layout.ok_or_else(|| {
-            Error::invalid(format!("{placeholder} is part of a snowflake: a sequence has only {{n}}"))
+            Error::invalid(reason!(
+                placeholder_needs_snowflake,
+                "{placeholder} is part of a snowflake: a sequence has only {{n}}",
+                placeholder
+            ))
         })
     }
 
     fn number(&mut self, number: Number) -> Result<()> {
         if self.number.replace(number).is_some() {
-            return Err(Error::invalid("it has two numbers: keep one {n} or {tail}"));
+            return Err(Error::invalid(reason!(
+                two_numbers,
+                "it has two numbers: keep one {{n}} or {{tail}}"
+            )));
         }
         self.parts.push(Part::Number);
         Ok(())
@@ -145,17 +169,21 @@ impl<'a> Parser<'a> {
 
     fn check(&mut self, name: &str, check: Check) -> Result<()> {
         let Some(number) = self.number else {
-            return Err(Error::invalid(format!(
-                "{{{name}}} covers what is before it: move it after the number"
+            return Err(Error::invalid(reason!(
+                check_before_number,
+                "{{{name}}} covers what is before it: move it after the number",
+                name
             )));
         };
         if name != "check" && number.alphabet != Alphabet::Decimal {
-            return Err(Error::invalid(format!(
-                "{{{name}}} covers only digits: use {{check}} after base32 or base62"
+            return Err(Error::invalid(reason!(
+                check_needs_digits,
+                "{{{name}}} covers only digits: use {{check}} after base32 or base62",
+                name
             )));
         }
         if self.has_check() {
-            return Err(Error::invalid("it has two check characters: keep one"));
+            return Err(Error::invalid(reason!(two_checks, "it has two check characters: keep one")));
         }
         self.parts.push(Part::Check(check));
         Ok(())
@@ -180,10 +208,7 @@ impl<'a> Parser<'a> {
         for piece in pieces {
             let found = UNITS.iter().find_map(|&(code, unit)| Some((unit, piece.strip_prefix(code)?)));
             let (unit, literal) = found.ok_or_else(|| {
-                Error::invalid(format!(
-                    "{} is not a date code: use %Y, %y, %m, %d, %H, %M, %S, %3f (milliseconds), and %G and %V (the week)",
-                    quoted(&format!("%{piece}"))
-                ))
+                Error::invalid(reason!(bad_date_code, "{text} is not a date code: use %Y, %y, %m, %d, %H, %M, %S, %3f (milliseconds), and %G and %V (the week)", text = quoted(&format!("%{piece}"))))
             })?;
             self.parts.push(Part::Date(unit));
             self.literal(literal)?;
@@ -200,6 +225,12 @@ fn width_for(highest: u64, asked: Option<&str>) -> Result<usize> {
 
 fn parse_width(text: &str, least: usize) -> Result<usize> {
     text.parse().ok().filter(|width| (least..=MAX_WIDTH).contains(width)).ok_or_else(|| {
-        Error::invalid(format!("{} is not a width for this part: use {least} to {MAX_WIDTH}", quoted(text)))
+        Error::invalid(reason!(
+            bad_width,
+            "{text} is not a width for this part: use {least} to {limit}",
+            text = quoted(text),
+            least,
+            limit = MAX_WIDTH
+        ))
     })
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{Format, Part, Unit};
 use crate::time::{Civil, DAY_MS};
 use crate::zone::Zone;
-use crate::{Calendar, Error, Layout, Reset, Result};
+use crate::{Calendar, Error, Layout, Reset, Result, reason};
 
 const TIME_OF_DAY: [Unit; 4] = [Unit::Hour, Unit::Minute, Unit::Second, Unit::Milli];
 
@@ -83,10 +83,12 @@ impl Format {
         let mut format = Self::parse(text, Some(layout), zone)?;
         if format.prints_time_of_day() {
             format.zone = format.zone.steady().ok_or_else(|| {
-                Error::invalid(format!(
-                    "it prints the time of day in {}, whose clocks change and repeat an hour: \
+                Error::invalid(reason!(
+                    time_in_shifting_zone,
+                    [timezone],
+                    "it prints the time of day in {zone}, whose clocks change and repeat an hour: \
                      set `timezone` to UTC or an offset such as +01:00",
-                    format.zone.name()
+                    zone = format.zone.name()
                 ))
             })?;
         }
@@ -100,9 +102,11 @@ impl Format {
             };
             let mut needed = [Unit::Month, Unit::Day].iter().chain(&TIME_OF_DAY[..finest]);
             if !format.prints_year() || !needed.all(|&unit| format.prints(unit)) {
-                return Err(Error::invalid(format!(
+                return Err(Error::invalid(reason!(
+                    tail_needs_finer_date,
                     "{{tail}} leaves out the time, and the date does not tell every tick apart, so IDs would repeat: \
-                     use {{date:{date}}}, or a longer `tick`"
+                     use {{date:{date}}}, or a longer `tick`",
+                    date
                 )));
             }
         }

@@ -12,7 +12,7 @@ pub use explain::{ExplainedField, Explanation};
 pub use presets::{plausible_presets, preset_names};
 
 use crate::words::unknown;
-use crate::{Decoded, Error, Result, clean_id, low_bits, parse_id};
+use crate::{Decoded, Error, Result, clean_id, low_bits, parse_id, reason};
 
 /// The fields of a snowflake, with its epoch and tick. Cheap to clone.
 ///
@@ -220,13 +220,20 @@ impl Layout {
                 return Err(unknown("field", given, &known));
             };
             if filled & field.slot.mask() != 0 {
-                return Err(Error::invalid(format!("field `{name}` is given twice: give it once")));
+                return Err(Error::invalid(reason!(
+                    field_given_twice,
+                    "field `{field}` is given twice: give it once",
+                    field = name
+                )));
             }
             if shard_key.is_none() && value > field.slot.highest() {
-                return Err(Error::invalid(format!(
-                    "field `{name}` holds 0 to {}, not {value}: give a smaller value, \
-                     or give a whole shard key as `{name}.key` to use its low bits",
-                    field.slot.highest()
+                return Err(Error::invalid(reason!(
+                    field_value_too_large,
+                    "field `{field}` holds 0 to {highest}, not {value}: give a smaller value, \
+                     or give a whole shard key as `{field}.key` to use its low bits",
+                    field = name,
+                    highest = field.slot.highest(),
+                    value
                 )));
             }
             placed |= field.slot.place(value);
@@ -237,8 +244,11 @@ impl Layout {
             && let Some(field) = self.0.fields.iter().find(|field| field.slot.mask() & missing != 0)
         {
             let (name, highest) = (&field.name, field.slot.highest());
-            return Err(Error::invalid(format!(
-                "field `{name}` is missing: give it a value from 0 to {highest}"
+            return Err(Error::invalid(reason!(
+                field_missing,
+                "field `{field}` is missing: give it a value from 0 to {highest}",
+                field = name,
+                highest
             )));
         }
         Ok((placed, filled))

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Layout, Role};
-use crate::{Error, MAX_ID, Result, format_time, low_bits};
+use crate::{Error, MAX_ID, Result, format_time, low_bits, reason};
 
 impl Layout {
     /// The ID with that time and those fields. It is not issued: a generator may issue the same one.
@@ -42,11 +42,12 @@ impl Layout {
     fn tick_at(&self, unix_ms: i64) -> Result<u64> {
         let tick = unix_ms.abs_diff(self.epoch_ms()) / self.tick_ms();
         if unix_ms < self.epoch_ms() || tick > self.last_tick() {
-            return Err(Error::invalid(format!(
-                "{} is outside this layout's life: use a time from {} to {}",
-                format_time(unix_ms),
-                format_time(self.epoch_ms()),
-                format_time(self.time_of(self.last_tick()))
+            return Err(Error::invalid(reason!(
+                time_outside_layout,
+                "{time} is outside this layout's life: use a time from {first} to {last}",
+                time = format_time(unix_ms),
+                first = format_time(self.epoch_ms()),
+                last = format_time(self.time_of(self.last_tick()))
             )));
         }
         Ok(tick)

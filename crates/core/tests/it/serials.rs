@@ -160,8 +160,8 @@ fn advice_names_the_right_zone_and_width() {
     assert_refused(compile("timezone='Asia/Mumbai'"), "such as Asia/Kolkata");
     assert_refused(compile("timezone='europe/berln'"), "such as Europe/Berlin");
     let warnings = |format| dense(&format!("scramble=true, format='{format}'")).spec().warnings(NOW_MS);
-    assert!(warnings("{n:base32:16}")[0].contains("always begins with 000,"));
-    assert_eq!(warnings("{n:base32:13}"), [""; 0]);
+    assert!(warnings("{n:base32:16}")[0].detail.contains("always begins with 000,"));
+    assert_eq!(warnings("{n:base32:13}"), []);
 }
 
 const PARTS: &[&str] = &[

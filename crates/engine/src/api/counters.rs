@@ -1,6 +1,6 @@
 //! A dense sequence's counters as a whole: listing them, and transactions over several.
 
-use fahao_core::{Date, Error, Kind, Result};
+use fahao_core::{Date, Error, Kind, Result, reason};
 
 use super::{CounterReply, Generator};
 use crate::host::Task;
@@ -45,7 +45,11 @@ impl Generator {
     pub fn keys(&self, cursor: Option<&str>) -> Task<KeyPage> {
         let stored = self.issuer.stored.clone().filter(|_| self.is_dense());
         let stored = stored.ok_or_else(|| {
-            Error::invalid(format!("\"{}\" is not a dense sequence, so it has no keys to list", self.name()))
+            Error::invalid(reason!(
+                no_keys_to_list,
+                "\"{name}\" is not a dense sequence, so it has no keys to list",
+                name = self.name()
+            ))
         });
         let cursor = cursor.map(|cursor| read_cursor(self.name(), cursor)).transpose();
         self.issuer.context.run(async move {
@@ -126,6 +130,9 @@ fn read_cursor(generator: &str, text: &str) -> Result<Vec<u8>> {
     let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
     let cursor: Option<Vec<u8>> = (8..text.len().min(4096)).step_by(2).map(byte).collect();
     cursor.filter(|cursor| write_cursor(generator, cursor) == text).ok_or_else(|| {
-        Error::invalid("this is no cursor of this generator; give the `next` of an earlier page, or none")
+        Error::invalid(reason!(
+            bad_cursor,
+            "this is no cursor of this generator; give the `next` of an earlier page, or none"
+        ))
     })
 }

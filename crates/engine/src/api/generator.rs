@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fahao_core::{Decoded, Error, Kind, Result, Scramble, Spec};
+use fahao_core::{Decoded, Error, Kind, Result, Scramble, Spec, reason};
 
 use super::{Ids, Local};
 use crate::host::{Context, EngineThread, Task, block_on};
@@ -180,9 +180,11 @@ impl Generator {
         let admit = |op: &'a CounterOp| {
             let CounterAction::Next { count, consecutive } = op.action else {
                 let name = self.name();
-                return Err(Error::invalid(format!(
+                return Err(Error::invalid(reason!(
+                    keys_not_readable,
                     "the keys of \"{name}\" cannot be read or set, since the store holds only a bound on them; use a \
-                     sequence with order = \"dense\""
+                     sequence with order = \"dense\"",
+                    name
                 )));
             };
             let request = Request { key: op.key.as_deref(), consecutive, ..Request::new(count) };
@@ -207,8 +209,10 @@ impl Generator {
     pub(super) fn admit_counter(&self, op: &CounterOp) -> Result<Option<Vec<u8>>> {
         if !self.is_dense() {
             let name = self.name();
-            return Err(Error::invalid(format!(
-                "\"{name}\" has no keyed counters; use a sequence with order = \"dense\""
+            return Err(Error::invalid(reason!(
+                no_keyed_counters,
+                "\"{name}\" has no keyed counters; use a sequence with order = \"dense\"",
+                name
             )));
         }
         let (count, consecutive) = match op.action {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use parking_lot::Mutex;
 use rand_chacha::ChaCha12Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -163,5 +163,8 @@ impl Context {
 }
 
 pub(crate) fn too_late() -> Error {
-    Error::unavailable("no numbers came within 5 s; check the store, ask for fewer, or try again")
+    Error::unavailable(reason!(
+        no_numbers_in_time,
+        "no numbers came within 5 s; check the store, ask for fewer, or try again"
+    ))
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use parking_lot::Mutex;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
@@ -68,7 +68,12 @@ impl<T> Future for Task<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         self.process.check()?;
         HAS_AWAITED.set(true);
-        let ended = |_| Err(Error::unavailable("the engine stopped before it could answer; open it again"));
+        let ended = |_| {
+            Err(Error::unavailable(reason!(
+                engine_stopped,
+                "the engine stopped before it could answer; open it again"
+            )))
+        };
         Pin::new(&mut self.result).poll(context).map(|sent| sent.unwrap_or_else(ended))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 use fahao_store::{Key, MAX_COMMIT_BYTES};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -117,7 +117,11 @@ impl Committer {
         };
         let mut answers = Vec::new();
         for (size, job) in pending {
-            let dropped = |_| (0..size).map(|_| Err(Error::unavailable("the engine has stopped"))).collect();
+            let dropped = |_| {
+                (0..size)
+                    .map(|_| Err(Error::unavailable(reason!(committer_stopped, "the engine has stopped"))))
+                    .collect()
+            };
             answers.extend(job.await.unwrap_or_else(dropped));
         }
         answers
@@ -156,8 +160,11 @@ impl Committer {
     ) -> Result<Vec<(usize, oneshot::Receiver<Vec<Result<Answer>>>)>> {
         let (context, storage) = (&self.generator.storage.context, &self.generator.storage);
         if commands.iter().any(|command| reply_bytes(command) > MAX_COMMIT_BYTES / 2) {
-            let detail = "these IDs are too many to keep for an idempotency key; ask for fewer at a time";
-            return Err(Error::new(ErrorKind::TooLarge, detail));
+            let detail = reason!(
+                too_many_idempotent_ids,
+                "these IDs are too many to keep for an idempotency key; ask for fewer at a time"
+            );
+            return Err(Error::because(ErrorKind::TooLarge, detail));
         }
         if commands.iter().any(|command| command.idempotency_key().is_some())
             && !self.sweeping.swap(true, Ordering::Relaxed)
@@ -168,8 +175,10 @@ impl Committer {
             (storage.max_writes().min(BATCH_BYTES / RECORD_BYTES) - 1, context.elapsed_us());
         let (jobs, queued) = &mut *self.queue.lock();
         if *queued + commands.len() > MAX_QUEUED {
-            return Err(Error::unavailable(format!(
-                "{MAX_QUEUED} commands are waiting for the store; slow down and try again"
+            return Err(Error::unavailable(reason!(
+                store_queue_full,
+                "{limit} commands are waiting for the store; slow down and try again",
+                limit = MAX_QUEUED
             )));
         }
         *queued += commands.len();
@@ -434,7 +443,8 @@ impl Batch {
 }
 
 fn too_slow() -> Error {
-    Error::unavailable(
-        "the store did not commit within 5 s; try again, with an idempotency key to leave no gap",
-    )
+    Error::unavailable(reason!(
+        commit_too_slow,
+        "the store did not commit within 5 s; try again, with an idempotency key to leave no gap"
+    ))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use fahao_core::{Codec, Error, ErrorKind, Result, Scramble, Spec};
+use fahao_core::{Codec, Error, ErrorKind, Result, Scramble, Spec, reason};
 use parking_lot::Mutex;
 
 use super::committer::Committer;
@@ -110,15 +110,19 @@ impl Issuer {
         let name = &self.name;
         if request.key.is_some() != self.keyed.is_some() && !self.has_counters {
             return Err(Error::invalid(match request.key {
-                Some(_) => format!(
-                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key out"
+                Some(_) => reason!(
+                    key_not_taken,
+                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key out",
+                    name
                 ),
-                None => format!("\"{name}\" has a number for each key; give a key"),
+                None => reason!(key_needed, "\"{name}\" has a number for each key; give a key", name),
             }));
         }
         if request.date.is_some() && !self.has_counters {
-            return Err(Error::invalid(format!(
-                "\"{name}\" is not a dense sequence, so it takes no date; leave the date out"
+            return Err(Error::invalid(reason!(
+                date_not_taken,
+                "\"{name}\" is not a dense sequence, so it takes no date; leave the date out",
+                name
             )));
         }
         self.printer.codec.check_key(request.key).map_err(|error| error.about(format_args!("\"{name}\"")))?;
@@ -128,8 +132,10 @@ impl Issuer {
         match &self.frozen.kind {
             fahao_core::Kind::Snowflake(spec) => spec.layout.place_fields(request.fields),
             _ if request.fields.is_empty() => Ok(0),
-            _ => Err(Error::invalid(format!(
-                "\"{name}\" is not a snowflake, so it takes no fields; leave them out"
+            _ => Err(Error::invalid(reason!(
+                fields_not_taken,
+                "\"{name}\" is not a snowflake, so it takes no fields; leave them out",
+                name
             ))),
         }
     }
@@ -183,10 +189,12 @@ impl Issuer {
             if !matches!(self.frozen.kind, fahao_core::Kind::Snowflake(_) | fahao_core::Kind::Sequence(_))
                 && request.count > MAX_IDEMPOTENT_UUIDS
             {
-                let detail = format!(
-                    "an idempotency key keeps at most {MAX_IDEMPOTENT_UUIDS} UUIDs or ULIDs; ask for fewer"
+                let detail = reason!(
+                    too_many_idempotent_uuids,
+                    "an idempotency key keeps at most {limit} UUIDs or ULIDs; ask for fewer",
+                    limit = MAX_IDEMPOTENT_UUIDS
                 );
-                return Err(Error::new(ErrorKind::TooLarge, detail));
+                return Err(Error::because(ErrorKind::TooLarge, detail));
             }
             if let Some(earlier) = self.replies()?.numbers(Command::Recall(key.clone())).await? {
                 *out = earlier;

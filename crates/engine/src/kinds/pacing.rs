@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::host::CALL_DEADLINE;
@@ -51,9 +51,14 @@ impl Pacing {
         let mut place = Place { pacing: self, is_large, lacking: count, _turn: None };
         if is_large && ahead > 0 && ahead + count > ceiling.within(CALL_DEADLINE) {
             let Ceiling { per_tick, tick_ms } = ceiling;
-            return Err(Error::unavailable(format!(
+            return Err(Error::unavailable(reason!(
+                layout_too_slow,
                 "\"{name}\" can issue {per_tick} IDs every {tick_ms} ms on this node, and earlier calls wait for \
-                 {ahead}; ask for fewer, or try again later or on another node"
+                 {ahead}; ask for fewer, or try again later or on another node",
+                name,
+                per_tick,
+                tick_ms,
+                ahead
             )));
         }
         if is_large {

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use fahao_core::{Date, Error, Result};
+use fahao_core::{Date, Error, Result, reason};
 
 /// The most IDs in one request.
 pub const MAX_COUNT: u32 = 100_000;
@@ -110,8 +110,11 @@ impl<'a, K: ?Sized> RequestOf<'a, K> {
         for (what, key) in [("key", self.key), ("idempotency key", self.idempotency_key)] {
             if let Some(length) = key.map(<[u8]>::len).filter(|length| !(1..=MAX_KEY_BYTES).contains(length))
             {
-                return Err(Error::invalid(format!(
-                    "the {what} is {length} bytes long; use 1 to {MAX_KEY_BYTES}"
+                return Err(Error::invalid(reason!(
+                    bad_key_length,
+                    "the {what} is {length} bytes long; use 1 to {limit}",
+                    length,
+                    limit = MAX_KEY_BYTES
                 )));
             }
         }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fahao_core::{
-    Change, Definition, Error, Kind, Order, Patch, Result, SequenceSpec, SnowflakeSpec, Spec, check_name,
+    Change, Definition, Error, Kind, Order, Patch, Reason, Result, SequenceSpec, SnowflakeSpec, Spec,
+    check_name, reason,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,11 +34,20 @@ pub struct GeneratorInfo {
     /// Why this version of fahao cannot read the generator, whose `definition` then means nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
+    /// The same, with its code.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub refusal_reason: Option<Reason>,
 }
 
 impl GeneratorInfo {
     fn new(name: &str, record: &GeneratorRecord) -> Self {
-        Self { name: name.into(), definition: record.definition().redacted(), refusal: None }
+        Self {
+            name: name.into(),
+            definition: record.definition().redacted(),
+            refusal: None,
+            refusal_reason: None,
+        }
     }
 }
 
@@ -57,6 +67,9 @@ pub struct Defined {
     pub changes: Vec<Change>,
     /// What is valid, and probably not meant.
     pub warnings: Vec<String>,
+    /// The same, with their codes.
+    #[doc(hidden)]
+    pub warning_reasons: Vec<Reason>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -165,7 +178,12 @@ impl Catalog {
             match redefine(old, &spec, identity) {
                 Err(clash) if old.is_deleted() && clash.kind() == fahao_core::ErrorKind::Conflict => {
                     let anew = old.anew(self.new_record(&spec, identity)?, identity, has_marks);
-                    anew.map(Some).map_err(|obstacle| clash.about(obstacle))
+                    anew.map(Some).map_err(|obstacle| {
+                        let mut reason =
+                            obstacle.reason().clone().reworded(|words| format!("{words}: {clash}"));
+                        reason.keys.clone_from(&clash.reason().keys);
+                        Error::conflict(reason)
+                    })
                 }
                 redefined => redefined,
             }
@@ -192,20 +210,24 @@ impl Catalog {
     ) -> Result<Defined> {
         let spec = record.definition().compile()?;
         let edited = old.as_ref().filter(|old| old.is_same_life(&record));
+        let mut warning_reasons = spec.warnings(self.storage.context.now_ms());
+        warning_reasons.extend(edited.iter().flat_map(|old| spec.warnings_after(&old.spec)));
+        if old.is_some() && edited.is_none() {
+            warning_reasons.push(reason!(
+                defined_anew,
+                "clients ask a node for each ID of a name that was defined anew; for them to issue in their own \
+                 process, use a name that never existed"
+            ));
+        }
         let mut defined = Defined {
             created: old.as_ref().is_none_or(Version::is_deleted),
             info: GeneratorInfo::new(name, &record),
             mark: None,
             ceiling_ms: None,
             changes: old.iter().flat_map(|old| old.spec.definition().changes_to(spec.definition())).collect(),
-            warnings: spec.warnings(self.storage.context.now_ms()),
+            warnings: warning_reasons.iter().map(Reason::to_string).collect(),
+            warning_reasons,
         };
-        defined.warnings.extend(edited.iter().flat_map(|old| spec.warnings_after(&old.spec)));
-        if old.is_some() && edited.is_none() {
-            defined.warnings.push(
-"clients ask a node for each ID of a name that was defined anew; for them to issue in their own process, use a \
- name that never existed".into());
-        }
         // Read after the edit, on which every later grant is conditional.
         match (edited.filter(|_| mode == Mode::Write).map(|old| &old.spec.kind), &spec.kind) {
             (Some(Kind::Sequence(old)), Kind::Sequence(new)) if old.increment != new.increment => {
@@ -351,6 +373,7 @@ impl Catalog {
                 name,
                 definition: Definition::default(),
                 refusal: Some(error.to_string()),
+                refusal_reason: Some(error.reason().clone()),
             }),
         };
         Ok(all_generators(&self.storage).await?.into_iter().filter_map(info).collect())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Key, Probe, Record, Replicas};
 use parking_lot::Mutex;
 
@@ -149,9 +149,10 @@ impl Failover {
         let (storage, term) = (&self.storage, self.storage.term()?);
         let is_complete = term.clone().with_servers(&probe.replication) == term;
         if storage.hold().is_none() && !(term.is_granting() && is_complete) {
-            storage.set_hold(Some(Error::unavailable(
-                "the store's server has changed, and is being checked; try again",
-            )));
+            storage.set_hold(Some(Error::unavailable(reason!(
+                failover_being_checked,
+                "the store's server has changed, and is being checked; try again"
+            ))));
         }
         self.state.lock().deposed_us = None;
         storage.remember()?;
@@ -230,9 +231,10 @@ impl Failover {
             if !self.storage.identity()?.upgrades_itself() {
                 return Err(format::needs_upgrade("`replicas=all`"));
             }
-            self.storage.set_hold(Some(Error::unavailable(
-                "the cluster is new, and about to upgrade itself; try again",
-            )));
+            self.storage.set_hold(Some(Error::unavailable(reason!(
+                cluster_starting,
+                "the cluster is new, and about to upgrade itself; try again"
+            ))));
         }
         Ok(())
     }
@@ -242,7 +244,7 @@ impl Failover {
         let (storage, term) = (&self.storage, self.storage.term()?);
         let suspicions = storage.suspicions();
         if let Err(error) = term.check_servers(probe) {
-            return Ok(Some(Error::unavailable(error.to_string())));
+            return Ok(Some(Error::unavailable(error.reason().clone())));
         }
         let complete = term.clone().with_servers(&probe.replication);
         if complete != term {
@@ -259,10 +261,13 @@ impl Failover {
         }
         if !missing.is_empty() {
             let (count, named) = (missing.len(), missing[..missing.len().min(NODES_NAMED)].join(", "));
-            return Ok(Some(Error::unavailable(format!(
+            return Ok(Some(Error::unavailable(reason!(
+                roll_call_incomplete,
                 "no new numbers are granted, because another server has taken over the store and {count} of the nodes \
-                 have not checked in with it: {named}; bring them back, or stop them and the old primary and run \
-                 `fahao recover`"
+                 have not checked in with it: {nodes}; bring them back, or stop them and the old primary and run \
+                 `fahao recover`",
+                count,
+                nodes = named
             ))));
         }
         let waited_us = storage.context.elapsed_us() - self.state.lock().entered_us;
@@ -272,7 +277,10 @@ impl Failover {
             tracing::info!(term = term.number(), "the new server holds every grant; granting again");
             return Ok(None);
         }
-        Ok(Some(Error::unavailable("the store's server has changed, and nodes are checking in; try again")))
+        Ok(Some(Error::unavailable(reason!(
+            roll_call_under_way,
+            "the store's server has changed, and nodes are checking in; try again"
+        ))))
     }
 
     /// Lets `term` grant. The catalog is made anew with it, since definitions may have been put back.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao_core::{Error, Kind, Result};
+use fahao_core::{Error, Kind, Result, reason};
 
 use super::catalog::all_generators;
 use super::options::Options;
@@ -156,7 +156,10 @@ impl Recovery {
         // Checked before the stop too, so that a refusal leaves a sound cluster running.
         let identity = storage.peek_identity().await?.map(|(_, identity)| identity);
         if identity.as_ref().is_some_and(|it| it.site().is_left() && it.halted().is_none()) {
-            return Err(Error::conflict("the cluster has moved to another store; recover that one"));
+            return Err(Error::conflict(reason!(
+                cluster_moved,
+                "the cluster has moved to another store; recover that one"
+            )));
         }
         let can_name = takes_named_margins(storage, identity.as_ref()).await?;
         let site = identity.unwrap_or_else(|| Identity::found(String::new(), &Default::default()));

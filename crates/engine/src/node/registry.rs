@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use fahao_core::{Error, ErrorKind, Kind, Order, Result, Spec, check_name, parse_key};
+use fahao_core::{Error, ErrorKind, Kind, Order, Result, Spec, check_name, parse_key, reason};
 use fahao_store::{Record, Token};
 use parking_lot::{Mutex, RwLock};
 
@@ -39,7 +39,8 @@ pub(crate) struct Registry {
 }
 
 pub(crate) fn closed() -> Error {
-    Error::unavailable("this node has shut down; ask another, or open the store again").permanent()
+    Error::unavailable(reason!(node_closed, "this node has shut down; ask another, or open the store again"))
+        .permanent()
 }
 
 impl Registry {
@@ -80,7 +81,10 @@ impl Registry {
         let lookup = {
             let mut lookups = self.lookups.lock();
             if lookups.len() >= MAX_LOOKUPS {
-                return Err(Error::unavailable("too many generators are being looked up; try again"));
+                return Err(Error::unavailable(reason!(
+                    too_many_lookups,
+                    "too many generators are being looked up; try again"
+                )));
             }
             lookups.entry(name.into()).or_default().clone()
         };
@@ -137,7 +141,11 @@ impl Registry {
     pub(crate) fn check_folder(&self) -> Result<()> {
         let checked = self.origin.data_folder.as_ref().map_or(Ok(()), |folder| folder.check());
         checked.map_err(|error| {
-            Error::unavailable(format!("cannot write in the data folder: {error}; make it writable"))
+            Error::unavailable(reason!(
+                data_folder_unwritable,
+                "cannot write in the data folder: {cause}; make it writable",
+                cause = error
+            ))
         })
     }
 
@@ -225,9 +233,10 @@ impl Registry {
         stored.on_change(move |version| match weak.upgrade() {
             Some(issuer) if version.prints_like(&first) && !version.is_outlived() => refresh(&issuer),
             // The name was defined anew, or a repair put back the original of one that the store had lost.
-            Some(issuer) => {
-                drop(issuer.close(Error::unavailable("the generator was replaced; look it up again")))
-            }
+            Some(issuer) => drop(issuer.close(Error::unavailable(reason!(
+                generator_replaced,
+                "the generator was replaced; look it up again"
+            )))),
             None => {}
         });
         self.issuers.write().insert(stored.name.clone(), issuer.clone());
@@ -314,9 +323,12 @@ pub(super) fn key_from_file(spec: &Spec) -> Result<Option<ScrambleKey>> {
     (std::fs::metadata(path).and_then(is_file))
         .and_then(|()| std::fs::File::open(path)?.take(MAX_BYTES).read_to_string(&mut text))
         .map_err(|error| {
-            Error::invalid(format!(
-                "cannot read scramble_key_file {}: {error}; put the key on every node",
-                path.display()
+            Error::invalid(reason!(
+                key_file_unreadable,
+                [scramble_key_file],
+                "cannot read scramble_key_file {path}: {cause}; put the key on every node",
+                path = path.display(),
+                cause = error
             ))
         })?;
     parse_key(&text).map(Some)

@@ -107,7 +107,7 @@ impl Replicas {
             state.answers.insert(name.clone(), (answer.is_ok(), since_us));
             match (answer, standing) {
                 (Ok(run), _) if let Err(error) = term.check_run(name, &run) => {
-                    hold = Some(Error::unavailable(error.to_string()))
+                    hold = Some(Error::unavailable(error.reason().clone()))
                 }
                 (Ok(run), Standing::Silent(proposal)) if term.is_another_run(name, &run) => {
                     proposals.push((name, proposal.clone(), ANOTHER_RUN.into(), Some(run)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::Token;
 
 use super::membership::REPORT_EVERY_US;
@@ -25,8 +25,10 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
         running.retain(|node, token| earlier.get(node) != Some(token));
         if !running.is_empty() {
             let nodes = running.into_keys().collect::<Vec<_>>().join(", ");
-            return Err(Error::conflict(format!(
-                "older nodes are still running: {nodes}; replace or stop them, then run `fahao upgrade` again"
+            return Err(Error::conflict(reason!(
+                older_nodes_running,
+                "older nodes are still running: {nodes}; replace or stop them, then run `fahao upgrade` again",
+                nodes
             )));
         }
     }

@@ -1,6 +1,6 @@
 //! What one node asks of another over a [channel](super::channel), and what it is told.
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Reason, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Run;
@@ -32,22 +32,23 @@ pub(crate) enum Reply {
     Refused(Refusal),
 }
 
-/// An error, as it crosses the link.
+/// An error, as it crosses the link. An older node sends and reads only `code` and `detail`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Refusal {
     code: String,
-    detail: String,
+    #[serde(flatten)]
+    reason: Reason,
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self { code: error.kind().code().into(), detail: error.detail().into() }
+        Self { code: error.kind().code().into(), reason: error.reason().clone() }
     }
 }
 
 impl From<Refusal> for Error {
-    fn from(Refusal { code, detail }: Refusal) -> Self {
-        Self::new(ErrorKind::from_code(&code).unwrap_or(ErrorKind::Unavailable), detail)
+    fn from(Refusal { code, reason }: Refusal) -> Self {
+        Self::because(ErrorKind::from_code(&code).unwrap_or(ErrorKind::Unavailable), reason)
     }
 }
 

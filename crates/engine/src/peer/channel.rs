@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::Error;
+use fahao_core::{Error, reason};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
@@ -41,9 +41,10 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Unsent(error) => error,
-            Failure::InDoubt => Error::unavailable(
-                "the node that the call was passed to did not answer; try again, with an idempotency key to leave no gap",
-            ),
+            Failure::InDoubt => Error::unavailable(reason!(
+                forward_in_doubt,
+                "the node that the call was passed to did not answer; try again, with an idempotency key to leave no gap"
+            )),
         }
     }
 }

@@ -94,7 +94,7 @@ enum Message {
 enum Answer {
     Run(Run),
     Spared(Spared),
-    Error { code: String, detail: String },
+    Error(calls::Refusal),
 }
 
 /// This node's end of the link.
@@ -137,9 +137,7 @@ impl Link {
         let answer = self.exchange(kept, address, &request).await;
         match answer.map_err(|error| Error::unavailable(error.to_string()))? {
             Answer::Run(run) if run.count == count && run.is_sound() => Ok(run),
-            Answer::Error { code, detail } => {
-                Err(Error::new(ErrorKind::from_code(&code).unwrap_or(ErrorKind::Unavailable), detail))
-            }
+            Answer::Error(refusal) => Err(refusal.into()),
             _ => {
                 *kept = None;
                 Err(Error::unavailable("the owner's answer does not match the request"))
@@ -211,10 +209,7 @@ pub(crate) async fn serve(context: &Context, handler: &impl Handler, stream: imp
                 spared.map(Answer::Spared).ok_or_else(refusal)
             }
         };
-        let answer = answer.unwrap_or_else(|error| Answer::Error {
-            code: error.kind().code().into(),
-            detail: error.detail().into(),
-        });
+        let answer = answer.unwrap_or_else(|error| Answer::Error(error.into()));
         let sent = context.timeout(FIRST_REQUEST_WITHIN, send(&mut stream, Vec::new(), &answer)).await;
         if !matches!((sent, answer), (Ok(Ok(())), Answer::Run(_) | Answer::Spared(_))) {
             return;

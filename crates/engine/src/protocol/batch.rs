@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 use serde::{Deserialize, Serialize};
 
 use super::counters::{CounterAction, Step};
@@ -65,8 +65,11 @@ impl Reply {
 
     fn replay(&self, key: &IdempotencyKey) -> Result<Answer> {
         if self.request != key.request {
-            let detail = "this idempotency key was used with another count, key, date or fields; repeat that request, or use a new key";
-            return Err(Error::new(ErrorKind::IdempotencyMismatch, detail));
+            let detail = reason!(
+                idempotency_key_reused,
+                "this idempotency key was used with another count, key, date or fields; repeat that request, or use a new key"
+            );
+            return Err(Error::because(ErrorKind::IdempotencyMismatch, detail));
         }
         Ok(Answer::Issued(self.drawn.clone()))
     }

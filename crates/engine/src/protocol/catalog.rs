@@ -1,7 +1,7 @@
 //! The record that changes with every definition, so that a node polls one record however many generators there
 //! are. It also says which generator a Redis key belongs to.
 
-use fahao_core::{Error, KeyPattern, Kind, Result};
+use fahao_core::{Error, KeyPattern, Kind, Result, reason};
 use serde::{Deserialize, Serialize};
 
 use super::format::Stored;
@@ -65,23 +65,36 @@ impl Catalog {
     /// Refuses a name, or new patterns, that would take keys that another generator has counted.
     fn check_captures(&self, name: &str, new: &[KeyPattern], other_names: &[String]) -> Result<()> {
         if self.claims.len() + new.len() > MAX_CLAIMS {
-            let detail = format!("a cluster has at most {MAX_CLAIMS} `redis_keys` patterns; use wider ones");
+            let detail = reason!(
+                too_many_claims,
+                [redis_keys],
+                "a cluster has at most {limit} `redis_keys` patterns; use wider ones",
+                limit = MAX_CLAIMS
+            );
             return Err(Error::invalid(detail));
         }
         for Claim { pattern, generator, .. } in self.claims.iter().filter(|claim| claim.generator != name) {
             let claimed = KeyPattern::parse(pattern)?;
             if claimed.matches(name.as_bytes()) || new.iter().any(|new| new.overlaps(&claimed)) {
-                return Err(Error::conflict(format!(
+                return Err(Error::conflict(reason!(
+                    keys_claimed,
                     "keys that match \"{pattern}\" belong to \"{generator}\" for ever, and \"{name}\" would count some of \
-                     them again; use \"{generator}\" for them, or choose a name or pattern that takes none of them"
+                     them again; use \"{generator}\" for them, or choose a name or pattern that takes none of them",
+                    pattern,
+                    generator,
+                    name
                 )));
             }
         }
         // `INCR` has been sending a generator's name to that generator.
         for other in other_names.iter().filter(|other| *other != name) {
             if let Some(pattern) = new.iter().find(|pattern| pattern.matches(other.as_bytes())) {
-                return Err(Error::conflict(format!(
-                    "\"{pattern}\" matches the name of the generator \"{other}\"; choose a narrower pattern"
+                return Err(Error::conflict(reason!(
+                    pattern_matches_name,
+                    [redis_keys],
+                    "\"{pattern}\" matches the name of the generator \"{generator}\"; choose a narrower pattern",
+                    pattern,
+                    generator = other
                 )));
             }
         }

@@ -1,6 +1,6 @@
 //! The moves of a sequence's counter: ranges for a trend sequence, and single steps for a dense one.
 
-use fahao_core::{Date, Error, Order, Result, SUCCESSOR, SequenceSpec};
+use fahao_core::{Date, Error, Order, Result, SUCCESSOR, SequenceSpec, reason};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
@@ -94,11 +94,21 @@ pub(crate) fn bounded_share(left: u64) -> u64 {
 }
 
 pub(crate) fn exhausted(name: &str, spec: &SequenceSpec) -> Error {
-    let cure = if spec.calendar.resets() { "wait for the next period, or " } else { "" };
-    Error::exhausted(format!(
-        "\"{name}\" has too few numbers left below its limit of {}; {cure}{SUCCESSOR}",
-        spec.last
-    ))
+    let last = spec.last;
+    Error::exhausted(match spec.calendar.resets() {
+        true => reason!(
+            period_exhausted,
+            "\"{name}\" has too few numbers left below its limit of {last}; wait for the next period, or {SUCCESSOR}",
+            name,
+            last
+        ),
+        false => reason!(
+            sequence_exhausted,
+            "\"{name}\" has too few numbers left below its limit of {last}; {SUCCESSOR}",
+            name,
+            last
+        ),
+    })
 }
 
 /// What a trend sequence asks for.

@@ -3,7 +3,7 @@
 //! Without `backdate` a key has one record, which moves on from period to period and never back. With it, a key
 //! has a record for each period, which is named in the record's name. `backdate` is frozen, so the two never mix.
 
-use fahao_core::{Date, Error, Result, SequenceSpec};
+use fahao_core::{Date, Error, Result, SequenceSpec, reason};
 
 use super::batch::CounterOp;
 use super::counters::Counter;
@@ -43,8 +43,10 @@ pub(super) fn period(
     let period =
         calendar.period_at(now_ms).max(rule!("dense-period", counter.map_or(0, |counter| counter.period)));
     match date {
-        Some(date) if calendar.period_on(date) != period => Err(Error::invalid(format!(
-            "the counter has left the period of {date}, and this generator was defined with no `backdate`"
+        Some(date) if calendar.period_on(date) != period => Err(Error::invalid(reason!(
+            period_left,
+            "the counter has left the period of {date}, and this generator was defined with no `backdate`",
+            date
         ))),
         _ => Ok(period),
     }

@@ -4,7 +4,7 @@
 //! the record. So if a deleted name has no mark, it has none for as long as its record stays as it is, and the
 //! commit that replaces that record is conditional on just that.
 
-use fahao_core::{Definition, Error, Kind, Patch, Result, Spec};
+use fahao_core::{Definition, Error, Kind, Patch, Result, Spec, reason};
 
 use super::format::{self, FORMAT, Stored};
 use super::generator::{GeneratorRecord, Version};
@@ -41,16 +41,22 @@ impl Version {
     ) -> Result<GeneratorRecord> {
         let old = &self.record;
         let obstacle = match &self.spec.kind {
-            _ if rule!("anew-unused", has_marks) => "it has reserved numbers",
-            Kind::Uuid4 | Kind::Uuid7 | Kind::Ulid => "it issues without reserving, so it may have been used",
-            _ if !old.floors.is_empty() => "it was raised above numbers that are in use",
+            _ if rule!("anew-unused", has_marks) => reason!(deleted_name_reserved, "it has reserved numbers"),
+            Kind::Uuid4 | Kind::Uuid7 | Kind::Ulid => {
+                reason!(deleted_name_unreserved, "it issues without reserving, so it may have been used")
+            }
+            _ if !old.floors.is_empty() => {
+                reason!(deleted_name_raised, "it was raised above numbers that are in use")
+            }
             Kind::Sequence(spec) if spec.source.is_some() && fresh.definition.source.is_none() => {
-                "it stands for another system's counter"
+                reason!(deleted_name_had_source, "it stands for another system's counter")
             }
             _ if rule!("anew-recovered", old.may_be_reborn(identity)) => {
-                "the cluster was recovered, so it may have been used"
+                reason!(deleted_name_recovered, "the cluster was recovered, so it may have been used")
             }
-            _ if rule!("anew-split", self.is_shared(identity)) => "another site has it, and may have used it",
+            _ if rule!("anew-split", self.is_shared(identity)) => {
+                reason!(deleted_name_shared, "another site has it, and may have used it")
+            }
             _ if identity.format() < FORMAT => return Err(format::needs_upgrade("defining a name anew")),
             _ => {
                 let GeneratorRecord { born_ms, born_after, edition, .. } = *old;
@@ -58,9 +64,10 @@ impl Version {
                 return Ok(GeneratorRecord { born_ms, born_after, edition, life, patterns, ..fresh });
             }
         };
-        Err(Error::conflict(format!(
-            "a deleted name comes back only with the same frozen keys if {obstacle}"
-        )))
+        let whole = |obstacle: &str| {
+            format!("a deleted name comes back only with the same frozen keys if {obstacle}")
+        };
+        Err(Error::conflict(obstacle.reworded(whole)))
     }
 
     /// What a process that holds this version must hold once it has read `later`. It prints by the frozen keys

@@ -3,7 +3,7 @@
 //! Each value is written in the lowest format that can hold it, so a node that cannot read one record still
 //! reads the others. The identity's format is the cluster's.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::Record;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -40,11 +40,14 @@ pub(crate) fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
     let (what, newest) = (T::WHAT, T::NEWEST);
     let damaged = || {
         let cure = "restore the store from a backup, then run `fahao recover`";
-        Error::unavailable(format!("{what} is damaged; {cure}")).permanent()
+        Error::unavailable(reason!(record_damaged, "{what} is damaged; {cure}")).permanent()
     };
     match split(bytes).ok_or_else(damaged)? {
-        (format, _) if format > newest => Err(Error::unavailable(format!(
-            "{what} has format {format}, and this fahao reads up to {newest}; upgrade fahao on this machine"
+        (format, _) if format > newest => Err(Error::unavailable(reason!(
+            record_too_new,
+            "{what} has format {format}, and this fahao reads up to {newest}; upgrade fahao on this machine",
+            format,
+            newest
         ))
         .permanent()),
         (_, json) => serde_json::from_slice(json).map_err(|error| damaged().caused_by(&error)),
@@ -57,7 +60,8 @@ pub(crate) fn decode_some<T: Stored>(record: Option<&Record>) -> Result<Option<T
 
 /// The refusal of `feature` by a cluster that may still have nodes of an older format.
 pub(crate) fn needs_upgrade(feature: &str) -> Error {
-    Error::conflict(format!(
+    Error::conflict(reason!(
+        needs_upgrade,
         "{feature} needs a newer format than this cluster has; once every node runs this version, run `fahao upgrade`"
     ))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fahao_core::{
     Definition, Error, ErrorKind, Kind, KindName, Order, Result, Scramble, SequenceSpec, SnowflakeSpec, Spec,
+    reason,
 };
 use fahao_store::{Record, Token};
 use serde::{Deserialize, Serialize};
@@ -132,11 +133,13 @@ impl GeneratorRecord {
             && matches!(spec.scramble, Scramble::Whole | Scramble::Key)
             && file_key.is_none()
         {
-            return Err(Error::conflict(
+            return Err(Error::conflict(reason!(
+                scramble_after_recovery,
+                [scramble_key_file],
                 "the cluster was recovered within the last day, so this may be a scrambled generator that the store \
                  lost, and under a new key it would repeat its IDs. If so, restore a backup that has it, or replace \
-                 it with one whose IDs look different. Until the day is over, a new one needs `scramble_key_file`",
-            ));
+                 it with one whose IDs look different. Until the day is over, a new one needs `scramble_key_file`"
+            )));
         }
         Ok(Self {
             definition: spec.definition().clone(),
@@ -189,8 +192,11 @@ impl Version {
     /// The error concerns this generator alone, and names it.
     pub(crate) fn parse(name: &str, stored: &Record) -> Result<Self> {
         let not_understood = |cause: &dyn std::fmt::Display| {
-            let detail =
-                format!("this fahao does not understand its definition ({cause}); upgrade fahao here");
+            let detail = reason!(
+                definition_too_new,
+                "this fahao does not understand its definition ({cause}); upgrade fahao here",
+                cause
+            );
             Error::unavailable(detail).permanent()
         };
         let record = format::decode::<GeneratorRecord>(&stored.value).map_err(|error| {
@@ -226,8 +232,10 @@ impl Version {
     pub(crate) fn sequence(&self) -> Result<&SequenceSpec> {
         let Kind::Sequence(spec) = &self.spec.kind else {
             let name = &self.name;
-            return Err(Error::invalid(format!(
-                "\"{name}\" is not a sequence; only a sequence has a counter"
+            return Err(Error::invalid(reason!(
+                not_a_sequence,
+                "\"{name}\" is not a sequence; only a sequence has a counter",
+                name
             )));
         };
         Ok(spec)
@@ -250,10 +258,12 @@ impl Version {
                 Some(_) => "`fahao export-key` writes the right one",
                 None => "copy the original here",
             };
-            return Err(Error::conflict(format!(
-                "this node's scramble_key_file does not hold the key that \"{}\" was created with, and would repeat its \
+            return Err(Error::conflict(reason!(
+                wrong_scramble_key,
+                [scramble_key_file],
+                "this node's scramble_key_file does not hold the key that \"{name}\" was created with, and would repeat its \
                  IDs; {cure}",
-                self.name
+                name = self.name
             )));
         }
         Ok(file_key.or(self.record.scramble_key))
@@ -298,8 +308,11 @@ impl Version {
     pub(crate) fn advance(&self, identity: &Identity, period: u32, above: u64) -> Result<GeneratorRecord> {
         let (name, spec) = (&self.name, self.sequence()?);
         if spec.source.is_some() {
-            let detail =
-                format!("\"{name}\" takes its numbers from a source; raise that counter, or detach it");
+            let detail = reason!(
+                counter_is_at_source,
+                "\"{name}\" takes its numbers from a source; raise that counter, or detach it",
+                name
+            );
             return Err(Error::conflict(detail));
         }
         check_limit(name, spec, above)?;
@@ -346,12 +359,21 @@ pub(super) fn check_limit(name: &str, spec: &SequenceSpec, number: u64) -> Resul
     if number <= spec.last {
         return Ok(());
     }
-    Err(Error::invalid(format!("{number} is past the limit of \"{name}\"; give at most {}", spec.last)))
+    Err(Error::invalid(reason!(
+        number_past_limit,
+        "{number} is past the limit of \"{name}\"; give at most {last}",
+        number,
+        name,
+        last = spec.last
+    )))
 }
 
 pub(crate) fn not_found(name: &str) -> Error {
     let cure = "`fahao list` shows them, and `fahao create` adds one";
-    Error::new(ErrorKind::NotFound, format!("there is no generator named \"{name}\"; {cure}"))
+    Error::because(
+        ErrorKind::NotFound,
+        reason!(no_such_generator, "there is no generator named \"{name}\"; {cure}", name),
+    )
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The record that says which cluster this is, and whether it may issue. Every grant is conditional on it.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::Probe;
 use serde::{Deserialize, Serialize};
 
@@ -138,10 +138,11 @@ impl Identity {
         if self.place.as_deref() == place {
             return Ok(());
         }
-        Err(Error::conflict(
+        Err(Error::conflict(reason!(
+            store_copied,
             "this store was copied or moved, and the original may have issued IDs since; make sure that the original \
-             will never be used again, then run `fahao recover` on this one",
-        ))
+             will never be used again, then run `fahao recover` on this one"
+        )))
     }
 
     /// The stored identity, stopped for `reason`, and with whatever it has lost of the one that a node `knew`.

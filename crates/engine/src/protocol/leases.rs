@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use fahao_core::{Error, Kind, Result, SUCCESSOR};
+use fahao_core::{Error, Kind, Result, SUCCESSOR, reason};
 use fahao_store::Token;
 use serde::{Deserialize, Serialize};
 
@@ -170,7 +170,13 @@ impl<'a> Offer<'a> {
 pub(crate) fn exhausted(generator: &Version) -> Error {
     let name = &generator.name;
     generator.sequence().map_or_else(
-        |_| Error::exhausted(format!("the layout of \"{name}\" is running out of time; {SUCCESSOR}")),
+        |_| {
+            Error::exhausted(reason!(
+                layout_ending,
+                "the layout of \"{name}\" is running out of time; {SUCCESSOR}",
+                name
+            ))
+        },
         |spec| counters::exhausted(name, spec),
     )
 }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use fahao_core::{Error, Kind, Order, Result, SequenceSpec, SnowflakeSpec, Spec};
+use fahao_core::{Error, Kind, Order, Result, SequenceSpec, SnowflakeSpec, Spec, reason};
 use serde::{Deserialize, Serialize};
 
 use super::generator::{GeneratorRecord, Version};
@@ -96,13 +96,15 @@ impl Share {
     fn check_pool(self, spec: &Spec) -> Result<()> {
         match &spec.kind {
             Kind::Snowflake(pool) if is_divisible(spec) && self.workers(pool).next().is_none() => {
-                Err(Error::conflict(format!(
-                    "the pool of workers {} is too small: {} would have none, since it has the numbers that leave {} \
-                     when divided by {}; add numbers to `workers` that no other system uses",
-                    pool.workers,
-                    self.site(),
-                    self.index,
-                    self.parts()
+                Err(Error::conflict(reason!(
+                    site_has_no_worker,
+                    [workers],
+                    "the pool of workers {workers} is too small: {site} would have none, since it has the numbers that leave {index} \
+                     when divided by {parts}; add numbers to `workers` that no other system uses",
+                    workers = pool.workers,
+                    site = self.site(),
+                    index = self.index,
+                    parts = self.parts()
                 )))
             }
             _ => Ok(()),
@@ -130,16 +132,20 @@ impl Share {
         if old.is_some_and(|old| {
             rule!("frozen-increment", old.record.definition.increment != new.definition.increment)
         }) {
-            return Err(Error::conflict(
+            return Err(Error::conflict(reason!(
+                increment_frozen_by_split,
+                [increment],
                 "`increment` is frozen since the cluster was split, as the sites' shares are counted in its steps; \
-                 keep it, and use `fahao split` for another site",
-            ));
+                 keep it, and use `fahao split` for another site"
+            )));
         }
         if old.is_none() && new.scramble_key.is_some() {
-            return Err(Error::conflict(
+            return Err(Error::conflict(reason!(
+                sites_need_key_file,
+                [scramble_key_file],
                 "this cluster has several sites, and two scrambling keys would map their numbers onto the same IDs; \
-                 give it a `scramble_key_file` that every site shares",
-            ));
+                 give it a `scramble_key_file` that every site shares"
+            )));
         }
         if is_divisible(&spec) {
             return Ok(());
@@ -149,14 +155,16 @@ impl Share {
         let Some(foreign) = taken.find(|name| rule!("site-prefix", site_named_in(name) != site)) else {
             return Ok(());
         };
-        Err(Error::conflict(format!(
-            "\"{foreign}\" may be counted at {}, and a strict or dense counter is served by one site only; define it \
-             there, or {}",
-            site_named_in(foreign),
-            match self.index {
-                0 => "choose a name and `redis_keys` that cannot begin with another site's".into(),
-                _ => format!("begin its name and its `redis_keys` with \"{site}-\""),
-            }
+        let cure = match self.index {
+            0 => "choose a name and `redis_keys` that cannot begin with another site's".into(),
+            _ => format!("begin its name and its `redis_keys` with \"{site}-\""),
+        };
+        Err(Error::conflict(reason!(
+            name_of_other_site,
+            "\"{name}\" may be counted at {site}, and a strict or dense counter is served by one site only; define \
+             it there, or {cure}",
+            name = foreign,
+            site = site_named_in(foreign)
         )))
     }
 }
@@ -199,8 +207,11 @@ impl Version {
         }
         // A client that lists several sites takes this as a reason to ask the next node.
         let (name, site) = (&self.name, home.site());
-        Err(Error::unavailable(format!(
-            "\"{name}\" keeps one order, so only {site} serves it; ask a node there"
+        Err(Error::unavailable(reason!(
+            served_by_other_site,
+            "\"{name}\" keeps one order, so only {site} serves it; ask a node there",
+            name,
+            site
         )))
     }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 
 use super::counters::{self, Counter, RangeRequest, exhausted};
 use super::generator::Version;
@@ -76,8 +76,10 @@ impl Draw {
         let run = free.take(free.count - free.from(taken.end).count);
         match (run.count, free.count) {
             (0, 0) => Err(exhausted(name, spec)),
-            (0, _) => Err(Error::conflict(format!(
-                "the source counter of \"{name}\" is below `start`; raise the counter"
+            (0, _) => Err(Error::conflict(reason!(
+                source_below_start,
+                "the source counter of \"{name}\" is below `start`; raise the counter",
+                name
             ))),
             _ => {
                 let next = mark.max(taken.end);
@@ -91,9 +93,12 @@ impl Draw {
 /// The refusal of a source that was found below `mark`. Before the upgrade, the store cannot keep it.
 pub(crate) fn went_back(name: &str, mark: u64, is_kept: bool) -> Error {
     let then = if is_kept { format!(", then run `fahao recover --lift {name}`") } else { String::new() };
-    Error::conflict(format!(
+    Error::conflict(reason!(
+        source_went_back,
         "the source counter of \"{name}\" went backwards, to below {mark}; raise it well above every number issued, \
-         by either system{then}"
+         by either system{then}",
+        name,
+        mark
     ))
 }
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Probe, Replicas, Replication};
 use serde::{Deserialize, Serialize};
 
@@ -183,9 +183,11 @@ impl Term {
         let is_listed =
             |name: &String| view.replicas == Replicas::All && view.servers.iter().any(|it| it.name == *name);
         if let Some(name) = self.awaited().into_iter().find(|name| !is_listed(name)) {
-            return Err(Error::conflict(format!(
-                "the cluster waits for server {name}, which this node's store URL does not name under `replicas=all`; \
-                 give it the other nodes' URL, or retire that server with `fahao excuse {name}`"
+            return Err(Error::conflict(reason!(
+                replica_not_listed,
+                "the cluster waits for server {server}, which this node's store URL does not name under `replicas=all`; \
+                 give it the other nodes' URL, or retire that server with `fahao excuse {server}`",
+                server = name
             )));
         }
         let is_primary =
@@ -328,7 +330,10 @@ impl Term {
 }
 
 fn other_order(here: &str, there: &str) -> Error {
-    Error::conflict(format!(
-        "this node's server {here} is the cluster's server {there}; list the servers in the same order on every node"
+    Error::conflict(reason!(
+        servers_in_other_order,
+        "this node's server {here} is the cluster's server {there}; list the servers in the same order on every node",
+        here,
+        there
     ))
 }

@@ -1,6 +1,6 @@
 //! A snowflake's time: its ticks, and windows of them.
 
-use fahao_core::{Error, Result, SUCCESSOR, SnowflakeSpec, format_time};
+use fahao_core::{Error, Result, SUCCESSOR, SnowflakeSpec, format_time, reason};
 use serde::{Deserialize, Serialize};
 
 /// Ticks of one worker number that are the holder's alone.
@@ -51,15 +51,21 @@ impl Ticks {
     pub(crate) fn check(&self, name: &str, now_ms: i64, tick: u64) -> Result<()> {
         if now_ms < self.epoch_ms {
             let (now, epoch) = (format_time(now_ms), format_time(self.epoch_ms));
-            return Err(Error::unavailable(format!(
-                "the time, {now}, is before the epoch of \"{name}\", {epoch}; check this machine's clock"
+            return Err(Error::unavailable(reason!(
+                before_epoch,
+                "the time, {now}, is before the epoch of \"{name}\", {epoch}; check this machine's clock",
+                now,
+                name,
+                epoch
             )));
         }
         if tick > self.last {
-            return Err(Error::exhausted(format!(
-                "the layout of \"{name}\" ran out of time at {}; {SUCCESSOR}. Another epoch, tick or layout \
+            return Err(Error::exhausted(reason!(
+                layout_ended,
+                "the layout of \"{name}\" ran out of time at {end}; {SUCCESSOR}. Another epoch, tick or layout \
                  alone would repeat them",
-                format_time(self.start_ms(self.last + 1))
+                name,
+                end = format_time(self.start_ms(self.last + 1))
             )));
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Key, Op, Record, Token};
 
 use super::format::decode;
@@ -113,8 +113,10 @@ impl Witness {
 
     pub(crate) fn check_running(&self) -> Result<()> {
         let Some(Stop { reason, .. }) = &self.stop else { return Ok(()) };
-        Err(Error::unavailable(format!(
-            "issuing has stopped, because {reason}; make sure that this is the right store, then run `fahao recover`"
+        Err(Error::unavailable(reason!(
+            issuing_stopped,
+            "issuing has stopped, because {cause}; make sure that this is the right store, then run `fahao recover`",
+            cause = reason
         )))
     }
 
@@ -180,7 +182,10 @@ impl Witness {
         self.check_running()?;
         match self.era == era {
             true => Ok(()),
-            false => Err(Error::unavailable("the cluster was recovered during the call; try again")),
+            false => Err(Error::unavailable(reason!(
+                recovered_during_call,
+                "the cluster was recovered during the call; try again"
+            ))),
         }
     }
 

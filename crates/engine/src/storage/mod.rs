@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Key, Page, Probe, Record, Store, StoreError};
 pub(crate) use generator::StoredGenerator;
 use memory::Memory;
@@ -81,7 +81,10 @@ pub(crate) enum Trust {
 
 /// The failure of work that a suspicion of the store has cut short. It says nothing against the store.
 pub(crate) fn interrupted() -> Error {
-    Error::unavailable("the store's server may have changed during the call; try again")
+    Error::unavailable(reason!(
+        store_interrupted,
+        "the store's server may have changed during the call; try again"
+    ))
 }
 
 impl State {
@@ -263,7 +266,7 @@ impl Storage {
             Err(_) => StoreError::transient("the store did not answer within 4 s; check that it is running"),
         };
         self.suspect();
-        let error = Error::unavailable(cause.to_string()).caused_by(&cause);
+        let error = Error::unavailable(reason!(store_failed, "{cause}", cause)).caused_by(&cause);
         Err(if cause.is_permanent() { error.permanent() } else { error })
     }
 
@@ -429,8 +432,9 @@ impl Storage {
         records: Vec<Option<Record>>,
     ) -> Result<Snapshot<'a>> {
         let known = self.witness(|witness| witness.check_running().map(|()| witness.identity().cloned()))?;
-        let (identity_token, identity) =
-            known.ok_or_else(|| Error::unavailable("the store has not been reached yet; try again"))?;
+        let (identity_token, identity) = known.ok_or_else(|| {
+            Error::unavailable(reason!(store_not_reached, "the store has not been reached yet; try again"))
+        })?;
         Ok(Snapshot { identity, identity_token, generator: None, keys, records, is_cached: false })
     }
 

@@ -1,6 +1,6 @@
 //! The store's several servers: waiting for replicas, and choosing among primaries.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Confirmation, Replicas, Sighting};
 
 use super::{Attempt, Storage, interrupted};
@@ -40,10 +40,12 @@ impl Storage {
         let refusal = |(name, answer): (&String, Confirmation)| match answer {
             // A node that lists the replicas in another order has asked the wrong one.
             Ok(run) if let Err(error) = term.check_run(name, &run) => {
-                Some(Error::unavailable(error.to_string()))
+                Some(Error::unavailable(error.reason().clone()))
             }
-            Ok(run) if term.lacks_run(name, &run) => Some(Error::unavailable(format!(
-                "server {name} has only just begun to confirm writes; try again"
+            Ok(run) if term.lacks_run(name, &run) => Some(Error::unavailable(reason!(
+                replica_just_begun,
+                "server {server} has only just begun to confirm writes; try again",
+                server = name
             ))),
             Ok(run) => term.is_another_run(name, &run).then(|| unconfirmed(name, ANOTHER_RUN, &[])),
             Err(cause) => Some(unconfirmed(name, &cause.to_string(), &[])),
@@ -110,8 +112,11 @@ pub(crate) fn unconfirmed(name: &str, cause: &str, undecided: &[String]) -> Erro
             " and that those nodes are stopped",
         ),
     };
-    Error::unavailable(format!(
-        "no new numbers are granted, because server {name} does not confirm writes ({cause}){nodes}; if that lasts, \
-         make sure that it has not been promoted{stopped}, then run `fahao excuse {name}`"
+    Error::unavailable(reason!(
+        replica_unconfirmed,
+        "no new numbers are granted, because server {server} does not confirm writes ({cause}){nodes}; if that lasts, \
+         make sure that it has not been promoted{stopped}, then run `fahao excuse {server}`",
+        server = name,
+        cause
     ))
 }

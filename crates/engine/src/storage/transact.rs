@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Key, Op, Outcome, Page, Record, Replicas, Token};
 
 use super::receipts::Slot;
@@ -346,5 +346,5 @@ impl Storage {
 }
 
 fn contended() -> Error {
-    Error::unavailable("too many nodes are writing the same record; try again")
+    Error::unavailable(reason!(store_contended, "too many nodes are writing the same record; try again"))
 }

@@ -1,6 +1,6 @@
 //! The routes that take or give a JSON document about generators.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Definition, Error, Result, reason};
 use fahao_engine::{Defined, RecoveryOptions};
 use fahao_wire::{self as wire, Detached, Lifted, Number, Recover, Recovered, Upgraded};
 use hyper::StatusCode;
@@ -11,7 +11,7 @@ use super::reply::Reply;
 use crate::service::Advance;
 
 pub(super) async fn define(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    let defined = call.session.define(name, parse(&call.body)).await?;
+    let defined = call.session.define(name, definition(&call.body)).await?;
     let status = if defined.created { StatusCode::CREATED } else { StatusCode::OK };
     Ok(outcome(defined)?.status(status))
 }
@@ -21,7 +21,7 @@ pub(super) async fn edit(call: &mut Call<'_>, name: &str) -> Result<Reply> {
 }
 
 pub(super) async fn plan(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    outcome(call.session.plan(name, parse(&call.body)).await?)
+    outcome(call.session.plan(name, definition(&call.body)).await?)
 }
 
 fn outcome(defined: Defined) -> Result<Reply> {
@@ -33,11 +33,12 @@ fn outcome(defined: Defined) -> Result<Reply> {
         created: Some(defined.created),
         changes: Some(defined.changes),
         warnings: Some(defined.warnings),
+        warning_reasons: Some(defined.warning_reasons),
     })
 }
 
 pub(super) fn preview(call: &mut Call<'_>) -> Result<Reply> {
-    Reply::json(&call.session.preview(parse(&call.body))?)
+    Reply::json(&call.session.preview(definition(&call.body))?)
 }
 
 pub(super) async fn advance(call: &mut Call<'_>, name: &str) -> Result<Reply> {
@@ -90,7 +91,7 @@ pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
 pub(super) async fn plan_recovery(call: &mut Call<'_>) -> Result<Reply> {
     let options = call.query.values(["lost", "rate"]).and_then(|[lost, rate]| {
         let (mut options, no_rate) = (RecoveryOptions::default(), || {
-            Error::invalid("`rate` must be a whole number of IDs a second, from 1")
+            Error::invalid(reason!(bad_rate, "`rate` must be a whole number of IDs a second, from 1"))
         });
         let rate = rate.map(|rate| {
             String::from_utf8_lossy(&rate).parse().ok().filter(|rate| *rate > 0).ok_or_else(no_rate)
@@ -127,8 +128,20 @@ pub(super) async fn excuse(call: &mut Call<'_>) -> Result<Reply> {
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body).map_err(|error| match error.is_data() {
-        true => Error::invalid(error.to_string()),
+        true => Error::invalid(reason!(bad_body, "{cause}", cause = error)),
         false => Error::invalid(format!("the body must be a JSON object: {error}")),
+    })
+}
+
+/// Serde keeps only the words of a refusal, so a body that it refuses is read again for the reason.
+fn definition(body: &[u8]) -> Result<Definition> {
+    parse(body).map_err(|refusal| match parse(body).map(|keys| Definition::from_keys(&keys)) {
+        // Serde's words add the line and column. Of several faults, it may have met another first.
+        Ok(Err(fault)) if refusal.detail().starts_with(fault.detail()) => {
+            Error::invalid(fault.reason().clone().reworded(|_| refusal.to_string()))
+        }
+        Ok(Err(fault)) => fault,
+        _ => refusal,
     })
 }
 

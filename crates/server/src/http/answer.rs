@@ -1,6 +1,6 @@
 //! From a request to its reply, whichever parser read it.
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 use fahao_wire::Decoded;
 use http_body_util::BodyExt;
 use hyper::Method;
@@ -158,17 +158,24 @@ fn no_route(
     match (session.authenticate(), allowed) {
         (Err(error), _) => (error, None),
         (_, Some(methods)) => (Error::invalid(format!("{path} takes {methods}, not {method}")), allowed),
-        (_, None) => {
-            (Error::new(ErrorKind::NotFound, format!("there is no route {path}: see /openapi.json")), None)
-        }
+        (_, None) => (
+            Error::because(
+                ErrorKind::NotFound,
+                reason!(no_such_route, "there is no route {path}: see /openapi.json", path),
+            ),
+            None,
+        ),
     }
 }
 
 async fn read_body(mut body: Incoming, limit: usize) -> Result<Vec<u8>> {
     let too_large = || {
-        let detail =
-            format!("the body is over {limit} bytes: split the request, or raise `limits.request_bytes`");
-        Error::new(ErrorKind::TooLarge, detail)
+        let detail = reason!(
+            body_too_large,
+            "the body is over {limit} bytes: split the request, or raise `limits.request_bytes`",
+            limit
+        );
+        Error::because(ErrorKind::TooLarge, detail)
     };
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 
 use super::headers::Headers;
 use crate::service::Peer;
@@ -27,16 +27,17 @@ pub(super) fn check(headers: &Headers, audience: Audience, peer: Peer) -> Result
     if !from_browser && audience == Audience::Programs {
         return Ok(());
     }
-    let refuse = |detail| Err(Error::new(ErrorKind::Forbidden, detail));
+    let refuse = |detail| Err(Error::because(ErrorKind::Forbidden, detail));
     let other_site = headers.fetch_site.is_some_and(|site| site != b"same-origin" && site != b"none");
     if other_site || headers.origin.is_some_and(|origin| !is_origin_of(origin, headers.host)) {
-        return refuse("a page on another site may not call fahao without a token");
+        return refuse(reason!(other_site, "a page on another site may not call fahao without a token"));
     }
     // A page whose name has been rebound to 127.0.0.1 is its own origin, but still sends that name.
     if peer.is_loopback() && headers.host.is_some_and(|host| !cannot_be_rebound(host)) {
-        return refuse(
-            "without a token, `Host` must be localhost or an IP address: use one, or configure a token",
-        );
+        return refuse(reason!(
+            host_not_local,
+            "without a token, `Host` must be localhost or an IP address: use one, or configure a token"
+        ));
     }
     Ok(())
 }

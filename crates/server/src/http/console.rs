@@ -41,6 +41,8 @@ const FILES: &[File] = files![
     "overview.js",
     "parts.js",
     "rates.js",
+    "reasons-zh.js",
+    "reasons.js",
     "sign-in.js",
     "style.css",
     "zh.js",

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use percent_encoding::{percent_decode, percent_decode_str};
 
 use crate::text::{quoted, whole_number};
@@ -65,7 +65,11 @@ impl<'a> Query<'a> {
                 (Some(_), _) => return Err(Error::invalid(format!("give {} only once", quoted(&*name)))),
                 (None, Some(fields)) if name.starts_with("field.") => {
                     if fields.0.len() == MAX_FIELDS {
-                        return Err(Error::invalid(format!("give at most {MAX_FIELDS} fields")));
+                        return Err(Error::invalid(reason!(
+                            too_many_given_fields,
+                            "give at most {limit} fields",
+                            limit = MAX_FIELDS
+                        )));
                     }
                     let field = match name {
                         Cow::Borrowed(name) => Cow::Borrowed(&name["field.".len()..]),

@@ -162,7 +162,7 @@ fn status_of(kind: ErrorKind) -> StatusCode {
 fn problem_body(error: &Error, status: StatusCode) -> String {
     let problem = Problem {
         code: error.kind().code().into(),
-        detail: error.detail().into(),
+        reason: error.reason().clone(),
         status: status.as_u16(),
         title: status.canonical_reason().unwrap_or_default().into(),
         type_uri: "about:blank".into(),

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 
@@ -144,8 +144,13 @@ impl Caller {
     #[cold]
     fn over_rate(&self, per_second: u64, count: u32) -> Error {
         let cure = if u64::from(count) > per_second { "ask for fewer at once" } else { "retry in a second" };
-        let detail = format!("token {} is limited to {per_second} IDs a second: {cure}", quoted(self.name()));
-        Error::new(ErrorKind::RateLimited, detail)
+        let detail = reason!(
+            over_rate,
+            "token {token} is limited to {per_second} IDs a second: {cure}",
+            token = quoted(self.name()),
+            per_second
+        );
+        Error::because(ErrorKind::RateLimited, detail)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fahao_core::{Definition, Error, Patch, Result};
+use fahao_core::{Definition, Error, Patch, Result, reason};
 use fahao_engine::{
     CounterAction, CounterOp, CounterReply, Defined, Engine, GeneratorInfo, MAX_KEY_BYTES, RecoveryOptions,
     RecoveryPlan, Task,
@@ -168,9 +168,11 @@ impl Session {
                 require_dense(&generator)?;
                 if let Some((key, _)) = keys.iter().find(|(key, _)| !(1..=MAX_KEY_BYTES).contains(&key.len()))
                 {
-                    return Err(Error::invalid(format!(
-                        "the key {} must be 1 to {MAX_KEY_BYTES} bytes",
-                        quoted(key)
+                    return Err(Error::invalid(reason!(
+                        bad_counter_key,
+                        "the key {text} must be 1 to {limit} bytes",
+                        text = quoted(key),
+                        limit = MAX_KEY_BYTES
                     )));
                 }
                 let op = |(key, above): &(Vec<u8>, u64)| CounterOp {
@@ -186,11 +188,17 @@ impl Session {
                 Some(raised)
             }
         };
-        let warning = "the floor applies before scrambling, so IDs can still be below it";
+        let warning_reason = generator.is_scrambled().then(|| {
+            reason!(
+                floor_before_scrambling,
+                "the floor applies before scrambling, so IDs can still be below it"
+            )
+        });
         Ok(Advanced {
             name: name.to_owned(),
             raised,
-            warning: generator.is_scrambled().then(|| warning.into()),
+            warning: warning_reason.as_ref().map(ToString::to_string),
+            warning_reason,
         })
     }
 
@@ -205,7 +213,11 @@ impl Session {
         let mut listed = Listed { generators: Vec::new(), refused: Vec::new(), cluster, site };
         for info in covered {
             match info.refusal {
-                Some(refusal) => listed.refused.push(Refused { name: info.name, refusal }),
+                Some(refusal) => listed.refused.push(Refused {
+                    name: info.name,
+                    refusal,
+                    refusal_reason: info.refusal_reason,
+                }),
                 None => listed.generators.push(described(info)),
             }
         }
@@ -246,5 +258,6 @@ fn described(info: GeneratorInfo) -> Described {
         created: None,
         changes: None,
         warnings: None,
+        warning_reasons: None,
     }
 }

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use fahao_core::{
     Codec, Decoded, Definition, Error, Explanation, Kind, Origin, Result, Scramble, SnowflakeSpec, Spec,
-    parse_span,
+    parse_span, reason,
 };
 use fahao_engine::Generator;
 use fahao_wire::{Identified, Match, Preview};
@@ -103,12 +103,14 @@ impl Session {
             Kind::Snowflake(snowflake) => Some(snowflake.explain()),
             _ => None,
         };
+        let warning_reasons = spec.warnings(self.now_ms());
         Ok(Preview {
             issued: false,
             definition: spec.definition().redacted().into(),
             explanation,
             samples: samples(&spec)?,
-            warnings: spec.warnings(self.now_ms()),
+            warnings: warning_reasons.iter().map(ToString::to_string).collect(),
+            warning_reasons,
         })
     }
 }
@@ -121,14 +123,22 @@ fn span(spec: &Spec, time: &str) -> Result<RangeInclusive<i64>> {
 fn snowflake<'a>(name: &str, spec: &'a Spec) -> Result<&'a SnowflakeSpec> {
     match &spec.kind {
         Kind::Snowflake(snowflake) => Ok(snowflake),
-        _ => Err(Error::invalid(format!("{} has no layout: this needs a snowflake", quoted(name)))),
+        _ => Err(Error::invalid(reason!(
+            no_layout,
+            "{name} has no layout: this needs a snowflake",
+            name = quoted(name)
+        ))),
     }
 }
 
 fn compose(snowflake: &SnowflakeSpec, unix_ms: i64, fields: &[(&str, u64)]) -> Result<u64> {
     let raw = snowflake.layout.compose(unix_ms, fields)?;
     if snowflake.layout.tick_of(raw) > snowflake.last_tick {
-        return Err(Error::invalid(format!("the layout ends at {}", snowflake.explain().last_time)));
+        return Err(Error::invalid(reason!(
+            time_after_layout,
+            "the layout ends at {end}",
+            end = snowflake.explain().last_time
+        )));
     }
     Ok(raw)
 }

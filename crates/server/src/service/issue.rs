@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use fahao_core::{Date, Error, Result};
+use fahao_core::{Date, Error, Result, reason};
 use fahao_engine::{CounterAction, CounterOp, CounterReply, Generator, Ids, KeyPage, Request};
 use futures_util::future::join_all;
 
@@ -337,7 +337,9 @@ pub(super) fn require_dense(generator: &Generator) -> Result<()> {
         return Ok(());
     }
     let name = quoted(generator.name());
-    Err(Error::invalid(format!(
-        "{name} keeps no counters to read or set: that needs a sequence with order = \"dense\""
+    Err(Error::invalid(reason!(
+        no_counters,
+        "{name} keeps no counters to read or set: that needs a sequence with order = \"dense\"",
+        name
     )))
 }

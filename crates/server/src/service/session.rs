@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Reason, Result, reason};
 use fahao_engine::{Generator, Ids};
 use subtle::ConstantTimeEq;
 
@@ -98,30 +98,50 @@ impl Session {
     /// Fails unless the caller has one of `scopes`, on `generator` if there is one.
     pub(super) fn authorize(&mut self, scopes: &[Scope], generator: Option<&str>) -> Result<&Caller> {
         let caller = self.authenticate()?;
-        let detail = match generator {
+        let token = || quoted(caller.name());
+        let reason = match generator {
             _ if !caller.has(scopes) && caller.is_anonymous() => {
-                return Err(self.anonymous_refusal("only issue", scopes[0]));
+                return Err(self.anonymous_refusal(
+                    reason!(anonymous_only_issues, "anonymous callers may only issue"),
+                    scopes[0],
+                ));
             }
-            _ if !caller.has(scopes) => format!("lacks the scope `{}`: add it to `allow`", scopes[0].name()),
+            _ if !caller.has(scopes) => reason!(
+                token_lacks_scope,
+                "token {token} lacks the scope `{scope}`: add it to `allow`",
+                token = token(),
+                scope = scopes[0].name()
+            ),
             Some(name) if !caller.covers(name) && caller.is_anonymous() => {
-                return Err(self.anonymous_refusal(&format!("not use {}", quoted(name)), scopes[0]));
+                let limit = reason!(
+                    anonymous_not_covered,
+                    "anonymous callers may not use {name}",
+                    name = quoted(name)
+                );
+                return Err(self.anonymous_refusal(limit, scopes[0]));
             }
             Some(name) if !caller.covers(name) => {
-                format!("does not cover {}: add it to `generators`", quoted(name))
+                reason!(
+                    token_not_covering,
+                    "token {token} does not cover {name}: add it to `generators`",
+                    token = token(),
+                    name = quoted(name)
+                )
             }
             _ => return self.caller.as_deref().ok_or_else(|| unauthenticated(&self.secret)),
         };
-        Err(Error::new(ErrorKind::Forbidden, format!("token {} {detail}", quoted(caller.name()))))
+        Err(Error::because(ErrorKind::Forbidden, reason))
     }
 
-    fn anonymous_refusal(&self, limit: &str, scope: Scope) -> Error {
+    fn anonymous_refusal(&self, limit: Reason, scope: Scope) -> Error {
         let (kind, cure) = match self.service.access.read().has_tokens() {
             true => (ErrorKind::Unauthenticated, "send"),
             false => (ErrorKind::Forbidden, "configure"),
         };
-        Error::new(
+        let scope = scope.name();
+        Error::because(
             kind,
-            format!("anonymous callers may {limit}: {cure} a token with the scope `{}`", scope.name()),
+            limit.reworded(|limit| format!("{limit}: {cure} a token with the scope `{scope}`")),
         )
     }
 
@@ -146,9 +166,12 @@ impl Session {
 pub(super) fn unauthenticated(secret: &[u8]) -> Error {
     let detail = match secret {
         [] => {
-            "a token is needed: send `Authorization: Bearer SECRET`, or `AUTH SECRET` on the Redis protocol"
+            reason!(
+                token_needed,
+                "a token is needed: send `Authorization: Bearer SECRET`, or `AUTH SECRET` on the Redis protocol"
+            )
         }
-        _ => "the secret belongs to no token: check it against the server's config",
+        _ => reason!(unknown_secret, "the secret belongs to no token: check it against the server's config"),
     };
-    Error::new(ErrorKind::Unauthenticated, detail)
+    Error::because(ErrorKind::Unauthenticated, detail)
 }

@@ -3,7 +3,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_engine::Engine;
 use jiff::tz::TimeZone;
 use parking_lot::{Mutex, RwLock};
@@ -67,7 +67,10 @@ impl Service {
     /// Whether the node should get traffic.
     pub(super) fn check_ready(&self) -> Result<()> {
         if self.draining.load(Relaxed) {
-            return Err(Error::unavailable("this node is shutting down: use another"));
+            return Err(Error::unavailable(reason!(
+                node_draining,
+                "this node is shutting down: use another"
+            )));
         }
         if !self.engine.can_issue() {
             return Err(Error::unavailable("no generator can issue: `fahao status` says why"));

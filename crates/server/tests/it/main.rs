@@ -13,6 +13,7 @@ mod listeners;
 mod openapi;
 mod order;
 mod parser;
+mod reasons;
 mod reserve;
 mod resp;
 #[cfg(feature = "lua")]

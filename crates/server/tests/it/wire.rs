@@ -83,6 +83,10 @@ fn keys_of(schema: &Value) -> BTreeSet<String> {
     schema["properties"].as_object().unwrap().keys().cloned().collect()
 }
 
+fn reason() -> fahao_core::Reason {
+    fahao_core::reason!(sample, [start], "{value}", value = 1)
+}
+
 fn text() -> String {
     "text".into()
 }
@@ -106,6 +110,7 @@ fn the_documents_about_ids_are_as_documented() {
         period: Some(text()),
         key: Some(text()),
         warning: Some(text()),
+        warning_reason: Some(reason()),
         fields,
         holder: Some(text()),
     };
@@ -134,9 +139,10 @@ fn the_documents_about_generators_are_as_documented() {
         created: Some(true),
         changes,
         warnings: Some(vec![text()]),
+        warning_reasons: Some(vec![reason()]),
     };
     document.reply(document.reply_of("describe"), std::slice::from_ref(&described));
-    let refused = vec![Refused { name: text(), refusal: text() }];
+    let refused = vec![Refused { name: text(), refusal: text(), refusal_reason: Some(reason()) }];
     document.reply(&document.reply_of("list")["properties"]["refused"]["items"], &refused);
     document.reply(
         document.reply_of("list"),
@@ -151,6 +157,7 @@ fn the_documents_about_generators_are_as_documented() {
         explanation: Some(explanation),
         samples: vec![text()],
         warnings: vec![text()],
+        warning_reasons: vec![reason()],
     };
     document.reply(document.reply_of("preview"), &[preview]);
     let floors = || Some([(text(), BIG)].into());
@@ -160,7 +167,7 @@ fn the_documents_about_generators_are_as_documented() {
     );
     document.reply(
         document.reply_of("advance"),
-        &[Advanced { name: text(), raised: Some(1), warning: Some(text()) }],
+        &[Advanced { name: text(), raised: Some(1), warning: Some(text()), warning_reason: Some(reason()) }],
     );
     document.reply(document.reply_of("detach"), &[Detached { name: text(), first: BIG }]);
 }
@@ -244,11 +251,12 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
     document.reply(document.reply_of("excuse"), &[Excused { excused: text() }]);
     let problem = |kind: &ErrorKind| Problem {
         code: kind.code().into(),
-        detail: text(),
+        reason: reason(),
         status: 400,
         title: text(),
         type_uri: text(),
     };
+    document.reply(document.named("Reason"), &[reason()]);
     document.reply(document.named("Problem"), &ErrorKind::ALL.iter().map(problem).collect::<Vec<_>>());
 }
 

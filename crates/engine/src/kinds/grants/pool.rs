@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fahao_core::{Error, Result, SnowflakeSpec, format_time};
+use fahao_core::{Error, Result, SnowflakeSpec, format_time, reason};
 
 use super::MAX_RESUME_LEAD_MS;
 use crate::protocol::resume::WindowLog;
@@ -34,16 +34,22 @@ impl<'a> Pool<'a> {
     ) -> Result<Self> {
         if let Some(pinned) = pinned.filter(|pinned| !spec.workers.contains(*pinned)) {
             let (name, workers) = (&generator.name, &spec.workers);
-            return Err(Error::conflict(format!(
-                "\"{name}\" has workers {workers}; pin one of those, not {pinned}"
+            return Err(Error::conflict(reason!(
+                pinned_worker_outside,
+                "\"{name}\" has workers {workers}; pin one of those, not {pinned}",
+                name,
+                workers,
+                pinned
             )));
         }
         if let Some(pinned) = pinned.filter(|pinned| !share.has_worker(*pinned)) {
             let own: Vec<_> = share.workers(spec).take(3).map(|worker| worker.to_string()).collect();
-            return Err(Error::conflict(format!(
-                "worker {pinned} belongs to another site than {}; pin one of its own, which begin {}, or none",
-                share.site(),
-                own.join(", ")
+            return Err(Error::conflict(reason!(
+                pinned_worker_of_other_site,
+                "worker {pinned} belongs to another site than {site}; pin one of its own, which begin {own}, or none",
+                pinned,
+                site = share.site(),
+                own = own.join(", ")
             )));
         }
         let mut used = BTreeMap::new();
@@ -122,13 +128,21 @@ impl<'a> Pool<'a> {
         let first_free = self.allowed().map(|(_, worker)| worker.next()).min().unwrap_or(self.tick_in(0));
         let free_at = format_time(Ticks::of(self.spec).start_ms(first_free));
         match self.pinned {
-            Some(worker) => Error::conflict(format!(
+            Some(worker) => Error::conflict(reason!(
+                pinned_worker_held,
                 "worker {worker} of \"{name}\" is held by another process until {free_at}; stop that process, or pin \
-                 another number"
+                 another number",
+                worker,
+                name,
+                free_at
             )),
-            None => Error::unavailable(format!(
+            None => Error::unavailable(reason!(
+                workers_all_held,
                 "all {size} worker numbers of \"{name}\" are held, and the first comes free at {free_at} unless its \
-                 holder renews it; stop a node, or add numbers to `workers` that no other site or system uses"
+                 holder renews it; stop a node, or add numbers to `workers` that no other site or system uses",
+                size,
+                name,
+                free_at
             )),
         }
     }

@@ -1,6 +1,6 @@
 //! Ranges from another system's counter.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 
 use super::{ForeignCounter, RangeGrant, RangeRequest};
 use crate::protocol::generator::{Version, not_found};
@@ -37,7 +37,10 @@ pub(super) async fn range(
             return Ok(RangeGrant { run, receipt: String::new(), left });
         }
     }
-    Err(Error::unavailable("too many nodes are taking from the same source; try again"))
+    Err(Error::unavailable(reason!(
+        source_contended,
+        "too many nodes are taking from the same source; try again"
+    )))
 }
 
 /// Stores that the source has gone back. Each further try would move it on, and so hide that in the end.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use fahao_core::{Error, Kind, Result};
+use fahao_core::{Error, Kind, Result, reason};
 use fahao_store::Key;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -190,7 +190,11 @@ impl Counter {
                 return Task::ready(Err(refusal));
             }
             if state.waiting.len() >= MAX_WAITING {
-                let detail = format!("{MAX_WAITING} calls are waiting; slow down and try again");
+                let detail = reason!(
+                    too_many_waiting,
+                    "{limit} calls are waiting; slow down and try again",
+                    limit = MAX_WAITING
+                );
                 return Task::ready(Err(Error::unavailable(detail)));
             }
             state.waiting.push_back(Waiter { key: key.into(), count, forwarded, reply });

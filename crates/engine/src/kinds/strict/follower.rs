@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao_core::{Error, ErrorKind, Kind, Result, Spec};
+use fahao_core::{Error, ErrorKind, Kind, Result, Spec, reason};
 
 use super::counter::{Counter, Waiter};
 use crate::kinds::leases::{Leases, SLOW_FORWARD};
@@ -58,7 +58,7 @@ pub(super) async fn ask_owner(
     let reply = tokio::select! {
         biased;
         reply = leases.call(&lease.address, &call) => reply?,
-        () = leases.until_ended(lease) => return Err(Error::unavailable("the owner does not answer")),
+        () = leases.until_ended(lease) => return Err(no_answer()),
     };
     match reply {
         Reply::Runs(runs) if runs.len() == asks.len() => {
@@ -67,6 +67,10 @@ pub(super) async fn ask_owner(
         Reply::Refused(refusal) => Err(refusal.into()),
         _ => Err(Error::unavailable("the owner's answer does not match the request")),
     }
+}
+
+fn no_answer() -> Error {
+    Error::unavailable(reason!(owner_silent, "the owner does not answer"))
 }
 
 fn check(run: Run, count: u64, spec: &Spec) -> Result<Run> {
@@ -247,9 +251,9 @@ impl Counter {
         tokio::select! {
             biased;
             run = self.leases.link.forward(connection, &lease.address, &self.generator.name, holder, count) => run,
-            () = superseded => Err(Error::unavailable("the owner does not answer")),
+            () = superseded => Err(no_answer()),
             () = self.context.sleep(KEPT_CONNECTION_PATIENCE), if was_kept => {
-                Err(Error::unavailable("the connection to the owner has gone silent"))
+                Err(Error::unavailable(reason!(owner_connection_silent, "the connection to the owner has gone silent")))
             }
         }
     }

@@ -11,7 +11,7 @@ mod owner;
 use std::sync::Arc;
 
 use counter::Counter;
-use fahao_core::{Error, ErrorKind, Result, Spec};
+use fahao_core::{Error, ErrorKind, Result, Spec, reason};
 use fahao_store::async_trait;
 use follower::largest_draw;
 
@@ -63,8 +63,12 @@ impl Strict {
             let state = &mut *counter.state.lock();
             let most = largest_draw(&state.settings.spec);
             if count > most {
-                let detail = format!("this layout gives at most {most} strict IDs at a time; ask for fewer");
-                return Err(Error::new(ErrorKind::TooLarge, detail));
+                let detail = reason!(
+                    too_many_strict_ids,
+                    "this layout gives at most {limit} strict IDs at a time; ask for fewer",
+                    limit = most
+                );
+                return Err(Error::because(ErrorKind::TooLarge, detail));
             }
             // A large batch that waits for its time must not be overtaken for ever.
             if state.waiting.is_empty()
