@@ -26,7 +26,6 @@ impl PeriodStart {
             let number = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
             number(high).zip(number(low))
         };
-
         match reset {
             Reset::Yearly => match pair('-') {
                 Some((1, 1)) => Ok(Self::Usual),

@@ -103,8 +103,8 @@ pub(crate) fn check_not_rounded(text: &str) -> Result<()> {
     if is_rounded {
         return Err(Error::invalid(reason!(
             id_rounded,
-            "{text} was rounded by a spreadsheet, and its last digits are lost: \
-             export it again with the column formatted as text",
+            "{text} was rounded by a spreadsheet, and its last digits are lost: export it again with the \
+             column formatted as text",
             text = quoted(text)
         )));
     }

@@ -60,7 +60,8 @@ impl Source {
         if !self.url.contains("://") || self.url.len() > MAX_URL_BYTES {
             return Err(Error::invalid(reason!(
                 source_url_incomplete,
-                "`url` must be an address such as mysql://user:password@host/database, of at most {limit} bytes",
+                "`url` must be an address such as mysql://user:password@host/database, of at most {limit} \
+                 bytes",
                 limit = MAX_URL_BYTES
             )));
         }

@@ -225,8 +225,8 @@ impl Spec {
                         return Err(Error::conflict(reason!(
                             increment_not_multiple,
                             [increment],
-                            "`increment` is {was} and can only become a multiple of that, not {now}: \
-                             choose a multiple, or {SUCCESSOR}",
+                            "`increment` is {was} and can only become a multiple of that, not {now}: choose \
+                             a multiple, or {SUCCESSOR}",
                             was,
                             now
                         )));
@@ -236,8 +236,8 @@ impl Spec {
                     return Err(Error::conflict(
                         reason!(
                             key_frozen,
-                            "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: \
-                         keep it, or {SUCCESSOR}",
+                            "`{key}` is frozen as {was}, and changing it to {now} could repeat IDs: keep \
+                             it, or {SUCCESSOR}",
                             key,
                             was,
                             now
@@ -258,8 +258,16 @@ impl Spec {
             (Kind::Sequence(was), Kind::Sequence(now)) if now.increment != was.increment => "increment",
             _ => return Ok(()),
         };
-        Err(Error::conflict(reason!(narrowing_needs_key_file, "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another site would \
-             repeat IDs: first move the key to a `scramble_key_file` that both sites share, with `fahao export-key`", key).at(key)))
+        Err(Error::conflict(
+            reason!(
+                narrowing_needs_key_file,
+                "`{key}` cannot be narrowed, since the scrambling key is this store's alone and another \
+                 site would repeat IDs: first move the key to a `scramble_key_file` that both sites share, \
+                 with `fahao export-key`",
+                key
+            )
+            .at(key),
+        ))
     }
 }
 
@@ -300,7 +308,7 @@ fn check_source_edit(was: Option<&Source>, now: Option<&Source>) -> Result<()> {
                 source_not_addable,
                 [source],
                 "`source` cannot be added to a generator that counts by itself: remove it; `fahao import \
-             --take-over` raises a generator above such a counter"
+                 --take-over` raises a generator above such a counter"
             )
         }
     };

@@ -64,7 +64,12 @@ pub fn parse_time(text: &str) -> Result<i64> {
         _ => text.parse(),
     };
     parsed.map(|instant| instant.as_millisecond()).map_err(|_| {
-        Error::invalid(reason!(bad_time, "{text} is not a time: write RFC 3339 with an offset, such as 2026-01-01T00:00:00Z, or Unix milliseconds", text = quoted(text)))
+        Error::invalid(reason!(
+            bad_time,
+            "{text} is not a time: write RFC 3339 with an offset, such as 2026-01-01T00:00:00Z, or Unix \
+             milliseconds",
+            text = quoted(text)
+        ))
     })
 }
 

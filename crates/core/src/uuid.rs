@@ -48,7 +48,8 @@ pub(crate) fn check_prefix(prefix: &str, is_version_7: bool) -> Result<()> {
     if !is_word || prefix.len() > 63 || prefix.starts_with('_') || prefix.ends_with('_') {
         return Err(Error::invalid(reason!(
             bad_prefix,
-            "{text} is not a TypeID's prefix: use up to 63 of a to z, with _ only between them, such as \"user\"",
+            "{text} is not a TypeID's prefix: use up to 63 of a to z, with _ only between them, such as \
+             \"user\"",
             text = quoted(prefix)
         )));
     }

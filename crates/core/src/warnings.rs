@@ -24,16 +24,26 @@ impl Spec {
             _ => false,
         };
         if is_divided && self.scramble != Scramble::Off && self.scramble_key_file.is_none() {
-            warnings.push(
-                reason!(own_scramble_key, [scramble_key_file], "it is scrambled with a key of its own, so `start`, `increment` and `workers` do not keep its IDs \
-                 apart from those of another site or generator: if they are meant to, give both the same \
-                 `scramble_key_file` before either issues"),
-            );
+            warnings.push(reason!(
+                own_scramble_key,
+                [scramble_key_file],
+                "it is scrambled with a key of its own, so `start`, `increment` and `workers` do not keep \
+                 its IDs apart from those of another site or generator: if they are meant to, give both the \
+                 same `scramble_key_file` before either issues"
+            ));
         }
         let format = self.printing.format.as_deref();
         let zeros = format.map_or(0, |format| format.constant_zeros(self.printing.highest));
         if matches!(self.scramble, Scramble::Whole | Scramble::Key) && zeros > 0 {
-            warnings.push(reason!(constant_zeros, [format], "the scrambled number always begins with {prefix}, since none is above {highest}: narrow it by {zeros}", prefix = "0".repeat(zeros), highest = self.printing.highest, zeros));
+            warnings.push(reason!(
+                constant_zeros,
+                [format],
+                "the scrambled number always begins with {prefix}, since none is above {highest}: narrow it \
+                 by {zeros}",
+                prefix = "0".repeat(zeros),
+                highest = self.printing.highest,
+                zeros
+            ));
         }
         if let Kind::Snowflake(snowflake) = &self.kind
             && self.scramble == Scramble::Whole
@@ -44,8 +54,8 @@ impl Spec {
             warnings.push(reason!(
                 scramble_unsafe_in_javascript,
                 [scramble, max],
-                "the layout fits a JavaScript number, but scrambled IDs are spread up to `max`, and JavaScript \
-                 would round them: set `max` to {safe}, or use `scramble = \"tail\"`",
+                "the layout fits a JavaScript number, but scrambled IDs are spread up to `max`, and \
+                 JavaScript would round them: set `max` to {safe}, or use `scramble = \"tail\"`",
                 safe = MAX_JS_INTEGER
             ));
         }
@@ -95,7 +105,14 @@ impl SnowflakeSpec {
         let (epoch, end, mut warnings) = (format_time(epoch_ms), format_time(end_ms), Vec::new());
         if LIKE_SECONDS.contains(&epoch_ms) {
             let meant = format_time(epoch_ms * 1000);
-            warnings.push(reason!(epoch_like_seconds, [epoch], "`epoch` looks like seconds, and is read as milliseconds, which gives {epoch}: did you mean {meant}?", epoch, meant));
+            warnings.push(reason!(
+                epoch_like_seconds,
+                [epoch],
+                "`epoch` looks like seconds, and is read as milliseconds, which gives {epoch}: did you mean \
+                 {meant}?",
+                epoch,
+                meant
+            ));
         }
         if epoch_ms > now_ms {
             warnings.push(reason!(

@@ -79,7 +79,12 @@ impl FromStr for WorkerSet {
                 .filter(|(low, high)| low <= high)
         };
         let mut ranges: Vec<_> = text.split(',').map(range).collect::<Option<_>>().ok_or_else(|| {
-            Error::invalid(reason!(bad_workers, "{text} is not a set of workers: write numbers and rising ranges, such as \"512-1023\" or \"3,7,9\"", text = quoted(text)))
+            Error::invalid(reason!(
+                bad_workers,
+                "{text} is not a set of workers: write numbers and rising ranges, such as \"512-1023\" or \
+                 \"3,7,9\"",
+                text = quoted(text)
+            ))
         })?;
         ranges.sort_unstable();
         ranges.dedup_by(|next, kept| {

@@ -37,7 +37,13 @@ impl Zone {
         let named = || database.get(text).ok().filter(|zone| zone.iana_name().is_some());
         parse_offset(text).map(TimeZone::fixed).or_else(named).map(Self).ok_or_else(|| {
             let example = meant(text, &database).unwrap_or("Asia/Shanghai".into());
-            Error::invalid(reason!(unknown_zone, "unknown time zone {text}: use UTC, an IANA name such as {example}, or an offset such as +08:00", text = quoted(text), example))
+            Error::invalid(reason!(
+                unknown_zone,
+                "unknown time zone {text}: use UTC, an IANA name such as {example}, or an offset such as \
+                 +08:00",
+                text = quoted(text),
+                example
+            ))
         })
     }
 

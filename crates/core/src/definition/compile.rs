@@ -107,8 +107,8 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         return Err(Error::invalid(reason!(
             max_workers_needs_order,
             [max_workers, layout],
-            "`max_workers` above 1 needs a layout with time above worker above sequence: \
-             reorder the fields, or remove `max_workers`"
+            "`max_workers` above 1 needs a layout with time above worker above sequence: reorder the \
+             fields, or remove `max_workers`"
         )));
     }
     let max_drift = duration("max_drift", &mut pinned.max_drift, SECOND, Duration::ZERO..=HOUR)?;
@@ -134,21 +134,29 @@ fn snowflake(pinned: &mut Definition) -> Result<(Kind, Printing)> {
             return Err(Error::invalid(reason!(
                 scramble_hides_time,
                 [scramble, format],
-                "`scramble = true` hides the time, which a format with {{tail}} prints: use `scramble = \"tail\"`"
+                "`scramble = true` hides the time, which a format with {{tail}} prints: use `scramble = \
+                 \"tail\"`"
             )));
         }
         Some(Scramble::Tail) if layout.worker_bits() + layout.sequence_bits() < MIN_TAIL_BITS => {
             return Err(Error::invalid(reason!(
                 tail_too_narrow,
                 [scramble, layout],
-                "`scramble = \"tail\"` needs at least {least} bits of worker and sequence together: widen them",
+                "`scramble = \"tail\"` needs at least {least} bits of worker and sequence together: widen \
+                 them",
                 least = MIN_TAIL_BITS
             )));
         }
         _ => {}
     }
     let last_tick = layout.last_tick_within(printing.highest).ok_or_else(|| {
-        Error::invalid(reason!(no_tick_fits, [max, format, layout], "no tick of this layout fits under {highest}: raise `max`, widen the number in `format`, or use fewer bits", highest = printing.highest))
+        Error::invalid(reason!(
+            no_tick_fits,
+            [max, format, layout],
+            "no tick of this layout fits under {highest}: raise `max`, widen the number in `format`, or use \
+             fewer bits",
+            highest = printing.highest
+        ))
     })?;
     let last_tick = format.map_or(last_tick, |format| last_tick.min(format.last_tick(&layout)));
     let snowflake = SnowflakeSpec { layout, workers, max_workers, max_drift, last_tick, lease };
@@ -180,8 +188,8 @@ fn snowflake_lease(pinned: &mut Definition, layout: &Layout) -> Result<Option<Du
             reason!(
                 strict_needs_layout,
                 [order, layout],
-                "`order = \"strict\"` needs a layout with time above sequence above any field of the caller's: \
-             reorder the fields, or use the layout \"tso\""
+                "`order = \"strict\"` needs a layout with time above sequence above any field of the \
+                 caller's: reorder the fields, or use the layout \"tso\""
             )
         }
         _ if pinned.max_workers > Some(1) => {
@@ -212,7 +220,8 @@ fn keyed(pinned: &mut Definition) -> Result<Option<Keyed>> {
             reason!(
                 keyed_needs_strict,
                 [keyed, order],
-                "`keyed` needs `order = \"strict\"`: set that, or remove `keyed`, since a dense sequence takes keys as it is"
+                "`keyed` needs `order = \"strict\"`: set that, or remove `keyed`, since a dense sequence \
+                 takes keys as it is"
             )
         }
         _ if pinned.reset.is_some_and(|reset| reset != Reset::Never) => {
@@ -272,7 +281,8 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
         return Err(Error::invalid(reason!(
             key_needs_counters,
             [order],
-            "{{key}} and `scramble = \"key\"` need a counter for each key: set `order = \"dense\"` or `keyed = true`"
+            "{{key}} and `scramble = \"key\"` need a counter for each key: set `order = \"dense\"` or \
+             `keyed = true`"
         )));
     }
     let printing = printing(pinned, format)?;
@@ -296,8 +306,8 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
             return Err(Error::invalid(reason!(
                 source_needs_plain,
                 [source],
-                "`source` needs a plain trend sequence, since the other system decides the numbers: \
-                 remove `order`, `start`, `increment`, `reset`, `format` and `scramble`"
+                "`source` needs a plain trend sequence, since the other system decides the numbers: remove \
+                 `order`, `start`, `increment`, `reset`, `format` and `scramble`"
             )));
         }
     }
@@ -307,8 +317,8 @@ fn sequence(pinned: &mut Definition) -> Result<(Kind, Printing)> {
             return Err(Error::invalid(reason!(
                 redis_keys_need_counters,
                 [redis_keys],
-                "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"` or `keyed = true`, \
-                 with no `format` or `scramble`"
+                "`redis_keys` needs a counter such as Redis keeps: set `order = \"dense\"` or `keyed = \
+                 true`, with no `format` or `scramble`"
             )));
         }
         pinned.redis_keys = Some(redis_keys.iter().map(KeyPattern::to_string).collect());
@@ -348,7 +358,8 @@ fn printing(pinned: &mut Definition, format: Option<Format>) -> Result<Printing>
         return Err(Error::invalid(reason!(
             too_few_to_scramble,
             [scramble, max, format],
-            "`scramble` needs at least {least} values and has {count}: raise `max`, or print 6 digits or more",
+            "`scramble` needs at least {least} values and has {count}: raise `max`, or print 6 digits or \
+             more",
             least = MIN_DOMAIN,
             count = highest + 1
         )));

@@ -26,8 +26,8 @@ pub(super) fn compile(pinned: &mut Definition, mut zone: Zone) -> Result<(Calend
             Error::invalid(reason!(
                 period_in_shifting_zone,
                 [timezone],
-                "its periods begin at a time of day in {zone}, whose clocks change and repeat an hour: \
-                 set `timezone` to UTC or an offset such as +01:00",
+                "its periods begin at a time of day in {zone}, whose clocks change and repeat an hour: set \
+                 `timezone` to UTC or an offset such as +01:00",
                 zone = zone.name()
             ))
         })?;
@@ -67,15 +67,15 @@ fn check_unique(pinned: &Definition, calendar: &Calendar, format: Option<&Format
             reason!(
                 unique_needs_order,
                 [unique, order],
-                "`unique = \"period\"` needs `order` to be strict or dense, since trend nodes \
-                                     enter a period at different moments"
+                "`unique = \"period\"` needs `order` to be strict or dense, since trend nodes enter a \
+                 period at different moments"
             )
         }
         (None, None) if calendar.resets() => reason!(
             reset_needs_format,
             [format, reset],
-            "`reset = \"{reset}\"` repeats numbers, and every period would begin with {first}, so it needs a \
-             `format` that prints the period, such as \"{{date:{date}}}{{n:8}}\"{or_waive}",
+            "`reset = \"{reset}\"` repeats numbers, and every period would begin with {first}, so it needs \
+             a `format` that prints the period, such as \"{{date:{date}}}{{n:8}}\"{or_waive}",
             reset,
             first,
             date
@@ -86,8 +86,8 @@ fn check_unique(pinned: &Definition, calendar: &Calendar, format: Option<&Format
             reason!(
                 format_lacks_period,
                 [format, reset],
-                "`format`: it does not print the whole period, so IDs would repeat{example}: \
-                 with `reset = \"{reset}\"`, use {{date:{date}}}{or_waive}",
+                "`format`: it does not print the whole period, so IDs would repeat{example}: with `reset = \
+                 \"{reset}\"`, use {{date:{date}}}{or_waive}",
                 reset,
                 date
             )

@@ -123,7 +123,11 @@ macro_rules! integers {
             fn read(value: &Value) -> Result<Self> {
                 let text = String::read(value)?;
                 text.trim().parse().map_err(|_| {
-                    Error::invalid(reason!(bad_integer, "{text} is negative, too large or not a whole number", text = quoted(&text)))
+                    Error::invalid(reason!(
+                        bad_integer,
+                        "{text} is negative, too large or not a whole number",
+                        text = quoted(&text)
+                    ))
                 })
             }
 

@@ -84,8 +84,8 @@ impl Format {
         let example = self.clash(from, gap, is_key_first).unwrap_or_default();
         Err(Error::invalid(reason!(
             key_runs_into_number,
-            "{{key}} and {{n}} both vary in width, with no punctuation between them{example}: \
-             put - between them, or give one a width"
+            "{{key}} and {{n}} both vary in width, with no punctuation between them{example}: put - between \
+             them, or give one a width"
         )))
     }
 

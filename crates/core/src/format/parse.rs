@@ -60,7 +60,8 @@ impl<'a> Parser<'a> {
         if let Some(c) = text.chars().find(|&c| !allowed(c)) {
             return Err(Error::invalid(reason!(
                 bad_format_character,
-                "an ID cannot hold {character:?}: use letters, digits, and ASCII punctuation other than quotes, backslashes and braces",
+                "an ID cannot hold {character:?}: use letters, digits, and ASCII punctuation other than \
+                 quotes, backslashes and braces",
                 character = c
             )));
         }
@@ -208,7 +209,12 @@ impl<'a> Parser<'a> {
         for piece in pieces {
             let found = UNITS.iter().find_map(|&(code, unit)| Some((unit, piece.strip_prefix(code)?)));
             let (unit, literal) = found.ok_or_else(|| {
-                Error::invalid(reason!(bad_date_code, "{text} is not a date code: use %Y, %y, %m, %d, %H, %M, %S, %3f (milliseconds), and %G and %V (the week)", text = quoted(&format!("%{piece}"))))
+                Error::invalid(reason!(
+                    bad_date_code,
+                    "{text} is not a date code: use %Y, %y, %m, %d, %H, %M, %S, %3f (milliseconds), and %G \
+                     and %V (the week)",
+                    text = quoted(&format!("%{piece}"))
+                ))
             })?;
             self.parts.push(Part::Date(unit));
             self.literal(literal)?;

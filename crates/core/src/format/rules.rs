@@ -86,8 +86,8 @@ impl Format {
                 Error::invalid(reason!(
                     time_in_shifting_zone,
                     [timezone],
-                    "it prints the time of day in {zone}, whose clocks change and repeat an hour: \
-                     set `timezone` to UTC or an offset such as +01:00",
+                    "it prints the time of day in {zone}, whose clocks change and repeat an hour: set \
+                     `timezone` to UTC or an offset such as +01:00",
                     zone = format.zone.name()
                 ))
             })?;
@@ -104,8 +104,8 @@ impl Format {
             if !format.prints_year() || !needed.all(|&unit| format.prints(unit)) {
                 return Err(Error::invalid(reason!(
                     tail_needs_finer_date,
-                    "{{tail}} leaves out the time, and the date does not tell every tick apart, so IDs would repeat: \
-                     use {{date:{date}}}, or a longer `tick`",
+                    "{{tail}} leaves out the time, and the date does not tell every tick apart, so IDs \
+                     would repeat: use {{date:{date}}}, or a longer `tick`",
                     date
                 )));
             }

@@ -229,8 +229,8 @@ impl Layout {
             if shard_key.is_none() && value > field.slot.highest() {
                 return Err(Error::invalid(reason!(
                     field_value_too_large,
-                    "field `{field}` holds 0 to {highest}, not {value}: give a smaller value, \
-                     or give a whole shard key as `{field}.key` to use its low bits",
+                    "field `{field}` holds 0 to {highest}, not {value}: give a smaller value, or give a \
+                     whole shard key as `{field}.key` to use its low bits",
                     field = name,
                     highest = field.slot.highest(),
                     value

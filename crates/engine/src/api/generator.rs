@@ -182,8 +182,8 @@ impl Generator {
                 let name = self.name();
                 return Err(Error::invalid(reason!(
                     keys_not_readable,
-                    "the keys of \"{name}\" cannot be read or set, since the store holds only a bound on them; use a \
-                     sequence with order = \"dense\"",
+                    "the keys of \"{name}\" cannot be read or set, since the store holds only a bound on \
+                     them; use a sequence with order = \"dense\"",
                     name
                 )));
             };

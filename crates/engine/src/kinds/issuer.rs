@@ -112,7 +112,8 @@ impl Issuer {
             return Err(Error::invalid(match request.key {
                 Some(_) => reason!(
                     key_not_taken,
-                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key out",
+                    "\"{name}\" is not a dense sequence or a keyed one, so it takes no key; leave the key \
+                     out",
                     name
                 ),
                 None => reason!(key_needed, "\"{name}\" has a number for each key; give a key", name),

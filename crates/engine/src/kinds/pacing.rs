@@ -53,8 +53,8 @@ impl Pacing {
             let Ceiling { per_tick, tick_ms } = ceiling;
             return Err(Error::unavailable(reason!(
                 layout_too_slow,
-                "\"{name}\" can issue {per_tick} IDs every {tick_ms} ms on this node, and earlier calls wait for \
-                 {ahead}; ask for fewer, or try again later or on another node",
+                "\"{name}\" can issue {per_tick} IDs every {tick_ms} ms on this node, and earlier calls \
+                 wait for {ahead}; ask for fewer, or try again later or on another node",
                 name,
                 per_tick,
                 tick_ms,

@@ -215,8 +215,8 @@ impl Catalog {
         if old.is_some() && edited.is_none() {
             warning_reasons.push(reason!(
                 defined_anew,
-                "clients ask a node for each ID of a name that was defined anew; for them to issue in their own \
-                 process, use a name that never existed"
+                "clients ask a node for each ID of a name that was defined anew; for them to issue in their \
+                 own process, use a name that never existed"
             ));
         }
         let mut defined = Defined {

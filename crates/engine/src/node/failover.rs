@@ -263,9 +263,9 @@ impl Failover {
             let (count, named) = (missing.len(), missing[..missing.len().min(NODES_NAMED)].join(", "));
             return Ok(Some(Error::unavailable(reason!(
                 roll_call_incomplete,
-                "no new numbers are granted, because another server has taken over the store and {count} of the nodes \
-                 have not checked in with it: {nodes}; bring them back, or stop them and the old primary and run \
-                 `fahao recover`",
+                "no new numbers are granted, because another server has taken over the store and {count} of \
+                 the nodes have not checked in with it: {nodes}; bring them back, or stop them and the old \
+                 primary and run `fahao recover`",
                 count,
                 nodes = named
             ))));

@@ -27,7 +27,8 @@ pub(crate) async fn upgrade(storage: &Storage) -> Result<bool> {
             let nodes = running.into_keys().collect::<Vec<_>>().join(", ");
             return Err(Error::conflict(reason!(
                 older_nodes_running,
-                "older nodes are still running: {nodes}; replace or stop them, then run `fahao upgrade` again",
+                "older nodes are still running: {nodes}; replace or stop them, then run `fahao upgrade` \
+                 again",
                 nodes
             )));
         }

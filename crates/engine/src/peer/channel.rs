@@ -43,7 +43,8 @@ impl From<Failure> for Error {
             Failure::Unsent(error) => error,
             Failure::InDoubt => Error::unavailable(reason!(
                 forward_in_doubt,
-                "the node that the call was passed to did not answer; try again, with an idempotency key to leave no gap"
+                "the node that the call was passed to did not answer; try again, with an idempotency key to \
+                 leave no gap"
             )),
         }
     }
@@ -73,7 +74,7 @@ impl Link {
         let number = self.calls.fetch_add(1, Relaxed);
         let mut line = serde_json::to_vec(&(number, call)).expect("calls hold only what JSON can");
         line.push(b'\n');
-        let unsent = |why: &str| Failure::Unsent(Error::unavailable(why));
+        let unsent = |why: &str| Failure::Unsent(super::link_failed(why));
         if line.len() > MAX_LINE {
             return Err(unsent("the call is too long to pass on"));
         }
@@ -123,7 +124,7 @@ impl Link {
             self.note_silence(&address, true);
         }
         let error =
-            Error::unavailable(ended.err().map_or("the connection was idle".into(), |it| it.to_string()));
+            super::link_failed(ended.err().map_or("the connection was idle".into(), |it| it.to_string()));
         queue.close();
         while let Some(Outgoing(_, _, replier)) = queue.recv().await {
             let _ = replier.send(Err(Failure::Unsent(error.clone())));

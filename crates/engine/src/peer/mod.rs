@@ -11,6 +11,7 @@ mod channel;
 mod roster;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 pub(crate) use calls::{Call, KeyText, MAX_PARTS, Reply};
 pub(crate) use channel::Failure;
-use fahao_core::{Error, ErrorKind, Result};
+use fahao_core::{Error, ErrorKind, Result, reason};
 use fahao_store::async_trait;
 use parking_lot::Mutex;
 pub(crate) use roster::Peer;
@@ -97,6 +98,10 @@ enum Answer {
     Error(calls::Refusal),
 }
 
+fn link_failed(cause: impl fmt::Display) -> Error {
+    Error::unavailable(reason!(link_failed, "{cause}", cause))
+}
+
 /// This node's end of the link.
 pub(crate) struct Link {
     address: Mutex<Option<String>>,
@@ -135,7 +140,7 @@ impl Link {
     ) -> Result<Run> {
         let request = Forward { generator: generator.into(), holder: holder.into(), count };
         let answer = self.exchange(kept, address, &request).await;
-        match answer.map_err(|error| Error::unavailable(error.to_string()))? {
+        match answer.map_err(link_failed)? {
             Answer::Run(run) if run.count == count && run.is_sound() => Ok(run),
             Answer::Error(refusal) => Err(refusal.into()),
             _ => {

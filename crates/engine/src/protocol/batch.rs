@@ -67,7 +67,8 @@ impl Reply {
         if self.request != key.request {
             let detail = reason!(
                 idempotency_key_reused,
-                "this idempotency key was used with another count, key, date or fields; repeat that request, or use a new key"
+                "this idempotency key was used with another count, key, date or fields; repeat that \
+                 request, or use a new key"
             );
             return Err(Error::because(ErrorKind::IdempotencyMismatch, detail));
         }

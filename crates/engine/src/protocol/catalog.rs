@@ -78,8 +78,9 @@ impl Catalog {
             if claimed.matches(name.as_bytes()) || new.iter().any(|new| new.overlaps(&claimed)) {
                 return Err(Error::conflict(reason!(
                     keys_claimed,
-                    "keys that match \"{pattern}\" belong to \"{generator}\" for ever, and \"{name}\" would count some of \
-                     them again; use \"{generator}\" for them, or choose a name or pattern that takes none of them",
+                    "keys that match \"{pattern}\" belong to \"{generator}\" for ever, and \"{name}\" would \
+                     count some of them again; use \"{generator}\" for them, or choose a name or pattern \
+                     that takes none of them",
                     pattern,
                     generator,
                     name
@@ -92,7 +93,8 @@ impl Catalog {
                 return Err(Error::conflict(reason!(
                     pattern_matches_name,
                     [redis_keys],
-                    "\"{pattern}\" matches the name of the generator \"{generator}\"; choose a narrower pattern",
+                    "\"{pattern}\" matches the name of the generator \"{generator}\"; choose a narrower \
+                     pattern",
                     pattern,
                     generator = other
                 )));

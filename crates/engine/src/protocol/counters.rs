@@ -98,7 +98,8 @@ pub(crate) fn exhausted(name: &str, spec: &SequenceSpec) -> Error {
     Error::exhausted(match spec.calendar.resets() {
         true => reason!(
             period_exhausted,
-            "\"{name}\" has too few numbers left below its limit of {last}; wait for the next period, or {SUCCESSOR}",
+            "\"{name}\" has too few numbers left below its limit of {last}; wait for the next period, or \
+             {SUCCESSOR}",
             name,
             last
         ),

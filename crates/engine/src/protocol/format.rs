@@ -62,7 +62,8 @@ pub(crate) fn decode_some<T: Stored>(record: Option<&Record>) -> Result<Option<T
 pub(crate) fn needs_upgrade(feature: &str) -> Error {
     Error::conflict(reason!(
         needs_upgrade,
-        "{feature} needs a newer format than this cluster has; once every node runs this version, run `fahao upgrade`"
+        "{feature} needs a newer format than this cluster has; once every node runs this version, run \
+         `fahao upgrade`"
     ))
 }
 

@@ -136,9 +136,10 @@ impl GeneratorRecord {
             return Err(Error::conflict(reason!(
                 scramble_after_recovery,
                 [scramble_key_file],
-                "the cluster was recovered within the last day, so this may be a scrambled generator that the store \
-                 lost, and under a new key it would repeat its IDs. If so, restore a backup that has it, or replace \
-                 it with one whose IDs look different. Until the day is over, a new one needs `scramble_key_file`"
+                "the cluster was recovered within the last day, so this may be a scrambled generator that \
+                 the store lost, and under a new key it would repeat its IDs. If so, restore a backup that \
+                 has it, or replace it with one whose IDs look different. Until the day is over, a new one \
+                 needs `scramble_key_file`"
             )));
         }
         Ok(Self {
@@ -261,8 +262,8 @@ impl Version {
             return Err(Error::conflict(reason!(
                 wrong_scramble_key,
                 [scramble_key_file],
-                "this node's scramble_key_file does not hold the key that \"{name}\" was created with, and would repeat its \
-                 IDs; {cure}",
+                "this node's scramble_key_file does not hold the key that \"{name}\" was created with, and \
+                 would repeat its IDs; {cure}",
                 name = self.name
             )));
         }

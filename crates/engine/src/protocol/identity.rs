@@ -140,8 +140,8 @@ impl Identity {
         }
         Err(Error::conflict(reason!(
             store_copied,
-            "this store was copied or moved, and the original may have issued IDs since; make sure that the original \
-             will never be used again, then run `fahao recover` on this one"
+            "this store was copied or moved, and the original may have issued IDs since; make sure that the \
+             original will never be used again, then run `fahao recover` on this one"
         )))
     }
 

@@ -99,8 +99,9 @@ impl Share {
                 Err(Error::conflict(reason!(
                     site_has_no_worker,
                     [workers],
-                    "the pool of workers {workers} is too small: {site} would have none, since it has the numbers that leave {index} \
-                     when divided by {parts}; add numbers to `workers` that no other system uses",
+                    "the pool of workers {workers} is too small: {site} would have none, since it has the \
+                     numbers that leave {index} when divided by {parts}; add numbers to `workers` that no \
+                     other system uses",
                     workers = pool.workers,
                     site = self.site(),
                     index = self.index,
@@ -135,16 +136,16 @@ impl Share {
             return Err(Error::conflict(reason!(
                 increment_frozen_by_split,
                 [increment],
-                "`increment` is frozen since the cluster was split, as the sites' shares are counted in its steps; \
-                 keep it, and use `fahao split` for another site"
+                "`increment` is frozen since the cluster was split, as the sites' shares are counted in its \
+                 steps; keep it, and use `fahao split` for another site"
             )));
         }
         if old.is_none() && new.scramble_key.is_some() {
             return Err(Error::conflict(reason!(
                 sites_need_key_file,
                 [scramble_key_file],
-                "this cluster has several sites, and two scrambling keys would map their numbers onto the same IDs; \
-                 give it a `scramble_key_file` that every site shares"
+                "this cluster has several sites, and two scrambling keys would map their numbers onto the \
+                 same IDs; give it a `scramble_key_file` that every site shares"
             )));
         }
         if is_divisible(&spec) {
@@ -161,8 +162,8 @@ impl Share {
         };
         Err(Error::conflict(reason!(
             name_of_other_site,
-            "\"{name}\" may be counted at {site}, and a strict or dense counter is served by one site only; define \
-             it there, or {cure}",
+            "\"{name}\" may be counted at {site}, and a strict or dense counter is served by one site only; \
+             define it there, or {cure}",
             name = foreign,
             site = site_named_in(foreign)
         )))

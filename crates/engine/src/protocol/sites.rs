@@ -8,7 +8,7 @@
 //!
 //! So a rerun may copy again for as long as the target is unopened, and at no moment can both grant one number.
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use fahao_store::{Op, Token};
 use serde::{Deserialize, Serialize};
 
@@ -100,10 +100,16 @@ impl Site {
             return Ok(());
         }
         Err(Error::unavailable(match self.is_left() {
-            true => "the cluster has moved to another store, and this one grants no more; start the node with the \
-                     new store's URL and the same data folder",
-            false => "the cluster is moving to another store, and this one grants no more; once `fahao move` has \
-                      finished, start the node with the new store's URL, and if it was interrupted, run it again",
+            true => reason!(
+                store_left,
+                "the cluster has moved to another store, and this one grants no more; start the node with \
+                 the new store's URL and the same data folder"
+            ),
+            false => reason!(
+                store_being_left,
+                "the cluster is moving to another store, and this one grants no more; once `fahao move` has \
+                 finished, start the node with the new store's URL, and if it was interrupted, run it again"
+            ),
         })
         .permanent())
     }
@@ -120,18 +126,22 @@ impl Site {
     /// Refuses a store that is half filled, or that a node which has `known` another must leave alone.
     pub(crate) fn check_usable(&self, known: Option<&Self>) -> Result<()> {
         if self.is_filling {
-            return Err(Error::conflict(
-                "this store is being filled from another, and is not open; run the `fahao move` or `fahao split` that \
-                 began it again, and wait for it to finish",
-            ));
+            return Err(Error::conflict(reason!(
+                store_being_filled,
+                "this store is being filled from another, and is not open; run the `fahao move` or `fahao \
+                 split` that began it again, and wait for it to finish"
+            )));
         }
         let Some(known) = known else { return Ok(()) };
         if !self.share.is_same_site(known.share) && !self.share.contains(known.share) {
             let (theirs, own) = (self.share.site(), known.share.site());
-            return Err(Error::conflict(format!(
-                "this is the store of {theirs}, or a copy of it, and this node and its data folder belong to {own}; \
-                 give it the store of {own}. Only if it is the one store of {theirs} may a node start on it, with an empty \
-                 data folder"
+            return Err(Error::conflict(reason!(
+                store_of_other_site,
+                "this is the store of {theirs}, or a copy of it, and this node and its data folder belong \
+                 to {own}; give it the store of {own}. Only if it is the one store of {theirs} may a node \
+                 start on it, with an empty data folder",
+                theirs,
+                own
             )));
         }
         let is_elsewhere = known.is_moved_since(self) || !self.share.is_same_site(known.share);

@@ -95,8 +95,8 @@ pub(crate) fn went_back(name: &str, mark: u64, is_kept: bool) -> Error {
     let then = if is_kept { format!(", then run `fahao recover --lift {name}`") } else { String::new() };
     Error::conflict(reason!(
         source_went_back,
-        "the source counter of \"{name}\" went backwards, to below {mark}; raise it well above every number issued, \
-         by either system{then}",
+        "the source counter of \"{name}\" went backwards, to below {mark}; raise it well above every number \
+         issued, by either system{then}",
         name,
         mark
     ))

@@ -185,8 +185,9 @@ impl Term {
         if let Some(name) = self.awaited().into_iter().find(|name| !is_listed(name)) {
             return Err(Error::conflict(reason!(
                 replica_not_listed,
-                "the cluster waits for server {server}, which this node's store URL does not name under `replicas=all`; \
-                 give it the other nodes' URL, or retire that server with `fahao excuse {server}`",
+                "the cluster waits for server {server}, which this node's store URL does not name under \
+                 `replicas=all`; give it the other nodes' URL, or retire that server with `fahao excuse \
+                 {server}`",
                 server = name
             )));
         }
@@ -332,7 +333,8 @@ impl Term {
 fn other_order(here: &str, there: &str) -> Error {
     Error::conflict(reason!(
         servers_in_other_order,
-        "this node's server {here} is the cluster's server {there}; list the servers in the same order on every node",
+        "this node's server {here} is the cluster's server {there}; list the servers in the same order on \
+         every node",
         here,
         there
     ))

@@ -62,8 +62,8 @@ impl Ticks {
         if tick > self.last {
             return Err(Error::exhausted(reason!(
                 layout_ended,
-                "the layout of \"{name}\" ran out of time at {end}; {SUCCESSOR}. Another epoch, tick or layout \
-                 alone would repeat them",
+                "the layout of \"{name}\" ran out of time at {end}; {SUCCESSOR}. Another epoch, tick or \
+                 layout alone would repeat them",
                 name,
                 end = format_time(self.start_ms(self.last + 1))
             )));

@@ -115,7 +115,8 @@ impl Witness {
         let Some(Stop { reason, .. }) = &self.stop else { return Ok(()) };
         Err(Error::unavailable(reason!(
             issuing_stopped,
-            "issuing has stopped, because {cause}; make sure that this is the right store, then run `fahao recover`",
+            "issuing has stopped, because {cause}; make sure that this is the right store, then run `fahao \
+             recover`",
             cause = reason
         )))
     }

@@ -114,8 +114,8 @@ pub(crate) fn unconfirmed(name: &str, cause: &str, undecided: &[String]) -> Erro
     };
     Error::unavailable(reason!(
         replica_unconfirmed,
-        "no new numbers are granted, because server {server} does not confirm writes ({cause}){nodes}; if that lasts, \
-         make sure that it has not been promoted{stopped}, then run `fahao excuse {server}`",
+        "no new numbers are granted, because server {server} does not confirm writes ({cause}){nodes}; if \
+         that lasts, make sure that it has not been promoted{stopped}, then run `fahao excuse {server}`",
         server = name,
         cause
     ))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::Error;
+use fahao_core::{Error, reason};
 use fahao_engine::{Engine, link};
 use rustls::ServerConfig;
 use tokio::time::timeout;
@@ -114,9 +114,10 @@ async fn serve_link(channel: &Channel, engine: Engine) {
 
 /// What a connection over the limit is told.
 fn refusal(protocol: Protocol, service: &Service) -> Vec<u8> {
-    let error = Error::unavailable(format!(
-        "this node has its limit of {} connections: close some, or raise `limits.connections`",
-        service.limits.connections
+    let error = Error::unavailable(reason!(
+        too_many_connections,
+        "this node has its limit of {limit} connections: close some, or raise `limits.connections`",
+        limit = service.limits.connections
     ));
     match protocol {
         Protocol::Http => http::refusal(&error),

@@ -168,7 +168,8 @@ pub(super) fn unauthenticated(secret: &[u8]) -> Error {
         [] => {
             reason!(
                 token_needed,
-                "a token is needed: send `Authorization: Bearer SECRET`, or `AUTH SECRET` on the Redis protocol"
+                "a token is needed: send `Authorization: Bearer SECRET`, or `AUTH SECRET` on the Redis \
+                 protocol"
             )
         }
         _ => reason!(unknown_secret, "the secret belongs to no token: check it against the server's config"),

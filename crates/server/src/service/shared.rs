@@ -73,7 +73,10 @@ impl Service {
             )));
         }
         if !self.engine.can_issue() {
-            return Err(Error::unavailable("no generator can issue: `fahao status` says why"));
+            return Err(Error::unavailable(reason!(
+                none_can_issue,
+                "no generator can issue: `fahao status` says why"
+            )));
         }
         self.check_folder()
     }

@@ -46,7 +46,8 @@ impl<'a> Pool<'a> {
             let own: Vec<_> = share.workers(spec).take(3).map(|worker| worker.to_string()).collect();
             return Err(Error::conflict(reason!(
                 pinned_worker_of_other_site,
-                "worker {pinned} belongs to another site than {site}; pin one of its own, which begin {own}, or none",
+                "worker {pinned} belongs to another site than {site}; pin one of its own, which begin \
+                 {own}, or none",
                 pinned,
                 site = share.site(),
                 own = own.join(", ")
@@ -130,16 +131,17 @@ impl<'a> Pool<'a> {
         match self.pinned {
             Some(worker) => Error::conflict(reason!(
                 pinned_worker_held,
-                "worker {worker} of \"{name}\" is held by another process until {free_at}; stop that process, or pin \
-                 another number",
+                "worker {worker} of \"{name}\" is held by another process until {free_at}; stop that \
+                 process, or pin another number",
                 worker,
                 name,
                 free_at
             )),
             None => Error::unavailable(reason!(
                 workers_all_held,
-                "all {size} worker numbers of \"{name}\" are held, and the first comes free at {free_at} unless its \
-                 holder renews it; stop a node, or add numbers to `workers` that no other site or system uses",
+                "all {size} worker numbers of \"{name}\" are held, and the first comes free at {free_at} \
+                 unless its holder renews it; stop a node, or add numbers to `workers` that no other site or \
+                 system uses",
                 size,
                 name,
                 free_at

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, reason};
 use parking_lot::Mutex;
 
 use crate::host::Folder;
@@ -72,8 +72,11 @@ impl WorkerFile {
         let Some(folder) = &self.folder else { return Ok(changed) };
         self.save(&**folder, &mut log).map(|()| changed).map_err(|error| {
             let name = &self.generator.name;
-            Error::unavailable(format!(
-                "cannot write or remove {PREFIX}{name} in the data folder: {error}; make it writable"
+            Error::unavailable(reason!(
+                worker_file_unwritable,
+                "cannot write or remove {file} in the data folder: {cause}; make it writable",
+                file = format!("{PREFIX}{name}"),
+                cause = error
             ))
         })
     }

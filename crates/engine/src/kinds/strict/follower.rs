@@ -253,7 +253,10 @@ impl Counter {
             run = self.leases.link.forward(connection, &lease.address, &self.generator.name, holder, count) => run,
             () = superseded => Err(no_answer()),
             () = self.context.sleep(KEPT_CONNECTION_PATIENCE), if was_kept => {
-                Err(Error::unavailable(reason!(owner_connection_silent, "the connection to the owner has gone silent")))
+                Err(Error::unavailable(reason!(
+                    owner_connection_silent,
+                    "the connection to the owner has gone silent"
+                )))
             }
         }
     }
