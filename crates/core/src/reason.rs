@@ -24,9 +24,9 @@ pub struct Reason {
 
 /// Makes a [`Reason`] of a code, the definition's keys at fault if any, a sentence, and its parameters.
 ///
-/// The sentence is a format string. Only the arguments that follow it are parameters, so it may capture a piece
-/// of English without offering that for translation. A test finds every use of this macro, and wants its code in
-/// `crates/checks/tests/it/reasons.txt` and in the console's `reasons-zh.js`.
+/// The sentence is a format string. Only the arguments that follow it are parameters, so it may capture a
+/// piece of English without offering that for translation. A test finds every use of this macro, and wants
+/// its code in `crates/checks/tests/it/reasons.txt` and in the console's `reasons-zh.js`.
 ///
 /// ```
 /// let (start, cure) = (7, "lower it");
@@ -51,7 +51,7 @@ macro_rules! reason {
 }
 
 impl Reason {
-    /// What [`reason!`](crate::reason) calls. It is kept out of line, so that a check costs its caller little code.
+    /// What [`reason!`](crate::reason) calls. It is out of line, so a check costs its caller little code.
     #[cold]
     #[inline(never)]
     pub fn new(

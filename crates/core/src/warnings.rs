@@ -55,7 +55,7 @@ impl Spec {
                 scramble_unsafe_in_javascript,
                 [scramble, max],
                 "the layout fits a JavaScript number, but scrambled IDs are spread up to `max`, and \
-                 JavaScript would round them: set `max` to {safe}, or use `scramble = \"tail\"`",
+                 JavaScript would round them: set `max` to {safe}",
                 safe = MAX_JS_INTEGER
             ));
         }

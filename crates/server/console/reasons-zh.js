@@ -127,7 +127,7 @@ export const reasonsZh = {
   // Warnings
   own_scramble_key: "它用自己独有的密钥混淆，因此`start`、`increment`和`workers`无法把它的 ID 与其他站点或发号器的错开。如需错开，请在双方发号之前设置相同的`scramble_key_file`。",
   constant_zeros: "号码不会超过 $highest，混淆后总是以 $prefix 开头，建议把宽度减少 $zeros 位。",
-  scramble_unsafe_in_javascript: "这个位布局本来不会超出 JavaScript 的安全整数范围，但混淆会把 ID 打散到`max`以内的任何位置，在 JavaScript 中会丢失精度：请把`max`设为 $safe，或改选`scramble = \"tail\"`。",
+  scramble_unsafe_in_javascript: "这个位布局本来不会超出 JavaScript 的安全整数范围，但混淆会把 ID 打散到`max`以内的任何位置，在 JavaScript 中会丢失精度：请把`max`设为 $safe。",
   zone_defaults_to_utc: "没有填写`timezone`，日期和周期将按 UTC 计算，创建后无法更改：请填写所在时区，例如 Asia/Shanghai；如果确实要用 UTC，请填 UTC。",
   workers_widened: "`workers`扩大了：如果其他站点或系统正在使用新增的机器号，ID 就会重复。",
   key_leaves_store: "密钥将不再保存在存储中：请把密钥文件放到每个节点上，并做好备份。",

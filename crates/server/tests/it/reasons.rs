@@ -73,7 +73,6 @@ fn each_warning_has_its_reason_beside_it() {
     for (definition, wanted) in [
         (json!({ "layout": "js53", "scramble": true }), Some("scramble_unsafe_in_javascript")),
         (json!({ "layout": "js53", "scramble": true, "max": (1u64 << 53) - 1 }), None),
-        (json!({ "layout": "js53", "scramble": "tail" }), None),
         (json!({ "scramble": true }), None),
         (json!({ "format": dated }), Some("zone_defaults_to_utc")),
         (json!({ "format": dated, "timezone": "UTC" }), None),
