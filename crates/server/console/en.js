@@ -232,7 +232,7 @@ export const en = {
     unset: "not set",
     password: "The same, with another password",
     forGood: "Check this with care: a larger increment, or a move to a key file, cannot be undone.",
-    reach: "Every node follows within about a second. If a config file declares this generator, change it there too, or a restart undoes the edit.",
+    reach: "Every node follows within about a second. If you keep definitions in a file, change it too, or the next “fahao apply” undoes the edit.",
     action: "Save changes",
     raced: "Someone else has just edited this generator, as shown below, so nothing was saved. The form now has their changes and yours. Review it again.",
     unanswered: "No answer came, so the change may or may not have been saved. It is safe to review and save again.",
