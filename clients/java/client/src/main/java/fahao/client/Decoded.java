@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 
-/** What an ID means. */
+/** What an ID means. On Java 17 and later it is a record, with the same members. */
 public final class Decoded {
     private final String id;
     private final Optional<Instant> time;
@@ -25,20 +25,6 @@ public final class Decoded {
         this.fields = Collections.unmodifiableMap(new LinkedHashMap<>(fields));
         this.number = number;
         this.period = period;
-    }
-
-    static Decoded read(Json reply) {
-        Map<String, Long> fields = new LinkedHashMap<>();
-        if (reply.has("fields")) {
-            Json listed = reply.object("fields");
-            listed.names().forEach(name -> fields.put(name, listed.number(name)));
-        }
-        return new Decoded(
-                reply.text("id"),
-                Optional.ofNullable(reply.has("unix_ms") ? Instant.ofEpochMilli(reply.number("unix_ms")) : null),
-                fields,
-                reply.has("n") ? OptionalLong.of(reply.number("n")) : OptionalLong.empty(),
-                Optional.ofNullable(reply.text("period", null)));
     }
 
     /** The ID in its one spelling. */

@@ -1,7 +1,9 @@
 package fahao.client;
 
 import java.time.Instant;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
@@ -134,7 +136,18 @@ class RemoteGenerator implements IdGenerator {
         if (id.isEmpty()) {
             throw FahaoException.invalid("the ID to decode is empty");
         }
-        return Decoded.read(nodes.call(Call.get("/v1/ids/" + name() + "/" + Call.escape(id))));
+        Json reply = nodes.call(Call.get("/v1/ids/" + name() + "/" + Call.escape(id)));
+        Map<String, Long> fields = new LinkedHashMap<>();
+        if (reply.has("fields")) {
+            Json listed = reply.object("fields");
+            listed.names().forEach(name -> fields.put(name, listed.number(name)));
+        }
+        return new Decoded(
+                reply.text("id"),
+                Optional.ofNullable(reply.has("unix_ms") ? Instant.ofEpochMilli(reply.number("unix_ms")) : null),
+                fields,
+                reply.has("n") ? OptionalLong.of(reply.number("n")) : OptionalLong.empty(),
+                Optional.ofNullable(reply.text("period", null)));
     }
 
     @Override
