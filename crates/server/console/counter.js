@@ -5,6 +5,7 @@ import { repeat } from "./cluster.js";
 import { h, patch } from "./dom.js";
 import { confirmed, explainError, failure, field, numberInput, submitting, success, textInput, warningOf } from "./forms.js";
 import { keyList } from "./key-list.js";
+import { keyUse } from "./keys.js";
 import { language, percent, words } from "./language.js";
 import { card, facts } from "./parts.js";
 
@@ -30,17 +31,19 @@ export function counterCard(generator, signal) {
     const counter = await api.counter(name).catch(api.toProblem);
     if (counter instanceof api.Problem) return patch(standing, h("p", { class: "warning" }, explainError(counter)));
     const { current, floor, exact, last } = counter;
+    // A dense sequence that prints its key never uses the counter that has none.
+    const isUsed = !exact || keyUse(generator) !== "required";
     patch(standing,
       facts([
-        [exact ? text.issued : text.reserved, current === null ? text.none : grouped(current)],
+        [exact ? text.issued : text.reserved, isUsed && (current === null ? text.none : grouped(current))],
         [text.floor, !exact && (floor === null ? text.none : grouped(floor))],
         [text.last, grouped(last)],
       ]),
-      h("p", { class: "muted" }, [exact ? text.issuedNote : text.reservedNote, ...notesOn(definition)].join(" ")));
+      h("p", { class: "muted" }, [isUsed ? (exact ? text.issuedNote : text.reservedNote) : "", ...notesOn(definition)].join(" ")));
   }
 
   const reload = () => Promise.all([read(), keys?.reload()]);
-  repeat(read, COUNTER_EVERY_MS, signal);
+  repeat(reload, COUNTER_EVERY_MS, signal);
   const element = card(text.title, h("div", { class: "stack" }, standing, keys?.element, may.includes("advance") && raiseForm(generator, reload)));
   return { element, reload };
 }
@@ -55,9 +58,11 @@ function notesOn({ reset = "never", format, scramble } = {}) {
  * @param {Generator} generator
  * @param {() => Promise<unknown>} onRaised
  */
-function raiseForm({ name, kind, definition }, onRaised) {
+function raiseForm(generator, onRaised) {
   const { raise } = words;
-  const [key, number] = [textInput({ maxlength: 256 }), numberInput({ required: true })];
+  const { name, kind, definition } = generator;
+  const needsKey = keyUse(generator) === "required";
+  const [key, number] = [textInput({ maxlength: 256, required: needsKey, placeholder: !needsKey && raise.noKey }), numberInput({ required: true })];
   const outcome = h("div", { class: "outcome stack", role: "status" });
 
   async function submit() {
@@ -65,9 +70,9 @@ function raiseForm({ name, kind, definition }, onRaised) {
     const which = key.value || undefined;
     if (which) counter.current = (await api.current(name, which)).current;
     const subject = which ? raise.keyOf(which, name) : name;
-    const uses = skipped(counter, above) * 2n > BigInt(counter.last);
-    const isSure = await confirmed({ title: raise.sure(subject, grouped(above)), action: raise.action, danger: true, typed: uses ? name : undefined },
-      uses && h("p", { class: "warning" }, above >= BigInt(counter.last) ? raise.exhausts : raise.uses(percent(Number(above) / Number(counter.last)))),
+    const isHuge = skipped(counter, above) * 2n > BigInt(counter.last);
+    const isSure = await confirmed({ title: raise.sure(subject, grouped(above)), action: raise.action, danger: true, typed: isHuge ? name : undefined },
+      isHuge && h("p", { class: "warning" }, above >= BigInt(counter.last) ? raise.exhausts : raise.uses(percent(Number(above) / Number(counter.last)))),
       h("ul", { class: "points" }, ...[...effects(counter, above), ...notesOn(definition)].map((effect) => h("li", {}, effect))));
     if (!isSure) return;
     patch(outcome, h("p", { class: "muted" }, raise.waiting));

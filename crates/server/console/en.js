@@ -97,7 +97,8 @@ export const en = {
     clientMean: "mean of 5 minutes",
     /** @type {Counted} */
     clientWorkers: (count) => (count === 1 ? "and 1 worker number" : `and ${count} worker numbers`),
-    workersHeld: "worker numbers held",
+    /** @type {Counted} */
+    workersHeld: (count) => (count === 1 ? "worker number" : "worker numbers"),
     noClients: "nothing lately",
     /** @type {Phrase} */
     byClients: (rate) => `+${rate} to clients`,
@@ -172,9 +173,9 @@ export const en = {
     floor: "Floor",
     last: "Highest possible",
     none: "None",
-    issuedNote: "This is the generator’s own counter. Each key has another.",
+    issuedNote: "This is the counter for calls with no key.",
     reservedNote: "Nodes reserve ahead, so the numbers issued so far are at or below what is reserved.",
-    perPeriod: "Only the present period is concerned.",
+    perPeriod: "This is for the present period only.",
     raw: "Numbers are counted before formatting and scrambling.",
   },
   keys: {
@@ -190,7 +191,8 @@ export const en = {
   raise: {
     title: "Raise the counter",
     lead: "Later numbers will be higher than the one you give, such as the last of an old system.",
-    key: "Key, if any",
+    noKey: "none",
+    key: "Key to raise",
     above: "Go on above",
     submit: "Raise…",
     /** @type {PhraseOfTwo} */
@@ -275,8 +277,8 @@ export const en = {
     },
     version: "Version",
     uptime: "Uptime",
-    witness: "Clock against store or peers",
-    offset: "Clock against time in IDs",
+    witness: "Clock vs. store or peers",
+    offset: "Clock vs. time in IDs",
     holds: "Holds",
     /** @type {Phrase} */
     workers: (numbers) => `worker ${numbers}`,
@@ -323,7 +325,7 @@ export const en = {
   },
   recovery: {
     title: "Recovery plan",
-    lead: "After a restore or a loss of writes, every generator must skip a margin of numbers. The plan proposes the margins, and changes nothing.",
+    lead: "After a restore or a loss of writes, every generator must skip a margin of numbers. A snowflake’s margin is in seconds. The plan proposes the margins, and changes nothing.",
     lost: "Time lost",
     lostHint: "From the backup until issuing stopped. If blank, at least an hour.",
     rate: "Peak IDs a second",
@@ -335,9 +337,9 @@ export const en = {
     noneMissing: "None",
     /** @type {Phrase} */
     margin: (number) => `margin ${number}`,
-    known: "The store shows",
+    known: "What is known",
     why: "Why this margin",
-    cost: "It costs",
+    cost: "What it costs",
     /** @type {Phrase} */
     more: (count) => `And ${count} more, which the command covers. “fahao recover --plan” lists them all.`,
     next: "To recover",

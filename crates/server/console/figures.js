@@ -21,12 +21,18 @@ const LOW_RESERVE_SECONDS = 20;
 export function trafficTiles(cluster, traffic) {
   const { overview } = words;
   const { rate = 0, reserved_rate = 0, clients = 0 } = traffic ?? {};
-  const held = clients > 0 && overview.clientWorkers(clients);
-  const reserved = reserved_rate > 0 && overview.perSecond(perSecond(reserved_rate));
-  return [
-    [overview.rate, perSecond(rate), coverage(cluster)],
-    [overview.clients, reserved || (held ? whole(clients) : "–"), reserved ? held || overview.clientMean : held ? overview.workersHeld : overview.noClients],
-  ];
+  return [[overview.rate, perSecond(rate), coverage(cluster)], clientsTile(reserved_rate, clients)];
+}
+
+/**
+ * @param {number} rate Of sequences' numbers.
+ * @param {number} workers Snowflakes' worker numbers.
+ * @returns {Tile}
+ */
+function clientsTile(rate, workers) {
+  const { overview } = words;
+  if (rate > 0) return [overview.clients, overview.perSecond(perSecond(rate)), workers ? overview.clientWorkers(workers) : overview.clientMean];
+  return workers ? [overview.clients, whole(workers), overview.workersHeld(workers)] : [overview.clients, "–", overview.noClients];
 }
 
 /**

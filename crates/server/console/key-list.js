@@ -7,45 +7,45 @@ import { language, words } from "./language.js";
 import { muted, table } from "./parts.js";
 
 /** @typedef {{ key?: string, key_hex?: string, period?: string, current: string | null }} Row */
+/** @typedef {{ key?: string, cursor?: string }} View With neither, the first page. */
 
 /** @param {string} name */
 export function keyList(name) {
   const { keys: text } = words;
-  const [rows, outcome] = [h("div", { class: "long boxed", "aria-live": "polite" }), h("div", { class: "outcome" })];
-  const wanted = textInput({ type: "search", maxlength: 256, input: () => wanted.value || reload() });
-  const more = h("button", { type: "button", hidden: true, click: () => reload(next) }, text.next);
+  const [rows, outcome] = [h("div", { class: "long boxed" }), h("div", { class: "outcome" })];
+  const wanted = textInput({ type: "search", maxlength: 256, input: () => wanted.value || show({}) });
+  const more = h("button", { type: "button", hidden: true, click: () => show({ cursor: next }) }, text.next);
+  /** @type {View} */
+  let shown = {};
   /** @type {string | undefined} */
   let next;
-  let latest = 0;
 
   /**
-   * @param {string} key
-   * @param {string} [cursor]
+   * @param {View} view
    * @returns {Promise<{ keys: Row[], next: string | null }>}
    */
-  async function read(key, cursor) {
+  async function read({ key, cursor }) {
     return key ? { keys: [{ key, ...(await api.current(name, key)) }], next: null } : api.keys(name, cursor);
   }
 
-  /** @param {string} [cursor] */
-  async function reload(cursor) {
-    const turn = ++latest;
-    const page = await read(wanted.value, cursor).catch(api.toProblem);
-    if (turn !== latest) return;
+  /** @param {View} view */
+  async function show(view) {
+    shown = view;
+    const page = await read(view).catch(api.toProblem);
+    if (view !== shown) return;
     patch(outcome, page instanceof api.Problem && failure(explainError(page)));
-    if (page instanceof api.Problem) return;
+    if (page instanceof api.Problem) return patch(rows);
     next = page.next ?? undefined;
     more.hidden = !next;
-    patch(rows, page.keys.length ? draw(page.keys) : h("p", { class: "note" }, cursor || next ? text.noMore : text.none));
+    patch(rows, page.keys.length ? draw(page.keys) : h("p", { class: "note" }, view.cursor || next ? text.noMore : text.none));
   }
 
-  reload();
-  const element = h("form", { class: "stack section", "aria-label": text.title, submit: submitting(outcome, () => reload()) },
+  const element = h("form", { class: "stack section", "aria-label": text.title, submit: submitting(outcome, () => show({ key: wanted.value })) },
     h("h3", {}, text.title),
     h("div", { class: "inline" }, field(text.find, wanted), h("button", {}, text.submit), more),
     outcome,
     rows);
-  return { element, reload: () => reload() };
+  return { element, reload: () => show(shown) };
 }
 
 /** @param {Row[]} keys */

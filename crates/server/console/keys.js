@@ -153,3 +153,12 @@ function parse({ type, choices }, text) {
   const isLiteral = type === "integer" ? /^(0|[1-9]\d{0,14})$/.test(text) : choices && /^(true|false)$/.test(text);
   return isLiteral ? JSON.parse(text) : text;
 }
+
+/**
+ * Whether a call may name a key, and whether it must. A token that may not see the definition is left to try.
+ * @param {import("./cluster.js").Generator} generator
+ */
+export function keyUse({ kind, definition }) {
+  if (definition?.keyed || /\{key[:}]/.test(String(definition?.format))) return "required";
+  return kind === "dense" || (kind === "strict" && !definition) ? "optional" : undefined;
+}

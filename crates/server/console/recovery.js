@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { h, patch } from "./dom.js";
-import { field, numberInput, say, submitting, textInput } from "./forms.js";
+import { field, numberInput, submitting, textInput } from "./forms.js";
 import { duration, whole, words } from "./language.js";
 import { card, facts, generatorLink, muted } from "./parts.js";
 
@@ -38,9 +38,9 @@ function draw({ site, missing, lost_seconds, margin, margins, generators }) {
     h("li", {},
       h("div", {}, generatorLink(one.name), h("small", {}, recovery.margin(whole(one.margin)))),
       facts([
-        [recovery.known, say(one.known_reason ?? one.known)],
-        [recovery.why, say(one.why_reason ?? one.why)],
-        [recovery.cost, say(one.cost_reason ?? one.cost)],
+        [recovery.known, h("span", { lang: "en" }, one.known)],
+        [recovery.why, h("span", { lang: "en" }, one.why)],
+        [recovery.cost, h("span", { lang: "en" }, one.cost)],
       ])));
   return [
     h("div", { class: "section" },

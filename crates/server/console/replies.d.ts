@@ -169,13 +169,11 @@ export interface Preview extends Warned {
   samples: string[];
 }
 
-type Explained<K extends string> = Record<K, string> & Partial<Record<`${K}_reason`, Reason>>;
-
 export interface RecoveryPlan {
   site: string;
   missing: string[];
   lost_seconds: number;
   margin: number;
   margins: Record<string, number>;
-  generators: ({ name: string; margin: number } & Explained<"known" | "why" | "cost">)[];
+  generators: { name: string; margin: number; known: string; why: string; cost: string }[];
 }

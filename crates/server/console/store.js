@@ -42,5 +42,5 @@ function replicasCard({ failover: { servers } }) {
     const [label, meaning] = store.standings[standing] ?? [standing, ""];
     return [name, h("code", {}, address), h("div", {}, pill(TONES[standing] ?? "plain", label), h("small", {}, meaning))];
   });
-  return h("section", { class: "card flush wrap" }, h("h2", {}, store.servers), table(store.servers, [store.server, store.address, store.standing], rows));
+  return h("section", { class: "card flush wrap servers" }, h("h2", {}, store.servers), table(store.servers, [store.server, store.address, store.standing], rows));
 }

@@ -3,18 +3,10 @@
 import * as api from "./api.js";
 import { h, patch } from "./dom.js";
 import { confirmed, failure, field, numberInput, submitting, textInput } from "./forms.js";
+import { keyUse } from "./keys.js";
 import { words } from "./language.js";
 import { card, muted } from "./parts.js";
 import { pathTo } from "./route.js";
-
-/**
- * Whether a call may name a key, and whether it must. A token that may not see the definition is left to try.
- * @param {import("./cluster.js").Generator} generator
- */
-function keyUse({ kind, definition }) {
-  if (definition?.keyed || /\{key[:}]/.test(String(definition?.format))) return "required";
-  return kind === "dense" || (kind === "strict" && !definition) ? "optional" : undefined;
-}
 
 /**
  * @param {import("./cluster.js").Generator} generator

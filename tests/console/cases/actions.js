@@ -66,7 +66,7 @@ test("a dense sequence's keys are listed, found and raised, and using it up take
   await open(page, "bills");
   const keys = page.getByRole("form", { name: "Counters by key" });
   await keys.getByRole("row", { name: "globex 1" }).waitFor();
-  await input(page, "Key, if any").fill("acme");
+  await input(page, "Key to raise").fill("acme");
   await raise(page, "100");
   await see(dialog(page), "Its last number was 7.");
   await button(dialog(page), "Raise").click();

@@ -193,7 +193,7 @@ test("every finding that the API documents has words in both languages", async (
   const { components } = await lone.call("/openapi.json");
   const figures = await lone.call("/v1/cluster");
   const params = { node: "n1", nodes: "n1", missing: "n2", generator: "g", time: "2030-01-01T00:00:00Z", percent: "81", server: "2", address: "db2" };
-  const codes = [...components.schemas.Finding.properties.code.enum, "from_a_newer_node"];
+  const codes = [...components.schemas.Health.properties.findings.items.properties.code.enum, "from_a_newer_node"];
   const findings = codes.map((code) => ({ code, params, severity: "warning", detail: `untranslated ${code}` }));
   await page.route("**/v1/cluster", (route) => route.fulfill({ json: { ...figures, health: { verdict: "warning", findings, omitted: 0 } } }));
   await page.goto(lone.url);

@@ -31,8 +31,13 @@ test("the decoder finds an ID's generator, or says that it cannot tell", async (
   await see(fact(page, "Number"), /^1$/);
 
   await decode(page, "", order);
+  await see(page, "orders is the only generator");
+  await see(fact(page, "Time (UTC)"), time);
+
+  await shop.define("earlier", { kind: "snowflake", epoch: "2024-06-01T00:00:00Z" });
+  await decode(page, "", order);
   await see(page, "cannot tell: 2 generators");
-  assert.deepEqual(await page.locator("tbody a").allTextContents(), ["orders", "default"]);
+  assert.deepEqual(await page.locator("tbody a").allTextContents(), ["orders", "earlier"]);
   await see(row(page, "orders"), time);
   await link(page, "orders").click();
   await see(fact(page, "Time (UTC)"), time);

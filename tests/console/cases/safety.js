@@ -36,7 +36,7 @@ test("hostile text stays text", async (page) => {
   await see(page.getByRole("table"), key);
   const [, quoted, ...beyond] = (await page.locator("details pre").textContent()).split("'");
   assert.deepEqual([[...new URL(quoted).searchParams], beyond], [[["key", key]], [""]]);
-  await input(page, "Key, if any").fill(key);
+  await input(page, "Key to raise").fill(key);
   await input(page, "Go on above").fill("5");
   await button(page, "Raise…").click();
   await see(dialog(page), key);
