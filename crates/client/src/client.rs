@@ -143,7 +143,8 @@ impl Client {
         let order =
             terms.order.and_then(|order| order.parse::<Order>().ok()).filter(|order| *order != Order::Trend);
         let merges = order.is_some() || terms.snowflake.is_some();
-        let route = merges.then(|| Route::new(&name, order == Some(Order::Dense), cluster.clone()).into());
+        let (is_dense, sections) = (order == Some(Order::Dense), terms.sections.len());
+        let route = merges.then(|| Route::new(&name, is_dense, sections, cluster.clone()).into());
         let (integers, strings) = (Lines::new(), Lines::new());
         let supply = Supply {
             name: name.clone(),

@@ -197,8 +197,8 @@ impl Generator {
                 lines.join(engine, route, request)
             }
             Some(route) => {
-                let (route, call) = (route.clone(), call()?);
-                Ok(engine.run(async move { route.call(&call, Duration::ZERO, read).await }))
+                let (route, section, call) = (route.clone(), route.section(request.key), call()?);
+                Ok(engine.run(async move { route.call(section, &call, Duration::ZERO, read).await }))
             }
             None => Ok(self.client.call(call(), read)),
         }

@@ -116,5 +116,7 @@ async fn ask<T: Id>(
     let mut request = Request::new(count).fields(&fields);
     request.key = key.as_deref();
     let call = request::issue(&route.name, &request, route.is_dense)?;
-    route.call(&call, group[0].since.elapsed(), |reply| reply::ids(reply, count)).await
+    route
+        .call(route.section(request.key), &call, group[0].since.elapsed(), |reply| reply::ids(reply, count))
+        .await
 }

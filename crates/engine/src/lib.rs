@@ -38,7 +38,7 @@ pub use protocol::Run;
 pub use protocol::batch::CounterOp;
 pub use protocol::counters::CounterAction;
 #[doc(hidden)]
-pub use protocol::sites::Way;
+pub use protocol::{sections::section_of, sites::Way};
 
 /// Transactions over dense counters, for the servers that offer scripts and `WATCH`.
 pub mod transaction {

@@ -21,6 +21,9 @@ pub struct Terms {
     /// Whether other nodes pass all its calls to this one, so that a client saves a hop by sending them here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub owner: bool,
+    /// The same for each section of a keyed sequence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<bool>,
     /// Whether its IDs are plain integers.
     pub integer: bool,
     /// The definition's `format`.

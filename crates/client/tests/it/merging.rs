@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fahao_client::{Client, ErrorKind, Generator, Request, Result};
+use fahao_engine::section_of;
 use fahao_testkit::wait_until;
 use tempfile::TempDir;
 
@@ -72,4 +73,28 @@ fn calls_move_to_the_owner() {
         (0..5).for_each(|_| _ = strict.next_u64().unwrap());
         assert_eq!(at_other.load(Relaxed), passed_on);
     }
+}
+
+#[test]
+fn the_calls_of_each_key_move_to_the_owner_of_its_section() {
+    let store = TempDir::new().unwrap();
+    let config = format!(
+        "store = 'sqlite://{}/fahao.db'\n[generators.chat]\nkind = 'sequence'\norder = 'strict'\nkeyed = true",
+        store.path().display()
+    );
+    let nodes = [(); 2].map(|()| Node::start(&config));
+    let ways = nodes.each_ref().map(|node| counted(node, u64::MAX));
+    let chats = nodes.each_ref().map(|node| node.server.engine().generator("chat").wait().unwrap());
+    let chat = generator(&Client::new(&format!("{},{}", ways[0].0, ways[1].0)).unwrap(), "chat");
+    wait_until("both nodes own sections, and get the calls of just those", || {
+        let mut served = [0; 2];
+        for key in (0..40).map(|key| key.to_string()) {
+            let before = ways[0].1.load(Relaxed);
+            chat.integers(&Request::new(1).key(&key)).unwrap();
+            let called = usize::from(ways[0].1.load(Relaxed) == before);
+            served[called] +=
+                u32::from(chats[called].owned_sections()[section_of(key.as_bytes(), 64) as usize]);
+        }
+        served[0] + served[1] == 40 && !served.contains(&0)
+    });
 }

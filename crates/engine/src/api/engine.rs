@@ -5,6 +5,7 @@ use fahao_core::{Definition, Error, Patch, Result};
 use fahao_store::{Store, StoreError};
 
 use super::Generator;
+use crate::Request;
 use crate::host::{Context, EngineThread, Task};
 use crate::kinds::Issuer;
 use crate::node::{
@@ -299,6 +300,25 @@ impl Engine {
             Some(owner) => Some(Route { generator: self.loaded(owner)?, keyed: owner.as_bytes() != key }),
             None => Some(Route { generator: self.loaded(str::from_utf8(key).ok()?)?, keyed: false }),
         })
+    }
+
+    /// Gives `take` the next ID of each Redis key in turn, while they are counters of the keyed `generator` whose IDs
+    /// are plain integers in memory. It may read on past the key that it stops at, but those spend nothing.
+    #[doc(hidden)]
+    #[inline]
+    pub fn draw_plain_keys<'k>(
+        &self,
+        generator: &Generator,
+        keys: impl Iterator<Item = &'k [u8]>,
+        take: impl FnMut(u64),
+    ) {
+        let issuer = &*generator.issuer;
+        let Some(keyed) = issuer.keyed.as_ref().filter(|_| issuer.printer.codec.is_identity()) else {
+            return;
+        };
+        let is_counter = self.node.routes.counters_of(&issuer.name);
+        let is_admitted = |key: &&[u8]| is_counter(key) && issuer.admit(&Request::new(1).key(*key)).is_ok();
+        keyed.draw_each(keys.take_while(is_admitted), take);
     }
 
     /// Fences a sequence's source and carries on in the store, from the number returned.

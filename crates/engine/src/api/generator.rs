@@ -256,6 +256,12 @@ impl Generator {
         self.issuer.kind.is_owner()
     }
 
+    /// For each section of a keyed sequence, whether this node owns it. Other generators have none.
+    #[doc(hidden)]
+    pub fn owned_sections(&self) -> Vec<bool> {
+        self.issuer.keyed.iter().flat_map(|keyed| keyed.ownership()).collect()
+    }
+
     /// The definition, compiled.
     #[doc(hidden)]
     pub fn spec(&self) -> Arc<Spec> {

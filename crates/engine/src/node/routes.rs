@@ -26,6 +26,13 @@ struct Known {
     patterns: Vec<(KeyPattern, String)>,
 }
 
+impl Known {
+    #[inline]
+    fn owner(&self, key: &[u8]) -> Option<&str> {
+        self.patterns.iter().find(|(pattern, _)| pattern.matches(key)).map(|(_, owner)| owner.as_str())
+    }
+}
+
 impl Routes {
     pub(super) fn new(storage: Arc<Storage>, registry: Arc<Registry>) -> Self {
         Self { storage, registry, known: RwLock::default() }
@@ -33,8 +40,14 @@ impl Routes {
 
     /// Calls `then` with the generator whose `redis_keys` match `key`.
     pub(crate) fn with_owner<T>(&self, key: &[u8], then: impl FnOnce(Option<&str>) -> T) -> T {
+        then(self.known.read().owner(key))
+    }
+
+    /// Tells whether a key is one of the counters of the generator `name`. The routes are locked while it lives.
+    #[inline]
+    pub(crate) fn counters_of<'a>(&'a self, name: &'a str) -> impl Fn(&[u8]) -> bool {
         let known = self.known.read();
-        then(known.patterns.iter().find(|(pattern, _)| pattern.matches(key)).map(|(_, owner)| owner.as_str()))
+        move |key| known.owner(key) == Some(name) && key != name.as_bytes()
     }
 
     /// Takes on a version of the catalog, and reads the loaded definitions that have changed.

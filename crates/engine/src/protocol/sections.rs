@@ -9,7 +9,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use super::run::Run;
 
 /// Frozen for ever: in another section, a key would get numbers that it has had.
-pub(crate) fn section_of(key: &[u8], sections: u32) -> u32 {
+pub fn section_of(key: &[u8], sections: u32) -> u32 {
     // The checksum's bits are linear in the key's, so they are mixed before the highest are taken.
     let mixed = crc32fast::hash(key).wrapping_mul(0x9E37_79B1);
     ((u64::from(mixed) * u64::from(sections)) >> 32) as u32
@@ -55,8 +55,13 @@ impl KeyTable {
 
     /// How many of the numbers that other keys have had are still free for `key`.
     pub(crate) fn behind(&self, key: Fingerprint, reserve: Run) -> u64 {
-        let next = self.young.get(&key).or_else(|| self.old.get(&key)).unwrap_or(&self.floor);
-        reserve.first.saturating_sub(*next) / reserve.step
+        reserve.first.saturating_sub(self.next(key)) / reserve.step
+    }
+
+    /// The number that `key` gets next.
+    #[inline]
+    pub(crate) fn next(&self, key: Fingerprint) -> u64 {
+        *self.young.get(&key).or_else(|| self.old.get(&key)).unwrap_or(&self.floor)
     }
 
     /// The next `count` numbers of `key`, if they have been granted. It remembers at most `most` keys.

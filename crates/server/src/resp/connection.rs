@@ -22,6 +22,8 @@ pub(super) struct Connection<'a> {
     /// What they hold, which counts towards the turn even if their commands were refused.
     room_bytes: usize,
     pub deferred: Deferred,
+    /// The keyed sequence that the last command drew from at once. The next commands are likely to do the same.
+    pub keyed: Option<Target>,
     pub transaction: Option<Transaction>,
     pub watched: Option<Box<Watched>>,
     #[cfg(feature = "lua")]
@@ -68,6 +70,7 @@ impl<'a> Connection<'a> {
             rooms: Vec::new(),
             room_bytes: 0,
             deferred: Deferred::default(),
+            keyed: None,
             transaction: None,
             watched: None,
             #[cfg(feature = "lua")]

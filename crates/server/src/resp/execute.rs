@@ -38,7 +38,10 @@ impl Connection<'_> {
             return 1;
         }
         match Command::parse(arguments) {
-            Ok(Command::Exec) => Box::pin(self.exec()).await,
+            Ok(Command::Exec) => {
+                Box::pin(self.exec()).await;
+                self.keyed = None;
+            }
             Ok(Command::Quit) => {
                 self.output.ok();
                 self.ended = true;
@@ -79,6 +82,7 @@ impl Connection<'_> {
                 && let Some(top) = ids.try_integers()?.last()
             {
                 self.output.id(top);
+                self.keyed = Some(target);
                 return Ok(1);
             }
             let (run, key) = (copies.run(), keyed.then_some(key));

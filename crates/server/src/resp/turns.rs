@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::execute::Copies;
 use super::parser::{self, Stop};
 use crate::channel::{Channel, Closed, Phase};
-use crate::service::Session;
+use crate::service::{Session, Target};
 
 /// The shortest reply that bears an ID, in a turn's allowance of bytes.
 const LEAST_REPLY_BYTES: usize = 16;
@@ -66,6 +66,10 @@ impl Connection<'_> {
             let answered = self.answer(Arguments { frame, places }, copies).await;
             *used += answered * frame.len();
             left -= answered;
+            if let Some(target) = self.keyed.take() {
+                let (count, len) = self.incr_keys_at_once(target, &input[*used..], left);
+                (*used, left) = (*used + len, left - count);
+            }
         };
         if !self.deferred.is_empty() {
             Box::pin(self.settle()).await;
@@ -85,6 +89,14 @@ impl Connection<'_> {
         Some(len)
     }
 
+    /// Answers the `INCR`s at the start of `input` that are for keys of `target` and need not wait, up to `most` of them.
+    /// Returns how many, and their length.
+    fn incr_keys_at_once(&mut self, target: Target, input: &[u8], most: usize) -> (usize, usize) {
+        let keys = incrs(input).map(|(key, _)| key).take(most);
+        let count = self.session.issue_keys_at_once(target, keys, |id| self.output.id(id));
+        (count, incrs(input).take(count).map(|(_, len)| len).sum())
+    }
+
     #[cold]
     fn end_with(&mut self, stop: Stop) -> bool {
         self.refuse(&match stop {
@@ -102,4 +114,9 @@ impl Connection<'_> {
         self.ended = true;
         false
     }
+}
+
+/// The key and the length of each `INCR` in a row at the start of `input`.
+fn incrs(mut input: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    std::iter::from_fn(move || parser::incr(input).inspect(|(_, len)| input = &input[*len..]))
 }

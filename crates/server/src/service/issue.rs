@@ -157,6 +157,30 @@ impl Session {
         Some(&self.ids)
     }
 
+    /// One ID for each of the first `keys`, for as long as they are counters of this keyed sequence that need not
+    /// wait. Returns how many. The rest spend nothing.
+    #[inline]
+    pub fn issue_keys_at_once<'k>(
+        &self,
+        target: Target,
+        keys: impl Iterator<Item = &'k [u8]>,
+        mut print: impl FnMut(u64),
+    ) -> usize {
+        let (known, Some(caller)) = (&self.recent[target.0], self.caller.as_deref()) else { return 0 };
+        let (mut paid, mut issued) = (0, 0);
+        let keys = keys.take_while(|_| caller.spend(1).is_ok()).inspect(|_| paid += 1);
+        self.service.engine.draw_plain_keys(&known.generator, keys, |id| {
+            print(id);
+            issued += 1;
+        });
+        if paid > issued {
+            caller.refund(paid - issued);
+        }
+        self.tally.of(self.protocol).calls.add_own(issued.into());
+        known.issued.0.add_own(issued.into());
+        issued as usize
+    }
+
     /// About how long a reply with `count` of the generator's IDs is, in any protocol.
     #[inline]
     pub fn reply_bytes(&self, target: Target, count: u32) -> usize {

@@ -27,6 +27,7 @@ impl Session {
             order: definition.order.map(|order| order.to_string()),
             local,
             owner: generator.is_owner(),
+            sections: generator.owned_sections(),
             integer: spec.is_integer(),
             format: definition.format.clone(),
             outage_budget_ms: spec.outage_budget.as_millis() as u64,

@@ -38,6 +38,31 @@ fn a_key_has_the_same_counter_on_every_protocol_and_bad_calls_spend_nothing() {
 }
 
 #[test]
+fn a_pipeline_of_keys_is_answered_as_its_commands_would_be_one_by_one() {
+    let store = TempDir::new().unwrap();
+    let node = Node::start(&format!(
+        "store = 'sqlite://{}/fahao.db'\nhttp = '127.0.0.1:0'\nresp = '127.0.0.1:0'
+        tokens.chat = {{ secret = 'chat', allow = ['issue'], generators = ['chat'] }}
+        tokens.slow = {{ secret = 'slow', allow = ['issue'], rate = 5 }}
+        {GENERATORS}
+        feed = {{ kind = 'sequence', order = 'strict', keyed = true, redis_keys = ['feed:*'], start = 100 }}",
+        store.path().display()
+    ));
+    let mut wire = node.resp();
+    assert_eq!(wire.pipeline("AUTH chat; INCR chat:a; INCR chat:long"), ["+OK", ":1", ":1"]);
+    let replies =
+        wire.pipeline("INCR chat:a; INCR chat:long; INCR feed:a; INCR chat:a; INCR chat; INCR chat:long");
+    assert_eq!([0, 1, 3, 5].map(|at| &*replies[at]), [":2", ":2", ":3", ":3"]);
+    assert_starts(&replies[2], "-NOPERM");
+    assert_starts(&replies[4], "-ERR invalid_request");
+
+    wire.command("AUTH slow");
+    let replies = wire.pipeline(&["INCR chat:a; INCR chat:long"; 100].join(";"));
+    assert_eq!(replies[..4], [":4", ":4", ":5", ":5"]);
+    assert!(replies.iter().filter(|reply| reply.starts_with("-ERR rate_limited")).count() > 100);
+}
+
+#[test]
 fn a_pipeline_keeps_each_keys_order_over_several_owners() {
     let store = TempDir::new().unwrap();
     let nodes = [node(&store), node(&store)];

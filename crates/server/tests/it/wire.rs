@@ -195,6 +195,7 @@ fn the_documents_about_reserving_are_as_documented() {
         order: Some("trend".into()),
         local: true,
         owner: true,
+        sections: vec![true, false],
         integer: true,
         format: Some(text()),
         outage_budget_ms: 1,

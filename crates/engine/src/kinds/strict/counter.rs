@@ -150,14 +150,21 @@ impl Counter {
         true
     }
 
+    #[inline]
     pub(super) fn fingerprint(&self, key: &[u8]) -> Fingerprint {
         self.fingerprints.hash_one(key)
     }
 
     /// `count` numbers from memory, for a call that had begun by `now_us`. If the lease ran then, no successor can
-    /// have answered anyone before the call began.
+    /// have answered anyone before the call began. Only a keyed sequence looks at `key`.
     #[inline]
-    pub(super) fn draw(&self, state: &mut State, key: &[u8], count: u64, now_us: u64) -> Result<Run, Lack> {
+    pub(super) fn draw(
+        &self,
+        state: &mut State,
+        key: Fingerprint,
+        count: u64,
+        now_us: u64,
+    ) -> Result<Run, Lack> {
         if state.settings.refusal.is_some() || !rule!("lease-locked", self.is_leased(state, now_us), true) {
             return Err(Lack::Lease);
         }
@@ -174,7 +181,7 @@ impl Counter {
             }
             Kind::Sequence(spec) if let Some(keyed) = spec.keyed => {
                 let most = keyed.max_keys as u32 / keyed.sections;
-                keys.draw(self.fingerprint(key), count, reserve, most as usize)
+                keys.draw(key, count, reserve, most as usize)
             }
             _ => self.dispenser.draw(count, count, |stale_at_us| now_us < stale_at_us).map(|(run, _)| run),
         };

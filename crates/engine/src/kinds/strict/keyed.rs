@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fahao_core::{ErrorKind, Result};
 use futures_util::future::join_all;
+use smallvec::SmallVec;
 
 use super::Strict;
 use super::counter::Counter;
@@ -13,10 +14,21 @@ use super::follower::ask_owner;
 use crate::host::too_late;
 use crate::peer::{Call, MAX_PARTS, not_the_owner};
 use crate::protocol::Run;
-use crate::protocol::sections::section_of;
+use crate::protocol::sections::{Fingerprint, section_of};
 
 const BALANCE_EVERY: Duration = Duration::from_secs(3);
 const GREETING_PATIENCE: Duration = Duration::from_secs(1);
+const LOOKED_UP_TOGETHER: usize = 16;
+
+/// Brings the keys' entries into the processor's cache. Among many keys each look-up waits for main memory, and
+/// those waits overlap only if no lock is taken between them. It never waits for a lock, so it cannot deadlock.
+fn warm(keys: &[(&Counter, Fingerprint)]) {
+    let locked: SmallVec<[_; LOOKED_UP_TOGETHER]> =
+        keys.iter().filter_map(|&(counter, key)| Some((counter.state.try_lock()?, key))).collect();
+    for (state, key) in &locked {
+        std::hint::black_box(state.term.as_ref().map(|term| term.keys.next(*key)));
+    }
+}
 
 impl Strict {
     #[inline]
@@ -28,7 +40,26 @@ impl Strict {
     #[inline]
     pub(crate) fn draw_key(&self, key: &[u8], count: u64) -> Option<Run> {
         let (counter, now_us) = (self.counter_of(key), self.context.elapsed_us());
-        counter.draw(&mut counter.state.lock(), key, count, now_us).ok()
+        counter.draw(&mut counter.state.lock(), counter.fingerprint(key), count, now_us).ok()
+    }
+
+    /// Gives `take` one number for each key in turn, until [`draw_key`](Self::draw_key) would have none. The calls
+    /// must all have begun, since the clock is read once.
+    pub(crate) fn draw_each<'k>(&self, keys: impl Iterator<Item = &'k [u8]>, mut take: impl FnMut(u64)) {
+        let now_us = self.context.elapsed_us();
+        let mut keys =
+            keys.map(|key| (&**self.counter_of(key), key)).map(|(it, key)| (it, it.fingerprint(key)));
+        loop {
+            let group: SmallVec<[_; LOOKED_UP_TOGETHER]> = keys.by_ref().take(LOOKED_UP_TOGETHER).collect();
+            warm(&group);
+            for &(counter, key) in &group {
+                let Ok(run) = counter.draw(&mut counter.state.lock(), key, 1, now_us) else { return };
+                take(run.first);
+            }
+            if group.len() < LOOKED_UP_TOGETHER {
+                return;
+            }
+        }
     }
 
     /// So many consecutive numbers of each key, in order. The keys of each other owner go to it in one call.
@@ -44,7 +75,10 @@ impl Strict {
             let counter = self.counter_of(key);
             let section = counter.section as usize;
             if has_missed.get(section) != Some(&true) {
-                *answer = counter.draw(&mut counter.state.lock(), key, count, now_us).ok().map(Ok);
+                *answer = counter
+                    .draw(&mut counter.state.lock(), counter.fingerprint(key), count, now_us)
+                    .ok()
+                    .map(Ok);
             }
             if answer.is_none() {
                 has_missed.resize(self.counters.len(), false);

@@ -72,12 +72,19 @@ impl Strict {
             }
             // A large batch that waits for its time must not be overtaken for ever.
             if state.waiting.is_empty()
-                && let Ok(run) = counter.draw(state, &[], count, self.context.elapsed_us())
+                && let Ok(run) = counter.draw(state, 0, count, self.context.elapsed_us())
             {
                 return Ok(run);
             }
         }
         self.context.within_deadline(counter.line_up(&[], count, forwarded)).await
+    }
+
+    /// For each section, whether this node owns it.
+    pub(crate) fn ownership(&self) -> impl Iterator<Item = bool> {
+        let now_us = self.context.elapsed_us();
+        let is_leased = move |term: &owner::Term| now_us < term.leased_until_us();
+        self.counters.iter().map(move |counter| counter.state.lock().term.as_ref().is_some_and(is_leased))
     }
 
     fn all(&self, tasks: Vec<Task<()>>) -> Option<Task<()>> {
@@ -94,7 +101,7 @@ impl Kind for Strict {
             fahao_core::Kind::Snowflake(_) => {
                 let state = &mut *counter.state.lock();
                 let is_first = state.waiting.is_empty() && count <= largest_draw(&state.settings.spec);
-                is_first.then(|| counter.draw(state, &[], count, self.context.elapsed_us()).ok()).flatten()
+                is_first.then(|| counter.draw(state, 0, count, self.context.elapsed_us()).ok()).flatten()
             }
             _ => counter.dispense(count),
         };
@@ -142,8 +149,7 @@ impl Kind for Strict {
     }
 
     fn is_owner(&self) -> bool {
-        let is_leased = |term: &owner::Term| self.context.elapsed_us() < term.leased_until_us();
-        self.counters.iter().all(|counter| counter.state.lock().term.as_ref().is_some_and(is_leased))
+        self.ownership().all(|is_own| is_own)
     }
 
     fn update(&self, settings: Settings) {

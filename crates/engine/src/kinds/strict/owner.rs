@@ -137,7 +137,7 @@ impl Counter {
             self.reopen(state, |_| {});
         }
         while let Some(waiter) = state.waiting.pop_front() {
-            match self.draw(state, &waiter.key, waiter.count, now_us) {
+            match self.draw(state, self.fingerprint(&waiter.key), waiter.count, now_us) {
                 Ok(run) => drop(waiter.reply.send(Ok(run))),
                 Err(lack) => {
                     state.waiting.push_front(waiter);
