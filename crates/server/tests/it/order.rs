@@ -50,6 +50,8 @@ fn a_pipeline_of_keys_is_answered_as_its_commands_would_be_one_by_one() {
     ));
     let mut wire = node.resp();
     assert_eq!(wire.pipeline("AUTH chat; INCR chat:a; INCR chat:long"), ["+OK", ":1", ":1"]);
+    // So that these keys' sections are in memory, and only the route keeps an `INCR` of them from `chat`.
+    assert_eq!(wire.pipeline("NEXT chat KEY feed:a; NEXT chat KEY chat"), ["$1", "$1"]);
     let replies =
         wire.pipeline("INCR chat:a; INCR chat:long; INCR feed:a; INCR chat:a; INCR chat; INCR chat:long");
     assert_eq!([0, 1, 3, 5].map(|at| &*replies[at]), [":2", ":2", ":3", ":3"]);
