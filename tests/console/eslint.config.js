@@ -9,7 +9,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": ["error", { destructuring: "all" }] } },
   { ignores: [CONSOLE], languageOptions: { globals: globals.node } },
-  { files: [CONSOLE, "tests/console/*.js"], languageOptions: { globals: globals.browser } },
+  { files: [CONSOLE, "tests/console/**"], languageOptions: { globals: globals.browser } },
   {
     files: [CONSOLE],
     rules: {

@@ -29,6 +29,8 @@ export function decoderPage(cluster, query, signal) {
   const name = textInput({ name: "name", list: names.id, required: !mayFind, placeholder: mayFind && decoder.any, value: query.get("name") ?? "" });
   const result = h("section", { class: "card stack result", "aria-live": "polite" }, h("p", { class: "empty" }, decoder.empty));
   let latest = 0;
+  /** @type {Cluster["caller"]} Whose generators are suggested. There may be thousands, so they are not drawn at each poll. */
+  let suggested;
 
   async function show() {
     const [turn, asked] = [++latest, { name: name.value.trim(), id: id.value.trim() }];
@@ -38,7 +40,9 @@ export function decoderPage(cluster, query, signal) {
   }
 
   function refresh() {
-    const open = cluster.caller?.generators.filter(({ may }) => may.includes("decode")) ?? [];
+    if (suggested === cluster.caller) return;
+    suggested = cluster.caller;
+    const open = suggested?.generators.filter(({ may }) => may.includes("decode")) ?? [];
     patch(names, ...open.map((generator) => h("option", { value: generator.name })));
   }
 

@@ -96,7 +96,7 @@ function nodesCard({ nodes, generators: [usage] }) {
     .flatMap((node) => node.generators.map((held) =>
       [nameOf(node), node.state === "answered" ? perSecond(held.rate ?? 0) : "–", holding(node, held, usage), reserve(held.kind, held)]));
   const headers = [words.nodes.node, words.overview.rate, words.nodes.holds, words.overview.left];
-  return rows.length > 0 && h("section", { class: "card flush" }, table(words.nav.nodes, headers, rows));
+  return rows.length > 0 && h("section", { class: "card flush holders" }, table(words.nav.nodes, headers, rows));
 }
 
 /**
