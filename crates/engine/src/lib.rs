@@ -30,6 +30,8 @@ pub use api::{
 };
 pub use host::{ClockStatus, Task};
 pub use kinds::{GeneratorStatus, MAX_COUNT, MAX_KEY_BYTES, Request, RequestOf, grants};
+#[doc(hidden)]
+pub use node::EditOptions;
 pub use node::{
     Defined, FailoverStatus, GeneratorInfo, GeneratorPlan, NodeReport, Options, Progress, RecoveryOptions,
     RecoveryPlan, ServerStatus, Status, TransferRequest, Transferred,
@@ -44,6 +46,12 @@ pub use protocol::{sections::section_of, sites::Way};
 pub mod transaction {
     pub use crate::protocol::counters::Step;
     pub use crate::protocol::transactions::{Counters, MAX_TRANSACTION_KEYS, Script, Standing, Transaction};
+}
+
+/// The whole cluster's figures, for the servers that show them.
+#[doc(hidden)]
+pub mod survey {
+    pub use crate::node::{Capacity, CounterStanding, LentWindow, NodeAnswer, Survey, Surveyed, Traffic};
 }
 
 /// The link between nodes, for the servers that carry it.

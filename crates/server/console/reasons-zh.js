@@ -139,6 +139,8 @@ export const reasonsZh = {
 
   // Edits
   increment_not_multiple: "`increment`现在是 $was，只能改成它的倍数，不能改成 $now。请填一个倍数，或" + SUCCESSOR,
+  name_taken: "“$name”已经存在，而且定义不同：请换一个名称，或直接编辑它。",
+  edited_meanwhile: "“$name”在读取之后已被修改：请重新读取，再编辑一次。",
   key_frozen: "`$key`已固定为 $was，改成 $now 可能导致 ID 重复。请保持不变，或" + SUCCESSOR,
   narrowing_needs_key_file: "混淆密钥只保存在这个存储中，把号码让给其他站点会导致 ID 重复，所以不能这样修改`$key`：请先用`fahao export-key`把密钥导出到两个站点共用的`scramble_key_file`。",
   source_password_hidden: "`source`中的密码是 ***，请填写真实的密码。",

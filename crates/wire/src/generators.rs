@@ -47,6 +47,9 @@ pub struct Described {
     pub name: String,
     /// Its definition, with every default filled in and no password.
     pub definition: AnyDefinition,
+    /// Changes with the definition. An edit that gives it as `?revision=` is refused if another came first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     /// After narrowing `increment`: the site that takes over the freed numbers must start above this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<Number>,

@@ -10,6 +10,7 @@
 #[cfg(feature = "client")]
 pub mod client;
 mod cluster;
+mod figures;
 mod generators;
 mod ids;
 mod number;
@@ -17,6 +18,10 @@ mod problem;
 mod reserve;
 
 pub use cluster::{ClusterStatus, Excuse, Excused, Lifted, Recover, Recovered, Upgraded};
+pub use figures::{
+    ClusterFigures, Counter, Finding, GeneratorFigures, GeneratorOnNode, GeneratorRights, Health,
+    NodeFigures, Rights,
+};
 pub use generators::{Advance, Advanced, AnyDefinition, Described, Detached, Listed, Preview, Refused};
 pub use ids::{Bounds, Composed, Current, Decoded, Fields, Identified, Issued, KeyNumber, Keys, Match};
 pub use number::Number;

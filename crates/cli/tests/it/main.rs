@@ -11,6 +11,7 @@ mod decode;
 mod docs;
 mod editing;
 mod failover;
+mod figures;
 mod invoices;
 mod migration;
 #[cfg(feature = "__mixed")]

@@ -9,8 +9,8 @@ use crate::Request;
 use crate::host::{Context, EngineThread, Task};
 use crate::kinds::Issuer;
 use crate::node::{
-    self, Defined, GeneratorInfo, Mode, Node, NodeReport, Options, Purpose, RecoveryOptions, RecoveryPlan,
-    Status, TransferRequest, Transferred,
+    self, Defined, EditOptions, GeneratorInfo, Node, NodeReport, Options, Purpose, RecoveryOptions,
+    RecoveryPlan, Status, TransferRequest, Transferred,
 };
 use crate::peer::{self, Stream};
 use crate::protocol::batch::CounterOp;
@@ -124,7 +124,7 @@ impl Engine {
         task.holding(held)
     }
 
-    fn run<T, F>(&self, work: impl FnOnce(Arc<Node>) -> F) -> Task<T>
+    pub(super) fn run<T, F>(&self, work: impl FnOnce(Arc<Node>) -> F) -> Task<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
@@ -160,8 +160,7 @@ impl Engine {
     ///
     /// Editable keys that are left out go back to their defaults, except `workers` and `redis_keys`.
     pub fn define(&self, name: &str, definition: Definition) -> Task<Defined> {
-        let name = name.to_owned();
-        self.run(|node| async move { node.catalog.define(&name, &definition, Mode::Write).await })
+        self.define_with(name, definition, EditOptions::default())
     }
 
     /// A generator's definition.
@@ -244,9 +243,11 @@ impl Engine {
         self.node.status()
     }
 
-    /// What every node last reported.
+    /// What every node last reported. One that was restarted is listed once.
     pub fn nodes(&self) -> Task<Vec<NodeReport>> {
-        self.run(|node| async move { node.membership.reports(node.status()).await })
+        self.run(|node| async move {
+            Ok(node::without_restarted(node.membership.reports(node.status()).await?, |report| report))
+        })
     }
 
     /// Stops issuing for good, and gives back what is unused.
@@ -275,14 +276,24 @@ impl Engine {
 
     /// What [`define`](Self::define) would do. It changes nothing.
     pub fn plan(&self, name: &str, definition: Definition) -> Task<Defined> {
+        self.define_with(name, definition, EditOptions { is_plan: true, revision: None })
+    }
+
+    /// [`define`](Self::define), on a condition or as a plan.
+    pub fn define_with(&self, name: &str, definition: Definition, options: EditOptions) -> Task<Defined> {
         let name = name.to_owned();
-        self.run(|node| async move { node.catalog.define(&name, &definition, Mode::Plan).await })
+        self.run(|node| async move { node.catalog.define(&name, &definition, &options).await })
     }
 
     /// Changes the keys that `patch` names, and no others.
     pub fn patch(&self, name: &str, patch: Patch) -> Task<Defined> {
+        self.patch_with(name, patch, EditOptions::default())
+    }
+
+    /// [`patch`](Self::patch), on a condition or as a plan.
+    pub fn patch_with(&self, name: &str, patch: Patch, options: EditOptions) -> Task<Defined> {
         let name = name.to_owned();
-        self.run(|node| async move { node.catalog.patch(&name, &patch).await })
+        self.run(|node| async move { node.catalog.patch(&name, &patch, &options).await })
     }
 
     /// Where `INCR key` goes.
@@ -359,7 +370,8 @@ impl Engine {
 
 /// Answers another node's forwards, until it hangs up, falls idle or is refused.
 pub async fn serve(engine: Engine, stream: impl Stream) {
-    peer::serve(&engine.node.context, &engine.node.registry, stream).await
+    let figures = async { engine.run(|node| async move { Ok(node.answer_survey().await) }).await };
+    peer::serve(&engine.node.context, &engine.node.registry, figures, stream).await
 }
 
 impl fmt::Debug for Engine {

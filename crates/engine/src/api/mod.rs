@@ -4,6 +4,7 @@ mod calls;
 mod client_engine;
 mod counters;
 mod engine;
+mod figures;
 mod generator;
 mod ids;
 mod inspector;

@@ -49,6 +49,13 @@ impl GeneratorInfo {
             refusal_reason: None,
         }
     }
+
+    /// A checksum of the definition, by which an edit can tell that another came first.
+    #[doc(hidden)]
+    pub fn revision(&self) -> String {
+        let json = serde_json::to_vec(&self.definition).expect("a definition holds only what JSON can");
+        format!("{:08x}", crc32fast::hash(&json))
+    }
 }
 
 /// What defining a generator did.
@@ -72,8 +79,54 @@ pub struct Defined {
     pub warning_reasons: Vec<Reason>,
 }
 
+/// How a definition is to be changed.
+#[derive(Clone, Debug, Default)]
+pub struct EditOptions {
+    /// Answers as the change would, and changes nothing.
+    pub is_plan: bool,
+    /// The [revision](GeneratorInfo::revision) that the generator must have, or [`ABSENT`](Self::ABSENT).
+    pub revision: Option<String>,
+}
+
+impl EditOptions {
+    /// The revision of a generator that does not exist.
+    pub const ABSENT: &str = "none";
+
+    fn mode(&self) -> Mode {
+        if self.is_plan { Mode::Plan } else { Mode::Write }
+    }
+
+    /// What an edit `made` of `old`, if that is the expected revision. An edit that would change nothing passes
+    /// under any, so that one whose reply was lost can be repeated.
+    fn admit(
+        &self,
+        name: &str,
+        old: Option<&Version>,
+        made: Result<Option<GeneratorRecord>>,
+    ) -> Result<Option<GeneratorRecord>> {
+        let Some(expected) = self.revision.as_deref().filter(|_| !matches!(made, Ok(None))) else {
+            return made;
+        };
+        let found =
+            old.filter(|old| !old.is_deleted()).map(|old| GeneratorInfo::new(name, old.record()).revision());
+        match expected {
+            _ if expected == found.as_deref().unwrap_or(Self::ABSENT) => made,
+            Self::ABSENT => Err(Error::conflict(reason!(
+                name_taken,
+                "\"{name}\" exists, and is defined differently: choose another name, or edit it",
+                name
+            ))),
+            _ => Err(Error::conflict(reason!(
+                edited_meanwhile,
+                "\"{name}\" was changed after it was read: read it again, then repeat the edit",
+                name
+            ))),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
+enum Mode {
     Write,
     /// Answers as a write would, and changes nothing.
     Plan,
@@ -169,10 +222,15 @@ impl Catalog {
         self.edit(name, |old, _| if old.is_some() { Ok(None) } else { self.create(spec) }).await.map(drop)
     }
 
-    pub(crate) async fn define(&self, name: &str, definition: &Definition, mode: Mode) -> Result<Defined> {
+    pub(crate) async fn define(
+        &self,
+        name: &str,
+        definition: &Definition,
+        options: &EditOptions,
+    ) -> Result<Defined> {
         let bare = definition.compile()?;
         self.await_format_of(definition).await?;
-        let (old, record) = (self.revise(name, mode, true, |old, (identity, has_marks)| {
+        let change = |old: Option<&Version>, (identity, has_marks): (&Identity, bool)| {
             let Some(old) = old else { return self.create(&bare) };
             let spec = old.completed(definition)?;
             match redefine(old, &spec, identity) {
@@ -187,18 +245,20 @@ impl Catalog {
                 }
                 redefined => redefined,
             }
-        }))
-        .await?;
-        self.report(name, old, record, mode).await
+        };
+        let (old, record) = self
+            .revise(name, options.mode(), true, |old, known| options.admit(name, old, change(old, known)))
+            .await?;
+        self.report(name, old, record, options.mode()).await
     }
 
-    pub(crate) async fn patch(&self, name: &str, patch: &Patch) -> Result<Defined> {
-        let (old, record) = (self.revise(name, Mode::Write, false, |old, (identity, _)| {
+    pub(crate) async fn patch(&self, name: &str, patch: &Patch, options: &EditOptions) -> Result<Defined> {
+        let (old, record) = (self.revise(name, options.mode(), false, |old, (identity, _)| {
             let old = old.filter(|old| !old.is_deleted()).ok_or_else(|| not_found(name))?;
-            redefine(old, &old.patched(patch)?, identity)
+            options.admit(name, Some(old), old.patched(patch).and_then(|spec| redefine(old, &spec, identity)))
         }))
         .await?;
-        self.report(name, old, record, Mode::Write).await
+        self.report(name, old, record, options.mode()).await
     }
 
     async fn report(
@@ -355,7 +415,7 @@ impl Catalog {
         self.edit_live(name, |old, _| Ok(old.detach(fenced_at))).await.map(|()| fenced_at)
     }
 
-    async fn version(&self, name: &str) -> Result<Version> {
+    pub(super) async fn version(&self, name: &str) -> Result<Version> {
         check_name(name)?;
         let stored = self.storage.read(&[keys::generator(name)]).await?.remove(0);
         let version = Version::parse(name, &stored.ok_or_else(|| not_found(name))?)?;
@@ -367,16 +427,29 @@ impl Catalog {
     }
 
     pub(crate) async fn list(&self) -> Result<Vec<GeneratorInfo>> {
-        let info = |(name, version): (String, Result<Version>)| match version {
-            Ok(version) => (!version.is_deleted()).then(|| GeneratorInfo::new(&name, version.record())),
-            Err(error) => Some(GeneratorInfo {
-                name,
-                definition: Definition::default(),
-                refusal: Some(error.to_string()),
-                refusal_reason: Some(error.reason().clone()),
-            }),
-        };
-        Ok(all_generators(&self.storage).await?.into_iter().filter_map(info).collect())
+        Ok(all_generators(&self.storage).await?.into_iter().filter_map(listed).collect())
+    }
+
+    pub(crate) async fn list_known(&self) -> Vec<GeneratorInfo> {
+        if self.storage.outage().is_none()
+            && let Ok(all) = self.list().await
+        {
+            return all;
+        }
+        let parse = |(name, record): &(String, _)| (name.clone(), Version::parse(name, record));
+        self.registry.definitions.all().iter().map(parse).filter_map(listed).collect()
+    }
+}
+
+fn listed((name, version): (String, Result<Version>)) -> Option<GeneratorInfo> {
+    match version {
+        Ok(version) => (!version.is_deleted()).then(|| GeneratorInfo::new(&name, version.record())),
+        Err(error) => Some(GeneratorInfo {
+            name,
+            definition: Definition::default(),
+            refusal: Some(error.to_string()),
+            refusal_reason: Some(error.reason().clone()),
+        }),
     }
 }
 

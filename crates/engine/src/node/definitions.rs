@@ -44,6 +44,10 @@ impl Definitions {
         self.state.lock().records.get(name).cloned()
     }
 
+    pub(super) fn all(&self) -> Vec<(String, Record)> {
+        self.state.lock().records.iter().map(|(name, record)| (name.clone(), record.clone())).collect()
+    }
+
     /// Notes which generators have changed. With `None`, any may have.
     pub(super) fn note_changes(&self, names: Option<&[String]>) {
         let state = &mut *self.state.lock();

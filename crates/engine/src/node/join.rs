@@ -141,6 +141,8 @@ fn assemble(context: Arc<Context>, store: Arc<dyn Store>, options: &Options) -> 
         registry,
         routes,
         link,
+        meter: Default::default(),
+        surveys: Default::default(),
     })
 }
 

@@ -43,6 +43,8 @@ struct Peers {
     /// The reports on the first page, each with the time at which its token was first seen.
     known: BTreeMap<Vec<u8>, (Token, u64)>,
     witnesses: Vec<Key>,
+    /// Whom a survey asks while the store is out.
+    remembered: Vec<NodeReport>,
     /// Each live witness's wall clock less this node's elapsed time, and when it was heard.
     leads: BTreeMap<Vec<u8>, (i64, u64)>,
     scanned_us: u64,
@@ -70,6 +72,10 @@ impl Membership {
             a.seconds_left.unwrap_or(f64::MAX).total_cmp(&b.seconds_left.unwrap_or(f64::MAX))
         });
         status.generators.truncate(GENERATORS_REPORTED);
+        self.whole_report(status, store_server)
+    }
+
+    pub(super) fn whole_report(&self, status: Status, store_server: &str) -> NodeReport {
         NodeReport {
             node: status.node,
             address: self.link.address(),
@@ -181,6 +187,7 @@ impl Membership {
             let still = page.into_iter().take(self.storage.max_ops());
             still.map(|(name, record)| (Key::new(NODES, name), Some(record))).unzip()
         };
+        self.remember(&reports);
         self.link.set_peers(reports.iter().filter_map(NodeReport::as_peer));
         let deletes =
             (0..keys.len()).fold(Move::granting(()), |made, slot| made.change(slot, Change::Delete));
@@ -224,20 +231,37 @@ impl Membership {
         Ok(())
     }
 
-    /// Every node's last report, with this node's as of now.
-    pub(crate) async fn reports(&self, status: Status) -> Result<Vec<NodeReport>> {
+    /// Every node's last report.
+    pub(super) async fn stored_reports(&self) -> Result<Vec<NodeReport>> {
         let mut reports = BTreeMap::new();
-        (self.storage.scan(NODES, |_, record| {
-            reports.extend(
-                format::decode::<NodeReport>(&record.value).map(|report| (report.node.clone(), report)),
-            );
+        (self.storage.scan(NODES, |name, record| {
+            reports.extend(format::decode::<NodeReport>(&record.value).map(|report| (name, report)));
             Ok(())
         }))
         .await?;
         let now_ms = self.context.now_ms();
-        reports
-            .values_mut()
-            .for_each(|report| report.age_ms = (now_ms - (report.wall_ms - report.clock.offset_ms)).max(0));
+        let reports: Vec<_> = reports.into_values().map(|report| report.aged(now_ms)).collect();
+        self.remember(&reports);
+        Ok(reports)
+    }
+
+    fn remember(&self, reports: &[NodeReport]) {
+        let now_ms = self.context.now_ms();
+        let bare = |report: &NodeReport| NodeReport { generators: Vec::new(), ..report.clone().aged(now_ms) };
+        self.peers.lock().remembered = reports.iter().map(bare).collect();
+    }
+
+    /// The reports as they were last read, without their generators. That of a node which cannot be asked does not
+    /// age, since only the store could say that the node is still alive.
+    pub(super) fn remembered_reports(&self) -> Vec<NodeReport> {
+        let (now_ms, reports) = (self.context.now_ms(), self.peers.lock().remembered.clone());
+        reports.into_iter().map(|it| if it.link_address().is_some() { it.aged(now_ms) } else { it }).collect()
+    }
+
+    /// Every node's last report, with this node's as of now.
+    pub(crate) async fn reports(&self, status: Status) -> Result<Vec<NodeReport>> {
+        let mut reports: BTreeMap<_, _> =
+            self.stored_reports().await?.into_iter().map(|report| (report.node.clone(), report)).collect();
         let store_server =
             reports.get(&self.storage.node).map(|own| own.store_server.clone()).unwrap_or_default();
         reports.insert(self.storage.node.clone(), self.own_report(status, &store_server));

@@ -1,6 +1,7 @@
 //! A node among others. Each of its parts has its own state; `join` puts them together, and `watch` keeps them
 //! up to date.
 
+mod capacity;
 mod catalog;
 mod declared;
 mod definitions;
@@ -16,6 +17,8 @@ mod replicas;
 mod roster;
 mod routes;
 mod status;
+mod survey;
+mod traffic;
 mod transfer;
 mod upgrade;
 mod watch;
@@ -24,9 +27,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+pub(crate) use capacity::standing;
+pub use capacity::{Capacity, CounterStanding};
 use catalog::Catalog;
-pub(crate) use catalog::Mode;
-pub use catalog::{Defined, GeneratorInfo};
+pub use catalog::{Defined, EditOptions, GeneratorInfo};
 use failover::Failover;
 pub(crate) use inspect::Inspection;
 pub(crate) use join::{Purpose, join};
@@ -41,7 +45,12 @@ pub(crate) use registry::closed;
 use replicas::Replicas;
 use roster::Seats;
 use routes::Routes;
+pub(crate) use status::without_restarted;
 pub use status::{FailoverStatus, NodeReport, ServerStatus, Status};
+use survey::Surveys;
+pub use survey::{NodeAnswer, Survey, Surveyed};
+use traffic::Meter;
+pub use traffic::{LentWindow, Traffic};
 pub(crate) use transfer::transfer;
 pub use transfer::{Progress, TransferRequest, Transferred};
 pub(crate) use upgrade::upgrade;
@@ -67,6 +76,8 @@ pub(crate) struct Node {
     failover: Failover,
     seats: Arc<Seats>,
     pub(crate) replicas: Arc<Replicas>,
+    pub(crate) meter: Meter,
+    surveys: Surveys,
 }
 
 impl Node {

@@ -1,5 +1,7 @@
 //! What a node says of itself.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::host::ClockStatus;
@@ -94,11 +96,44 @@ pub struct NodeReport {
 }
 
 impl NodeReport {
-    /// Its address and the generators that it has a reserve of. A node of the first format spares none.
+    /// Its address, unless it is of the first format, and so spares no reserve and answers no survey.
+    pub(super) fn link_address(&self) -> Option<&str> {
+        self.address.as_deref().filter(|_| self.format > format::first())
+    }
+
+    /// When it was written, by the time that its node stamps.
+    fn written_ms(&self) -> i64 {
+        self.wall_ms.saturating_sub(self.clock.offset_ms)
+    }
+
+    pub(super) fn aged(self, now_ms: i64) -> Self {
+        Self { age_ms: now_ms.saturating_sub(self.written_ms()).max(0), ..self }
+    }
+
+    /// Its address and the generators that it has a reserve of.
     pub(super) fn as_peer(&self) -> Option<(&str, Vec<&str>)> {
-        let address = self.address.as_deref().filter(|_| self.format > format::first())?;
+        let address = self.link_address()?;
         Some((address, self.generators.iter().filter(|it| it.has_stock).map(|it| it.name.as_str()).collect()))
     }
+}
+
+/// Leaves out the report that a node left behind when it was killed, once it has started again at the same address.
+///
+/// Two nodes that run side by side under one address both stay, since the first goes on reporting.
+pub(crate) fn without_restarted<T>(mut nodes: Vec<T>, report: impl Fn(&T) -> &NodeReport) -> Vec<T> {
+    let mut last_starts = BTreeMap::new();
+    for NodeReport { address, started_ms, .. } in nodes.iter().map(&report).filter(|it| it.address.is_some())
+    {
+        let last = last_starts.entry(address.clone()).or_insert(i64::MIN);
+        *last = (*last).max(*started_ms);
+    }
+    nodes.retain(|node| {
+        let report = report(node);
+        last_starts
+            .get(&report.address)
+            .is_none_or(|&last| last == report.started_ms || last < report.written_ms())
+    });
+    nodes
 }
 
 impl Stored for NodeReport {

@@ -9,6 +9,7 @@
 mod calls;
 mod channel;
 mod roster;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -88,6 +89,7 @@ enum Message {
     Hello(Hello),
     Forward(Forward),
     Ask(Ask),
+    Survey(survey::Question),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -190,7 +192,15 @@ pub(crate) fn not_the_owner() -> Error {
 }
 
 /// Answers another node's forwards, until it hangs up, falls idle or is refused.
-pub(crate) async fn serve(context: &Context, handler: &impl Handler, stream: impl Stream) {
+///
+/// `figures` is awaited only if they are asked for.
+pub(crate) async fn serve(
+    context: &Context,
+    handler: &impl Handler,
+    figures: impl Future<Output = Result<impl Serialize>>,
+    stream: impl Stream,
+) {
+    let admits = |pass: &str| handler.pass().is_some_and(|own| is_same_name(&own, pass));
     let mut stream = BufReader::new(stream);
     if !matches!(context.timeout(FIRST_REQUEST_WITHIN, stream.read_u8()).await, Ok(Ok(FIRST_BYTE))) {
         return;
@@ -199,8 +209,17 @@ pub(crate) async fn serve(context: &Context, handler: &impl Handler, stream: imp
     while let Ok(Ok(message)) = context.timeout(patience, receive(&mut stream)).await {
         let answer = match message {
             Message::Hello(Hello { pass }) => {
-                if handler.pass().is_some_and(|own| is_same_name(&own, &pass)) {
+                if admits(&pass) {
                     let _ = channel::serve(context, handler, stream).await;
+                }
+                return;
+            }
+            Message::Survey(question) => {
+                if admits(&question.survey)
+                    && let Ok(figures) = figures.await
+                {
+                    let _ =
+                        context.timeout(survey::ANSWER_WITHIN, send(&mut stream, Vec::new(), &figures)).await;
                 }
                 return;
             }

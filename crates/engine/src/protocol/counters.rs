@@ -84,7 +84,7 @@ pub(crate) fn height(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<C
 }
 
 /// Every number of `period` that is still free.
-pub(super) fn free(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Run {
+pub(crate) fn free(snapshot: &Snapshot, spec: &SequenceSpec, counter: Option<Counter>, period: u32) -> Run {
     snapshot.share().numbers(spec, frontier(snapshot, spec, counter, period).unwrap_or(0), period)
 }
 

@@ -1,7 +1,7 @@
 //! The routes that take or give a JSON document about generators.
 
 use fahao_core::{Definition, Error, Result, reason};
-use fahao_engine::{Defined, RecoveryOptions};
+use fahao_engine::{Defined, EditOptions, RecoveryOptions};
 use fahao_wire::{self as wire, Detached, Lifted, Number, Recover, Recovered, Upgraded};
 use hyper::StatusCode;
 use serde::de::DeserializeOwned;
@@ -11,21 +11,34 @@ use super::reply::Reply;
 use crate::service::Advance;
 
 pub(super) async fn define(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    let defined = call.session.define(name, definition(&call.body)).await?;
+    let defined = call.session.define(name, conditional(call, definition)).await?;
     let status = if defined.created { StatusCode::CREATED } else { StatusCode::OK };
     Ok(outcome(defined)?.status(status))
 }
 
 pub(super) async fn edit(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    outcome(call.session.edit(name, parse(&call.body)).await?)
+    outcome(call.session.edit(name, conditional(call, parse)).await?)
 }
 
 pub(super) async fn plan(call: &mut Call<'_>, name: &str) -> Result<Reply> {
-    outcome(call.session.plan(name, definition(&call.body)).await?)
+    outcome(call.session.plan(name, conditional(call, definition)).await?)
+}
+
+pub(super) async fn plan_edit(call: &mut Call<'_>, name: &str) -> Result<Reply> {
+    outcome(call.session.plan_edit(name, conditional(call, parse)).await?)
+}
+
+/// The body of an edit, and its `?revision=`.
+fn conditional<T>(call: &Call<'_>, read: fn(&[u8]) -> Result<T>) -> Result<(T, EditOptions)> {
+    // Released nodes ignore the query of these routes, so it is read only if it names this parameter.
+    let is_given = call.query.text().split('&').any(|pair| pair.starts_with("revision"));
+    let [revision] = if is_given { call.query.texts(["revision"])? } else { [None] };
+    Ok((read(&call.body)?, EditOptions { is_plan: false, revision: revision.map(String::from) }))
 }
 
 fn outcome(defined: Defined) -> Result<Reply> {
     Reply::json(&wire::Described {
+        revision: Some(defined.info.revision()),
         name: defined.info.name,
         definition: defined.info.definition.into(),
         mark: defined.mark.map(Number),

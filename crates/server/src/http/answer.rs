@@ -116,6 +116,12 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
         Route::Define(name) => admin::define(call, name).await,
         Route::Edit(name) => admin::edit(call, name).await,
         Route::Plan(name) => admin::plan(call, name).await,
+        Route::PlanEdit(name) => admin::plan_edit(call, name).await,
+        Route::Counter(name) => {
+            call.session.authenticate()?;
+            let [] = call.query.values([])?;
+            Reply::json(&call.session.counter(name).await?)
+        }
         Route::Delete(name) => call.session.delete(name).await.map(|()| Reply::no_content()),
         Route::Advance(name) => admin::advance(call, name).await,
         Route::Detach(name) => admin::detach(call, name).await,
@@ -124,6 +130,12 @@ async fn dispatch(call: &mut Call<'_>, route: &Route<'_>) -> Result<Reply> {
             Reply::json(&call.session.status_with_clients().await?)
         }
         Route::Status => Reply::json(&call.session.status().await?),
+        Route::Cluster => {
+            call.session.authenticate()?;
+            let [generator] = call.query.texts(["generator"])?;
+            Reply::json(&call.session.figures(generator.as_deref()).await?)
+        }
+        Route::Caller => Reply::json(&call.session.rights().await?),
         Route::Recover => admin::recover(call).await,
         Route::PlanRecovery => admin::plan_recovery(call).await,
         Route::Lift(name) => admin::lift(call, name).await,

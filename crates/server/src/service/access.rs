@@ -88,8 +88,8 @@ impl Access {
 /// A token's holder, or the anonymous caller.
 pub(crate) struct Caller {
     token: Option<String>,
-    scopes: Vec<Scope>,
-    patterns: Vec<String>,
+    pub(super) scopes: Vec<Scope>,
+    pub(super) patterns: Vec<String>,
     rate: Option<Arc<Rate>>,
 }
 

@@ -1,17 +1,14 @@
 //! Reading and changing generators and the cluster. Every attempt at a change leaves an audit line.
 
-use std::collections::BTreeMap;
-
 use fahao_core::{Definition, Error, Patch, Result, reason};
 use fahao_engine::{
-    CounterAction, CounterOp, CounterReply, Defined, Engine, GeneratorInfo, MAX_KEY_BYTES, RecoveryOptions,
-    RecoveryPlan, Task,
+    CounterAction, CounterOp, CounterReply, Defined, EditOptions, Engine, GeneratorInfo, MAX_KEY_BYTES,
+    RecoveryOptions, RecoveryPlan, Task,
 };
-use fahao_wire::{Advanced, ClusterStatus, Described, Listed, Refused};
+use fahao_wire::{Advanced, ClusterStatus, Counter, Described, Listed, Number, Refused};
 
 use super::issue::require_dense;
 use super::session::Session;
-use super::shared::Service;
 use crate::config::Scope;
 use crate::text::quoted;
 
@@ -25,19 +22,6 @@ const MARGINS_AUDITED: usize = 16;
 pub(crate) enum Advance {
     Own(u64),
     Keys(Vec<(Vec<u8>, u64)>),
-}
-
-impl Service {
-    /// How many IDs this node has issued from each generator since it started.
-    pub(super) fn issued(&self) -> BTreeMap<String, u64> {
-        let mut total = BTreeMap::new();
-        for tally in &self.tallies {
-            for (name, issued) in tally.issued.lock().iter() {
-                *total.entry(name.clone()).or_default() += issued.0.get();
-            }
-        }
-        total
-    }
 }
 
 impl Session {
@@ -73,12 +57,22 @@ impl Session {
     }
 
     /// The definition comes as it was parsed, so that a refusal goes before a complaint about it.
-    pub async fn define(&mut self, name: &str, definition: Result<Definition>) -> Result<Defined> {
-        self.revise("define", name, |engine| Ok(engine.define(name, definition?))).await
+    pub async fn define(
+        &mut self,
+        name: &str,
+        request: Result<(Definition, EditOptions)>,
+    ) -> Result<Defined> {
+        self.revise("define", name, |engine| {
+            request.map(|(new, options)| engine.define_with(name, new, options))
+        })
+        .await
     }
 
-    pub async fn edit(&mut self, name: &str, patch: Result<Patch>) -> Result<Defined> {
-        self.revise("edit", name, |engine| Ok(engine.patch(name, patch?))).await
+    pub async fn edit(&mut self, name: &str, request: Result<(Patch, EditOptions)>) -> Result<Defined> {
+        self.revise("edit", name, |engine| {
+            request.map(|(patch, options)| engine.patch_with(name, patch, options))
+        })
+        .await
     }
 
     /// Like [`administer`](Self::administer), with what changed as the audit line's detail.
@@ -100,9 +94,16 @@ impl Session {
     }
 
     /// A plan reads key files and compares passwords, so it takes the scope of the change itself.
-    pub async fn plan(&mut self, name: &str, definition: Result<Definition>) -> Result<Defined> {
+    pub async fn plan(&mut self, name: &str, request: Result<(Definition, EditOptions)>) -> Result<Defined> {
         self.authorize(&[Scope::Admin], Some(name))?;
-        self.service.engine.plan(name, definition?).await
+        let (definition, options) = request?;
+        self.service.engine.define_with(name, definition, EditOptions { is_plan: true, ..options }).await
+    }
+
+    pub async fn plan_edit(&mut self, name: &str, request: Result<(Patch, EditOptions)>) -> Result<Defined> {
+        self.authorize(&[Scope::Admin], Some(name))?;
+        let (patch, options) = request?;
+        self.service.engine.patch_with(name, patch, EditOptions { is_plan: true, ..options }).await
     }
 
     pub async fn delete(&mut self, name: &str) -> Result<()> {
@@ -207,6 +208,13 @@ impl Session {
         self.service.engine.describe(name).await.map(described)
     }
 
+    pub async fn counter(&mut self, name: &str) -> Result<Counter> {
+        self.authorize(&[Scope::Monitor, Scope::Admin], Some(name))?;
+        let it = self.service.engine.counter(name).await?;
+        let (floor, current) = (it.floor.map(Number), it.current.map(Number));
+        Ok(Counter { floor, current, exact: it.is_exact, last: Number(it.last) })
+    }
+
     pub async fn list(&mut self) -> Result<Listed> {
         let covered = self.covered().await?;
         let fahao_engine::Status { cluster, site, .. } = self.service.engine.status();
@@ -251,6 +259,7 @@ impl Session {
 
 fn described(info: GeneratorInfo) -> Described {
     Described {
+        revision: Some(info.revision()),
         name: info.name,
         definition: info.definition.into(),
         mark: None,

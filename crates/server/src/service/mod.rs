@@ -5,12 +5,15 @@
 mod access;
 mod admin;
 mod compat;
+mod figures;
+mod health;
 mod inspect;
 mod issue;
 mod loans;
 mod metrics;
 mod peer;
 mod reserve;
+mod rights;
 #[cfg(feature = "lua")]
 mod scripts;
 mod session;

@@ -29,7 +29,7 @@ impl Session {
         };
         let generator = self.generator(name).await?;
         let (grants, spec, request) = (generator.lend_as(&client, label)?, generator.spec(), request?);
-        let action = request.action.unwrap_or_default();
+        let (action, worker) = (request.action.unwrap_or_default(), request.worker);
         let tally = self.tally.of(self.protocol);
         let began = tally.begin();
         let granted = match &spec.kind {
@@ -37,7 +37,17 @@ impl Session {
             _ => range(&*grants, &caller, request, self.period(&spec)).await,
         };
         tally.end(began);
-        let grant = granted?;
+        let (grant, engine) = (granted?, &self.service.engine);
+        match (&grant, &spec.kind, worker) {
+            (Some(Grant::Range(range)), ..) => engine.note_lent_range(name, range.count),
+            (Some(Grant::Window(window)), Kind::Snowflake(spec), _) => {
+                engine.note_lent_window(name, window.worker, spec.layout.time_of(window.until.0));
+            }
+            (None, Kind::Snowflake(_), Some(worker)) if action == Action::GiveBack => {
+                engine.note_lent_window(name, worker.0, 0);
+            }
+            _ => {}
+        }
         // A client waits for a window that opens after this time, so it must be the one that placed the window.
         Ok(Reserved { lost: action == Action::Extend && grant.is_none(), grant, now_ms: generator.now_ms() })
     }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -9,7 +10,7 @@ use jiff::tz::TimeZone;
 use parking_lot::{Mutex, RwLock};
 
 use super::access::Access;
-use super::tally::Tally;
+use super::tally::{Tally, issued};
 use crate::channel::Budget;
 use crate::config::{Compat, Config, Limits};
 
@@ -42,6 +43,9 @@ pub(crate) struct Service {
 
 impl Service {
     pub fn new(engine: Engine, access: Access, limits: Limits, compat: Compat, threads: usize) -> Self {
+        let tallies: Vec<Arc<Tally>> = (0..threads).map(|_| Arc::default()).collect();
+        let counted = tallies.clone();
+        engine.count_issued_with(move || issued(&counted));
         Self {
             engine,
             budget: Arc::new(Budget::new(limits.buffer_bytes)),
@@ -50,7 +54,7 @@ impl Service {
             scripts: Mutex::default(),
             zone: compat.zone().unwrap_or(TimeZone::UTC),
             compat,
-            tallies: (0..threads).map(|_| Arc::default()).collect(),
+            tallies,
             connections: (0..threads).map(|_| AtomicUsize::new(0)).collect(),
             draining: AtomicBool::new(false),
             closing: AtomicBool::new(false),
@@ -58,6 +62,11 @@ impl Service {
             access_version: AtomicU64::new(1),
             folder_check: Mutex::default(),
         }
+    }
+
+    /// How many IDs this node has issued from each generator since it started.
+    pub(super) fn issued(&self) -> BTreeMap<String, u64> {
+        issued(&self.tallies)
     }
 
     pub fn open_connections(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Counters. Each serving thread has its own, so counting never moves a cache line between cores.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -77,6 +77,17 @@ impl Tally {
             .cloned()
             .unwrap_or_else(|| issued.entry(generator.to_owned()).or_default().clone())
     }
+}
+
+/// How many IDs these threads have issued from each generator.
+pub(super) fn issued(tallies: &[Arc<Tally>]) -> BTreeMap<String, u64> {
+    let mut total = BTreeMap::new();
+    for tally in tallies {
+        for (name, issued) in tally.issued.lock().iter() {
+            *total.entry(name.clone()).or_default() += issued.0.get();
+        }
+    }
+    total
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ mod budget;
 mod clients;
 mod cluster;
 mod config;
+mod figures;
 mod grpc;
 mod http;
 mod layers;
@@ -16,6 +17,8 @@ mod parser;
 mod reasons;
 mod reserve;
 mod resp;
+mod revisions;
+mod rights;
 #[cfg(feature = "lua")]
 mod scripts;
 mod serials;

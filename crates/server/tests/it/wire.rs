@@ -134,6 +134,7 @@ fn the_documents_about_generators_are_as_documented() {
     let described = Described {
         name: text(),
         definition: definition(),
+        revision: Some(text()),
         mark: Some(BIG),
         ceiling_ms: Some(1),
         created: Some(true),

@@ -3,7 +3,8 @@
 use fahao_testkit::{ReplicaSet, StoreKind};
 
 use super::rig::{
-    SetUp, insist, metric, nodes_on, on_every_set_up, status, wait_for_replicas, wait_for_standing,
+    SetUp, insist, metric, nodes_on, on_every_set_up, status, wait_for_finding, wait_for_replicas,
+    wait_for_standing,
 };
 use crate::cluster::rig::{Journal, Stream, assert_never_stopped, wait_for_refusal};
 use crate::support::{Node, wait_until};
@@ -31,6 +32,7 @@ fn maintenance_needs_no_operator(set_up: SetUp) {
     nodes.iter().for_each(|node| insist(node, &journal, &Stream::INVOICES, 3));
     wait_for_standing(&nodes, &set.name(1), "excused");
     assert_eq!(standings(), [0, 1]);
+    assert_eq!(wait_for_finding(&nodes[0], "replica_excused")["server"], set.name(1));
     let shown = nodes[0].cli(&["status"]).ok();
     assert!(shown.lines().any(|line| line.starts_with(&set.name(1)) && line.contains("excused")), "{shown}");
 
@@ -53,6 +55,8 @@ fn a_silent_replica_and_a_silent_node_need_the_operator() {
     let refusal = wait_for_refusal(&nodes[0], &journal, &Stream::INVOICES, 1, silent.as_str().unwrap());
     assert!(refusal.body.contains("`fahao excuse 2`"), "{}", refusal.body);
     assert_eq!(metric(&nodes[0], r#"replicas{standing="silent"}"#), 1);
+    assert_eq!(wait_for_finding(&nodes[0], "replica_silent")["server"], "2");
+    wait_for_finding(&nodes[0], "grants_held");
 
     for name in ["1", "3", ""] {
         nodes[0].cli(&["excuse", name]).fails(1, "give one of 2");

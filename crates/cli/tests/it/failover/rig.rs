@@ -117,3 +117,14 @@ pub fn insist(node: &Node, journal: &Journal, stream: &Stream, count: u32) {
         journal.call_since(began, &mut http, stream, count, key.as_deref()).unwrap().status == 200
     });
 }
+
+/// Waits until the cluster's health has a finding with `code`, and returns its parameters.
+pub fn wait_for_finding(node: &Node, code: &str) -> Value {
+    let mut found = None;
+    wait_until(code, || {
+        let findings = node.http().get("/v1/cluster").json()["health"]["findings"].take();
+        found = findings.as_array().unwrap().iter().find(|it| it["code"] == code).cloned();
+        found.is_some()
+    });
+    found.unwrap()["params"].take()
+}

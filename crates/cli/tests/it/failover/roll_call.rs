@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fahao_testkit::{Fate, ReplicaSet, StoreKind};
 
-use super::rig::{granting_term, insist, metric, nodes_on, status};
+use super::rig::{granting_term, insist, metric, nodes_on, status, wait_for_finding};
 use crate::cluster::rig::{Journal, Stream, assert_never_stopped, on_servers, start, wait_for_refusal};
 use crate::support::{Node, wait_until};
 
@@ -65,6 +65,8 @@ fn lose_a_grant(kind: StoreKind, hit: fn(&mut Node)) -> (ReplicaSet, Vec<Node>, 
     for _ in 0..2 {
         wait_for_refusal(&nodes[1], &journal, &Stream::INVOICES, 250, name.as_str().unwrap());
     }
+    let missing = wait_for_finding(&nodes[1], "roll_call")["missing"].take();
+    assert!(missing.as_str().unwrap().contains(name.as_str().unwrap()), "{missing}");
     assert_eq!(journal.count(&Stream::INVOICES), 502, "the new primary granted");
     (set, nodes, journal)
 }
@@ -98,4 +100,5 @@ fn an_asynchronous_replica_with_no_option_is_warned_of() {
     nodes[0].wait_for_log("add `replicas=all`");
     assert!(nodes[0].cli(&["status"]).ok().starts_with("WARNING: the store's primary has an asynchronous"));
     assert_eq!(metric(&nodes[0], "replicas_option_missing"), 1);
+    wait_for_finding(&nodes[0], "replicas_unguarded");
 }
