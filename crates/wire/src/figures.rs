@@ -123,7 +123,7 @@ pub struct GeneratorFigures {
     pub share_used: Option<f64>,
     /// When its layout runs out of time, in Unix milliseconds.
     pub ends_ms: Option<i64>,
-    /// Whether neither the store nor any node has a number left.
+    /// Whether the store has no number left, and some node refuses calls for that reason.
     pub exhausted: bool,
     /// How many nodes have it loaded.
     pub nodes: usize,

@@ -86,8 +86,11 @@ fn sum(holdings: &[Holding<'_>], capacity: Option<&Capacity>, now_ms: i64) -> Ge
     let numbers = capacity.and_then(|it| it.numbers);
     let share_used = (capacity.and_then(Capacity::share_used))
         .or_else(|| statuses().filter_map(|it| it.share_used).max_by(f64::total_cmp));
-    // A strict generator's owner has stock for as long as it has the lease.
-    let can_issue = |it: &GeneratorStatus| it.has_stock && (!it.owner || it.share_used < Some(1.0));
+    let is_served = match kind.as_str() {
+        // A node that has none refuses its callers, whatever its peers still hold.
+        "trend" => statuses().all(|it| it.has_stock),
+        _ => statuses().any(|it| it.owner && it.share_used < Some(1.0)),
+    };
     let is_reserved = numbers.map_or(share_used >= Some(1.0), |(left, _)| left == 0);
     // A node that has run out is served by its peers, so it is no longer the one to watch.
     let reserves = || statuses().filter_map(|it| it.seconds_left).filter(|_| kind != "strict");
@@ -103,7 +106,7 @@ fn sum(holdings: &[Holding<'_>], capacity: Option<&Capacity>, now_ms: i64) -> Ge
         seconds_left,
         share_used,
         ends_ms: capacity.and_then(|it| it.ends_ms).or(*ends_ms),
-        exhausted: is_reserved && !statuses().any(can_issue),
+        exhausted: is_reserved && !is_served,
         nodes: holdings.len(),
         owners: owners(holdings),
     }

@@ -159,6 +159,16 @@ fn health_counts_counters_and_layouts_whether_or_not_they_are_in_use() {
 }
 
 #[test]
+fn a_sequence_is_exhausted_once_one_node_refuses() {
+    let store = TempDir::new().unwrap();
+    let [busy, idle] = cluster(&store, "");
+    idle.server.engine().generator("tiny").wait().unwrap().prepare().wait().unwrap();
+    busy.ask("POST /v1/ids/tiny?count=2").ids();
+    assert!(busy.ask("POST /v1/ids/tiny").body.contains("exhausted"));
+    figures_when(&idle, "", |it| findings(it) == ["exhausted tiny"]);
+}
+
+#[test]
 fn a_token_sees_only_the_generators_that_it_covers() {
     let node = Node::with(
         "allow_anonymous = true\n[tokens.t]\nsecret = 'secret-t'\nallow = ['monitor']\ngenerators = ['s*']",
