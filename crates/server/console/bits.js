@@ -85,6 +85,8 @@ export function drawBits(fields, value) {
  */
 export function drawLayout(explanation, definition) {
   const isNumber = definition && !definition.format;
+  // Scrambling spreads IDs up to `max`, however narrow the layout is.
+  const isSmall = definition?.scramble === true ? Number.isSafeInteger(Number(definition.max)) : explanation.javascript_safe;
   const { layout, yes, no } = words;
   return h("div", { class: "stack" },
     drawBits(fieldsOf(explanation)),
@@ -95,6 +97,6 @@ export function drawLayout(explanation, definition) {
       [layout.workers, whole(explanation.workers)],
       [layout.perSecond, whole(explanation.ids_per_second)],
       [layout.ordered, isNumber && (explanation.ordered && definition.scramble !== true ? yes : no)],
-      [layout.javascript, isNumber && (explanation.javascript_safe ? yes : no)],
+      [layout.javascript, isNumber && (isSmall ? yes : no)],
     ]));
 }

@@ -58,7 +58,8 @@ export function labelOf(key, value) {
  * @param {Reason | string} reason
  */
 export function say(reason) {
-  return sentence(reason, labelOf);
+  // The server begins in lower case, so that a command can put "error:" in front.
+  return sentence(reason, labelOf).replace(/^(?!fahao)[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }
 
 /** @param {unknown} error */

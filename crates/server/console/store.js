@@ -26,7 +26,7 @@ function stateCard({ node: { halted, store_error, site, format, failover }, node
   return card(store.state, h("div", { class: "stack" },
     facts([
       [store.connection, store_error ? pill("bad", store.down) : pill("good", store.up)],
-      [store.issuing, halted ? pill("bad", store.halted) : failover.waiting ? pill("bad", store.waiting) : pill("good", store.going)],
+      [store.issuing, halted ? pill("bad", store.halted) : store_error || failover.waiting ? pill("bad", store.waiting) : pill("good", store.going)],
       [store.format, String(format)],
       [store.term, whole(failover.term)],
     ]),

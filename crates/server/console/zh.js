@@ -310,7 +310,7 @@ export const zh = {
     workers: "机器号数量",
     perSecond: "每个机器号每秒可发",
     ordered: "随时间递增",
-    javascript: "JavaScript 可精确表示",
+    javascript: "JS 可精确表示",
   },
   create: {
     lead: "大部分定义在创建后不可修改，请先核对预览。",

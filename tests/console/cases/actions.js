@@ -111,6 +111,34 @@ test("an edit shows its changes first, and keeps what someone else changed meanw
   assert.deepEqual([outage_budget, max_drift, workers], ["1h", "3s", "0-255"]);
 });
 
+test("every sort of generator gives an ID, and has an edit form that changes only what is typed", async (page) => {
+  const sorts = {
+    keyed: { kind: "sequence", order: "strict", keyed: true, redis_keys: ["chat:*", "room:*"] },
+    timestamps: { kind: "snowflake", layout: "tso", order: "strict" },
+    dated: { kind: "sequence", order: "dense", reset: "daily", backdate: "5d", format: "{date:%Y%m%d}-{n}" },
+    coupons: { kind: "sequence", increment: 2, format: "C{n:8}", scramble: true },
+    random: { kind: "uuid", version: 4 },
+  };
+  for (const [name, sort] of Object.entries(sorts)) await node.define(name, sort);
+  for (const [name, sort] of Object.entries(sorts)) {
+    const before = await definition(name);
+    await open(page, name);
+    await title(page, name);
+    if (sort.keyed) await input(page, "Key").fill("chat:1");
+    await button(page, "Take an ID").click();
+    if (sort.order === "dense") await button(dialog(page), "Take an ID").click();
+    await page.locator(".taken").waitFor();
+    if (sort.kind === "sequence") await fact(page, "Highest possible").waitFor();
+    else assert.equal(await page.locator(".standing").count(), 0);
+    await link(page, "Edit").click();
+    await input(page, "Idempotency window").fill("2h");
+    await page.keyboard.press("Enter");
+    await button(page, "Save changes").click();
+    await see(page, "The changes are saved.");
+    assert.deepEqual(await definition(name), { ...before, idempotency_ttl: "2h" });
+  }
+});
+
 test("deleting takes the generator's name", async (page) => {
   await node.define("doomed", { kind: "sequence" });
   await open(page, "doomed");

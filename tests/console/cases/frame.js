@@ -75,7 +75,7 @@ test("every page fits a phone in both languages, and every control has a name", 
   await button(page, "Sign out").waitFor();
   const faults = () => page.evaluate((width) => {
     const shown = (selector) => [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
-    const boxes = shown("header :is(a, .pill, .quiet)").map((element) => ({ text: element.textContent, box: element.getBoundingClientRect() }));
+    const boxes = shown("header :is(a, .pill, .quiet), dt, dd, .field").map((element) => ({ text: element.textContent, box: element.getBoundingClientRect() }));
     const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
     const isNamed = (control) => control.labels?.length || control.ariaLabel || (control.matches("a, button") && control.textContent);
     return [
