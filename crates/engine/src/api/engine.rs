@@ -5,9 +5,8 @@ use fahao_core::{Definition, Error, Patch, Result};
 use fahao_store::{Store, StoreError};
 
 use super::Generator;
-use crate::Request;
 use crate::host::{Context, EngineThread, Task};
-use crate::kinds::Issuer;
+use crate::kinds::{Issuer, Request};
 use crate::node::{
     self, Defined, EditOptions, GeneratorInfo, Node, NodeReport, Options, Purpose, RecoveryOptions,
     RecoveryPlan, Status, TransferRequest, Transferred,
