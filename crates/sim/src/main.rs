@@ -119,7 +119,7 @@ fn main() -> ExitCode {
     let work = || {
         while let Some(index) = Some(taken.fetch_add(1, Relaxed)).filter(|index| *index < settings.seeds) {
             let seed = settings.from.wrapping_add(index);
-            let has = topics(seed);
+            let has = if settings.about.is_empty() { Vec::new() } else { topics(seed) };
             if !settings.about.iter().all(|topic| has.contains(topic)) {
                 continue;
             }

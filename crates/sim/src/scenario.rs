@@ -10,8 +10,18 @@ use fahao_store::Replicas;
 
 use crate::dice::Dice;
 
-/// 2031-01-01T00:00:00Z. Runs start shortly before it, so that days, months and years turn.
-const NEW_YEAR_MS: u64 = 1_924_992_000_000;
+/// The first moment of a year, in UTC. Runs start shortly before it. It is a Monday, so that every period turns.
+#[derive(Debug)]
+pub(crate) struct NewYear {
+    unix_ms: u64,
+    /// The day before, and a day of the month before that.
+    pub(crate) earlier_dates: [&'static str; 2],
+}
+
+const NEW_YEAR: NewYear = NewYear { unix_ms: 1_861_920_000_000, earlier_dates: ["2028-12-31", "2028-11-30"] };
+const NEW_FISCAL_YEAR: NewYear =
+    NewYear { unix_ms: 1_885_507_200_000, earlier_dates: ["2029-09-30", "2029-08-31"] };
+const FISCAL_START: &str = "10-01";
 
 /// A counter with a `reset` prints as its period, then this many digits.
 pub(crate) const PERIOD_DIGITS: u32 = 12;
@@ -96,6 +106,17 @@ impl Subject {
         self.definition.backdate.is_some()
     }
 
+    fn is_fiscal(&self) -> bool {
+        self.definition.period_start.as_deref() == Some(FISCAL_START)
+    }
+
+    /// Whether it has periods that format 1 lacks. A client cannot issue such a sequence either.
+    fn has_new_periods(&self) -> bool {
+        self.is_backdated()
+            || self.definition.period_start.is_some()
+            || matches!(self.definition.reset, Some(Reset::Hourly | Reset::Weekly))
+    }
+
     pub(crate) fn has_source(&self) -> bool {
         self.definition.source.is_some()
     }
@@ -118,7 +139,7 @@ impl Subject {
     }
 
     pub(crate) fn is_lendable(&self) -> bool {
-        matches!(self.kind, Kind::Snowflake | Kind::Trend) && !self.is_scrambled()
+        matches!(self.kind, Kind::Snowflake | Kind::Trend) && !self.is_scrambled() && !self.has_new_periods()
     }
 }
 
@@ -138,6 +159,7 @@ pub(crate) struct Scenario {
     pub(crate) subjects: Vec<Subject>,
     pub(crate) nodes: usize,
     pub(crate) clients: usize,
+    pub(crate) new_year: NewYear,
     pub(crate) start_ms: u64,
     /// How long after the faults the year turns, if not during them.
     pub(crate) eve_ms: u64,
@@ -190,8 +212,9 @@ impl Scenario {
             4 if fails_over => Replicas::Synchronous,
             _ => Replicas::Unstated,
         };
-        let needs_upgrade =
-            subjects.iter().any(|it| matches!(it.kind, Kind::Keyed | Kind::Timestamps) || it.is_backdated());
+        let needs_upgrade = subjects
+            .iter()
+            .any(|it| matches!(it.kind, Kind::Keyed | Kind::Timestamps) || it.has_new_periods());
         let format = match dice.between(1, 8) {
             1 | 2 if !fails_over && !needs_upgrade => Format::Released,
             3 => Format::New,
@@ -216,11 +239,13 @@ impl Scenario {
         if is_eve {
             first.definition.outage_budget = None;
         }
+        let new_year = if subjects.iter().any(Subject::is_fiscal) { NEW_FISCAL_YEAR } else { NEW_YEAR };
         let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
         Self {
             nodes: dice.pick(&[1, 2, 2, 2, 2, 3, 3, 3, 4]),
             clients: if subjects.iter().any(Subject::is_lendable) { dice.pick(&[0, 0, 1, 2]) } else { 0 },
-            start_ms: NEW_YEAR_MS - eve_ms - dice.between(0, length_ms),
+            start_ms: new_year.unix_ms - eve_ms - dice.between(0, length_ms),
+            new_year,
             eve_ms,
             length_ms,
             longest_ms: if is_long || is_slow { length_ms } else { dice.pick(&[300, 1500, 1500, 5000]) },
@@ -377,7 +402,7 @@ fn timestamps(dice: &Dice) -> Definition {
 
 fn keyed(dice: &Dice) -> Definition {
     let mut definition = sequence(dice, Order::Strict).keyed(true).sections(dice.pick(&[1, 2, 3, 3]));
-    (definition.reset, definition.format) = (None, None);
+    (definition.reset, definition.format, definition.period_start, definition.timezone) = Default::default();
     definition
 }
 
@@ -387,14 +412,30 @@ fn sequence(dice: &Dice, order: Order) -> Definition {
     // A bounded counter is granted in small ranges.
     definition.max = dice.one_in(2).then(|| start + increment * dice.spread(50, 50_000));
     if dice.one_in(4) {
-        let (reset, date) =
-            dice.pick(&[(Reset::Daily, "%Y%m%d"), (Reset::Monthly, "%Y%m"), (Reset::Yearly, "%Y")]);
-        definition.backdate =
-            (order == Order::Dense && dice.one_in(2)).then_some(Duration::from_hours(90 * 24));
-        return definition.reset(reset).format(format!("{{date:{date}}}{{n:{PERIOD_DIGITS}}}"));
+        return with_periods(dice, definition);
     }
     definition.scramble = (definition.max.is_none() && dice.one_in(15)).then_some(Scramble::Whole);
     definition
+}
+
+fn with_periods(dice: &Dice, mut definition: Definition) -> Definition {
+    let (reset, date) = dice.pick(&[
+        (Reset::Hourly, "%Y%m%d%H"),
+        (Reset::Daily, "%Y%m%d"),
+        (Reset::Daily, "%Y%m%d"),
+        (Reset::Weekly, "%G%V"),
+        (Reset::Monthly, "%Y%m"),
+        (Reset::Yearly, "%Y"),
+    ]);
+    let takes_dates = definition.order == Some(Order::Dense) && reset != Reset::Hourly;
+    definition.backdate = (takes_dates && dice.one_in(2)).then_some(Duration::from_hours(90 * 24));
+    let definition = definition.reset(reset).format(format!("{{date:{date}}}{{n:{PERIOD_DIGITS}}}"));
+    match reset {
+        // That is midnight in UTC.
+        Reset::Daily if dice.one_in(3) => definition.timezone("-01:00").period_start("23:00"),
+        Reset::Yearly if dice.one_in(2) => definition.period_start(FISCAL_START),
+        _ => definition,
+    }
 }
 
 /// Picks new values for the keys that may be edited freely.

@@ -18,7 +18,8 @@ impl Director {
     pub(super) fn in_some_way(&self, ask: Ask) -> Ask {
         let (about, dice) = (&self.scenario.subjects[ask.subject], &self.dice);
         if about.is_backdated() && dice.one_in(2) {
-            return Ask { way: Way::Dated(dice.pick(&["2030-12-31", "2030-12-31", "2030-11-30"])), ..ask };
+            let date = self.scenario.new_year.earlier_dates[dice.pick(&[0, 0, 1])];
+            return Ask { way: Way::Dated(date), ..ask };
         }
         let is_plain = about.kind == Kind::Dense && !about.resets() && !about.is_scrambled();
         if !is_plain || ask.idempotency_key.is_some() || !self.scenario.has_counter_code {
