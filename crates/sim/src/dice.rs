@@ -1,20 +1,29 @@
-use parking_lot::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The one source of chance in a run.
-pub(crate) struct Dice(Mutex<fastrand::Rng>);
+use fastrand::Rng;
+
+/// The one source of chance in a run. A run has one thread, so its state needs no lock.
+pub(crate) struct Dice(AtomicU64);
 
 impl Dice {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(fastrand::Rng::with_seed(seed).fork().into())
+        Self(Rng::with_seed(seed).fork().get_seed().into())
+    }
+
+    fn roll(&self, draw: impl FnOnce(&mut Rng) -> u64) -> u64 {
+        let mut rng = Rng::with_seed(self.0.load(Relaxed));
+        let drawn = draw(&mut rng);
+        self.0.store(rng.get_seed(), Relaxed);
+        drawn
     }
 
     pub(crate) fn any(&self) -> u64 {
-        self.0.lock().u64(..)
+        self.roll(|rng| rng.u64(..))
     }
 
     /// From `low` to `high`, both included.
     pub(crate) fn between(&self, low: u64, high: u64) -> u64 {
-        self.0.lock().u64(low..=high)
+        self.roll(|rng| rng.u64(low..=high))
     }
 
     /// Like [`between`](Self::between), with each order of magnitude about as likely as the next.

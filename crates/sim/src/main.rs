@@ -11,6 +11,10 @@ use std::time::{Duration, Instant};
 use fahao_sim::{Report, simulate, topics};
 use parking_lot::Mutex;
 
+/// With the system's allocator, a sixth of a run goes to allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USAGE: &str = "\
 usage: fahao-sim [--seeds COUNT] [--from SEED] [--about TOPICS] [--threads COUNT] [--failures COUNT]
        fahao-sim --replay SEED

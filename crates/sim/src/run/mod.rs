@@ -174,6 +174,12 @@ impl Director {
                     {
                         return Ok(());
                     }
+                    // A split came before a scrambled generator was first defined, and no machine has a key file.
+                    None if self.start_refusal.lock().contains("give it a `scramble_key_file`")
+                        && self.history.lock().splits > 0 =>
+                    {
+                        return Ok(());
+                    }
                     Some(Err(error))
                         if error.kind() == ErrorKind::NotFound
                             && subject.is_scrambled()

@@ -90,8 +90,18 @@ impl Director {
         } else if self.scenario.servers > 1 {
             (0..self.scenario.nodes).for_each(|machine| self.start(machine));
             sleep(2000).await;
+            // A node that finds only an old primary takes ten seconds to start.
+            let until = self.now() + PATIENCE_MS;
+            while self.some_node().is_none() && self.now() < until && self.is_any_node_starting() {
+                sleep(500).await;
+            }
             self.end_wait(since, Some(refusal)).await;
         }
+    }
+
+    fn is_any_node_starting(&self) -> bool {
+        let mut nodes = self.machines[..self.scenario.nodes].iter().filter_map(|machine| machine.process());
+        nodes.any(|process| process.engine().is_none())
     }
 
     fn new_store(&self) -> usize {
@@ -172,6 +182,8 @@ impl Director {
             .ask(async move { Engine::transfer(options, || Ok(source), || Ok(target), request).await })
             .await;
         tool.kill(&format!("with {ended:?}"));
+        // The command is a node, even on a client's machine, and a roll call may wait for it.
+        self.history.lock().has_lost_node = true;
         if let Some(Err(error)) = &ended {
             self.note_error(error);
             *self.start_refusal.lock() = error.to_string();

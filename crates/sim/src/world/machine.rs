@@ -105,7 +105,7 @@ impl Process {
     ///
     /// The code after the read runs at once, but sees the time at which the pause ends, and nothing that it does
     /// leaves the process before then.
-    fn read_time(&self) -> u64 {
+    fn read_time(&self) -> (u64, MutexGuard<'_, State>) {
         let (world, now) = (&self.world, self.world.now());
         world.step(now);
         if self.is_struck(world.scenario.odds.clock_read) {
@@ -117,20 +117,20 @@ impl Process {
                 self.machine().state().pause(now, millis);
             }
         }
-        now.max(self.machine().state().paused_until)
+        let state = self.machine().state();
+        (now.max(state.paused_until), state)
     }
 }
 
 impl Clock for Process {
     fn wall_us(&self) -> i64 {
-        let counted_us = self.world.scenario.start_ms * 1000 + self.read_time() * self.machine().rate;
-        counted_us as i64 + self.machine().state().wall_offset_us
+        let (now, state) = self.read_time();
+        (self.world.scenario.start_ms * 1000 + now * self.machine().rate) as i64 + state.wall_offset_us
     }
 
     fn elapsed_us(&self) -> u64 {
         const BOOT_US: u64 = 20_000_000;
-        let now = self.read_time();
-        let state = self.machine().state();
+        let (now, state) = self.read_time();
         BOOT_US + now.saturating_sub(state.booted_at + state.frozen_ms) * self.machine().rate
     }
 }

@@ -60,7 +60,9 @@ pub(crate) struct World {
     pub(crate) steps: AtomicU64,
     pub(crate) faults: AtomicU64,
     /// The time of the last step, and the count of steps when that time was reached.
-    last_move: Mutex<(u64, u64)>,
+    last_move: (AtomicU64, AtomicU64),
+    /// A step is being taken, so the time is that of `last_move`. Asking tokio costs far more.
+    is_in_step: AtomicBool,
     is_calm: AtomicBool,
     began: Instant,
 }
@@ -83,7 +85,8 @@ impl World {
             processes: 0.into(),
             steps: 0.into(),
             faults: 0.into(),
-            last_move: Mutex::default(),
+            last_move: Default::default(),
+            is_in_step: false.into(),
             is_calm: false.into(),
             began: Instant::now(),
         })
@@ -91,7 +94,10 @@ impl World {
 
     /// True time, in milliseconds since the run began.
     pub(crate) fn now(&self) -> u64 {
-        self.began.elapsed().as_millis() as u64
+        match self.is_in_step.load(Relaxed) {
+            true => self.last_move.0.load(Relaxed),
+            false => self.began.elapsed().as_millis() as u64,
+        }
     }
 
     pub(crate) fn instant(&self, at: u64) -> Instant {
@@ -132,12 +138,13 @@ impl World {
 
     /// Counts a step of the engine, and panics if time has stood still for too many.
     fn step(&self, now: u64) {
-        let steps = self.steps.fetch_add(1, Relaxed);
-        let mut last_move = self.last_move.lock();
-        if last_move.0 != now {
-            *last_move = (now, steps);
+        let (steps, (moved_at, steps_then)) = (self.steps.load(Relaxed), &self.last_move);
+        self.steps.store(steps + 1, Relaxed);
+        if moved_at.load(Relaxed) != now {
+            moved_at.store(now, Relaxed);
+            steps_then.store(steps, Relaxed);
         }
-        assert!(steps - last_move.1 < MOST_STEPS_AT_ONCE, "the engine spins without waiting");
+        assert!(steps - steps_then.load(Relaxed) < MOST_STEPS_AT_ONCE, "the engine spins without waiting");
     }
 }
 

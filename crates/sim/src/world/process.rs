@@ -93,7 +93,9 @@ impl Process {
             && world.dice.one_in(odds)
             && !self.is_dead()
             && !self.machine().state().is_spared;
-        world.faults.fetch_add(is_struck.into(), Relaxed);
+        if is_struck {
+            world.faults.fetch_add(1, Relaxed);
+        }
         is_struck
     }
 
@@ -155,8 +157,10 @@ impl Process {
             }
             let polled = catch_unwind(AssertUnwindSafe(|| {
                 world.step(now);
+                world.is_in_step.store(true, Relaxed);
                 job.as_mut().poll(context)
             }));
+            world.is_in_step.store(false, Relaxed);
             polled.unwrap_or_else(|panic| {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();

@@ -123,9 +123,12 @@ impl ReplicaSet {
             let replica = &self.servers[index];
             let source = replica.follows.map(|source| &self.servers[source]);
             let is_flowing = !replica.is_down && replica.stalled_until <= now;
-            let Some(source) =
-                source.filter(|it| is_flowing && it.takes_writes() && replica.is_prefix_of(it))
-            else {
+            let Some(source) = source.filter(|it| {
+                is_flowing
+                    && it.log.len() > replica.log.len()
+                    && it.takes_writes()
+                    && replica.is_prefix_of(it)
+            }) else {
                 continue;
             };
             let commits = source.log[replica.log.len()..].to_vec();

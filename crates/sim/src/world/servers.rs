@@ -26,9 +26,11 @@ fn name_of(index: usize) -> String {
 impl Process {
     /// Calls `look` with the replica set as it is now, if the store has one.
     fn with_set<T>(&self, look: impl FnOnce(&mut ReplicaSet) -> T) -> Option<T> {
-        let mut set = self.world.database.set.lock();
-        set.replicate(self.world.now());
-        (!set.servers.is_empty()).then(|| look(&mut set))
+        (self.world.scenario.servers > 1).then(|| {
+            let mut set = self.world.database.set.lock();
+            set.replicate(self.world.now());
+            look(&mut set)
+        })
     }
 
     pub(super) fn reaches(&self, index: usize) -> bool {

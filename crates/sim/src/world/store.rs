@@ -213,19 +213,26 @@ impl Connection {
     }
 }
 
-/// Commits `ops`, and returns where in the log their writes are.
-async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
-    let (world, records) = (&process.world, process.records_at(server));
+/// `ops` as a store would apply them that replaced a mark whatever its token.
+fn without_conditions(records: &MemoryStore, ops: &[Op]) -> Vec<Op> {
     let mut ops = ops.to_vec();
-    for op in ops.iter_mut().filter(|op| is_planted("compare") && op.key().namespace.contains('/')) {
+    for op in ops.iter_mut().filter(|op| op.key().namespace.contains('/')) {
         if let (Some(stored), Op::Replace(_, token, _)) = (records.get(op.key()), op) {
             *token = stored.token;
         }
     }
-    let outcome = records.commit(&ops).await?;
+    ops
+}
+
+/// Commits `ops`, and returns where in the log their writes are.
+async fn apply(process: &Arc<Process>, server: u64, ops: &[Op]) -> Answer<(Outcome, std::ops::Range<usize>)> {
+    let (world, records) = (&process.world, process.records_at(server));
+    let unconditional = is_planted("compare").then(|| without_conditions(&records, ops));
+    let ops = unconditional.as_deref().unwrap_or(ops);
+    let outcome = if records.apply(ops) { Outcome::Committed } else { Outcome::Conflict };
     let is_logged = outcome == Outcome::Committed && server < OTHER_STORE;
     if is_logged {
-        process.log(server, &ops);
+        process.log(server, ops);
     }
     let mut log = world.database.log.lock();
     let from = log.len();
