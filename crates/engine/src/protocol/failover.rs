@@ -207,6 +207,11 @@ impl Witness {
     /// Notes records as the server now has them. That must precede the seat, since its receipt keeps them from being
     /// reviewed again even if this node never hears that it was written.
     pub(crate) fn end_review(&mut self, reviewed: Vec<(Key, Option<Record>)>) {
+        // Until it has entered its first term, this node takes any record that goes back for a loss. It must not learn
+        // of one that was written in that term, which a second promotion may lose and its own writer put back.
+        if !self.has_terms() {
+            return;
+        }
         for (key, stored) in reviewed {
             match stored {
                 Some(stored) => self.seen.replace(&key, &stored),

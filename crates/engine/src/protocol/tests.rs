@@ -8,6 +8,7 @@ use fahao_store::{Key, Probe, Record, Token};
 
 use super::batch::{self, Answer, Command, CounterOp, Slots};
 use super::counters::{self, Counter, CounterAction, RangeRequest};
+use super::failover::Review;
 use super::format::{self, Stored};
 use super::generator::{GeneratorRecord, Version};
 use super::identity::Identity;
@@ -17,6 +18,7 @@ use super::moves::{Change, Holder};
 use super::resume::WindowLog;
 use super::window::{Window, WindowRequest};
 use super::windows::{self, Claimant};
+use super::witness::Witness;
 use super::{Move, Run, Snapshot, invariants, keys, losses};
 
 const NAMES: [&str; 2] = ["a", "b"];
@@ -315,4 +317,20 @@ fn a_record_that_older_nodes_cannot_read_needs_the_upgrade() {
         |identity: Identity| invariants::check_format(&identity, &keys::generator("g"), &made.writes[0]);
     assert!(check(identity()).unwrap_err().detail().ends_with("run `fahao upgrade`"));
     assert_eq!(check(identity().upgraded("term".into(), &Probe::default())), Ok(()));
+}
+
+#[test]
+fn an_entry_into_the_first_term_that_is_cut_short_leaves_nothing_of_that_term_to_miss() {
+    let (mut witness, counter) = (Witness::default(), Key::new("dense/g", ""));
+    let (before, after) = (record(&Counter::default(), 1), record(&Counter::default(), 2));
+    let read = [keys::identity(), counter.clone()];
+    let expected = witness.before_read(&read).unwrap();
+    witness.after_read(&read, &expected, &[Some(record(&identity(), 1)), Some(before.clone())]).unwrap();
+
+    let upgraded = identity().upgraded("first".into(), &Probe::default());
+    let term = upgraded.term().unwrap();
+    witness.begin_entry(term, Review::Stop, &[]).unwrap();
+    witness.end_review(vec![(counter.clone(), Some(after))]);
+    // Another promotion comes before the node has a seat. A server that lacked any of these would stop the cluster.
+    assert_eq!(witness.begin_entry(term, Review::Stop, &[]).unwrap(), [(counter, before)]);
 }
