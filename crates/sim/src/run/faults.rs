@@ -99,7 +99,7 @@ impl Director {
     }
 
     /// Kills the machine's process, and puts `files` in place of its data folder's.
-    fn crash(&self, index: usize, files: Option<Files>) {
+    pub(super) fn crash(&self, index: usize, files: Option<Files>) {
         let machine = &self.machines[index];
         machine.process().into_iter().for_each(|process| process.kill("in a crash"));
         files.into_iter().for_each(|files| machine.state().files = files);

@@ -187,8 +187,20 @@ impl Director {
                     {
                         break;
                     }
+                    None if self.now() > deadline => {
+                        let refusal = self.start_refusal.lock();
+                        return Err(format!(
+                            "machine {machine} does not start; the last refusal was: {refusal}"
+                        ));
+                    }
                     _ if self.now() > deadline => {
                         return Err(format!("{ask:?} on machine {machine}: {answer:?}"));
+                    }
+                    // A node that started without the store finds this out only later.
+                    Some(Err(error))
+                        if machine < self.scenario.nodes && self.rightly_refuses_folder(error) =>
+                    {
+                        self.crash(machine, Some(Default::default()));
                     }
                     Some(Err(error)) if error.detail().contains("went backwards") => {
                         self.clear_source(ask.subject).await;
@@ -202,7 +214,10 @@ impl Director {
                 }
                 match self.scenario.servers {
                     1 => self.recover_if_halted().await,
-                    _ => self.end_long_wait(calm_from).await,
+                    _ => {
+                        self.recover_copy(machine).await;
+                        self.end_long_wait(calm_from).await;
+                    }
                 }
                 sleep(if answer.is_some() { 400 } else { 50 }).await;
             }

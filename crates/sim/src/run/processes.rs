@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fahao_core::Result;
+use fahao_core::{Error, Result};
 use fahao_engine::{ClientEngine, Engine, Options};
 
 use super::Director;
@@ -37,12 +37,7 @@ impl Director {
                     director.call_on(&process);
                 }
                 Err(error) => {
-                    // A copy from before the store was founded anew is rightly refused. The operator does as told.
-                    let has_foreign_files =
-                        director.scenario.has(Fault::CopyFolder) && director.scenario.has(Fault::Split);
-                    if (director.scenario.has(Fault::OldFiles) || has_foreign_files)
-                        && error.detail().contains("an empty data folder")
-                    {
+                    if director.rightly_refuses_folder(&error) {
                         process.machine().state().files.clear();
                     }
                     process.kill(&format!("at its start: {error}"));
@@ -51,6 +46,13 @@ impl Director {
                 }
             }
         });
+    }
+
+    /// Whether `error` says to empty a data folder that may be another site's, or from before the store was founded anew.
+    pub(super) fn rightly_refuses_folder(&self, error: &Error) -> bool {
+        let has = |fault| self.scenario.has(fault);
+        (has(Fault::OldFiles) || (has(Fault::CopyFolder) && has(Fault::Split)))
+            && error.detail().contains("an empty data folder")
     }
 
     /// What every node's configuration says.

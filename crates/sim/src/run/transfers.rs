@@ -31,7 +31,7 @@ impl Director {
         self.is_transferring.store(false, Relaxed);
     }
 
-    pub(super) async fn transfer(self: &Arc<Self>, way: Way) {
+    pub(super) async fn transfer(self: &Arc<Self>, mut way: Way) {
         let (dice, nodes) = (&self.dice, &self.machines[..self.scenario.nodes]);
         let from = nodes[dice.index(nodes.len())].state().store;
         let (mut to, mut redirects, mut calm_from) = (self.new_store(), false, None);
@@ -67,6 +67,15 @@ impl Director {
             if !is_pending && (has_opened || ended.is_some_and(|ended| ended.is_err_and(is_final))) {
                 return;
             }
+            // A failover lost an earlier, unfinished run, which has now been put back. The refusal says to finish it.
+            let stores = 1..=self.database.others.lock().len();
+            let mut earlier = stores.filter(|store| ![from, to].contains(store) && !unopened.contains(store));
+            if is_pending && let Some(named) = earlier.find(|store| self.is_named_by(from, *store)) {
+                way =
+                    if self.identity_of(from).contains("\"way\":\"move\"") { Way::Move } else { Way::Split };
+                (to, redirects, has_opened) = (named, false, self.is_opened(named));
+                unopened.extend((!has_opened).then_some(to));
+            }
             // The operator gives up on a target that was never handed over to.
             if self.identity_of(from).contains("\"begun\"") && dice.one_in(6) && self.scenario.servers == 1 {
                 (to, redirects) = (self.new_store(), true);
@@ -96,6 +105,15 @@ impl Director {
                 sleep(500).await;
             }
             self.end_wait(since, Some(refusal)).await;
+        }
+    }
+
+    /// Recovers a node's new store if that has stopped. It does when it was copied from a server that lacked a grant.
+    pub(super) async fn recover_copy(&self, machine: usize) {
+        let store = self.machines[machine].state().store;
+        if store > 0 && self.identity_of(store).contains("\"halted\":\"") {
+            self.note_recovery("a store that was copied has stopped");
+            self.recover_on(machine, store).await;
         }
     }
 

@@ -186,6 +186,8 @@ impl Process {
 
             let mut unknown_here = vec![commit.clone()];
             if was_closed && !commit.identity.contains("roll_call") {
+                // A term that opens late, on a server that has been replaced, is one that the new primary has missed.
+                world.history.lock().may_forget_keys |= index != set.primary;
                 let log = &set.servers[index].log;
                 let mut known: BTreeSet<_> = log.iter().flat_map(|commit| commit.seats()).collect();
                 let roll_call =
