@@ -162,11 +162,15 @@ impl Witness {
         }
         self.check_running()?;
         // A term that granted without this node held every reply that counted. The numbers in any other, which was
-        // never confirmed, may have gone to other callers in that term.
+        // never confirmed, may have gone to other callers in that term. The term that this node knew may have as
+        // high a number, if it was begun on another server and never opened.
         let knew = self.identity.as_ref().and_then(|(_, known)| known.term());
-        let has_slept = rule!("slept-replies", knew.is_some_and(|knew| term.has_granted_since(knew)));
-        let is_reviewed =
-            |key: &Key| is_repaired(key) || (keys::is_reply(key) && review == Review::PutBack && !has_slept);
+        let has_slept = rule!("slept-replies", knew.is_some_and(|knew| knew.is_behind(term)));
+        if has_slept {
+            // Also those that this server holds, or they would be put back on the next.
+            self.seen.forget_replies();
+        }
+        let is_reviewed = |key: &Key| is_repaired(key) || (keys::is_reply(key) && review == Review::PutBack);
         let (mut records, rest): (Vec<_>, Vec<_>) = self
             .seen
             .after(horizon)

@@ -107,6 +107,11 @@ impl Seen {
             .for_each(|records| drop(records.remove(key)));
     }
 
+    pub(super) fn forget_replies(&mut self) {
+        self.young.retain(|key, _| !keys::is_reply(key));
+        self.old.retain(|key, _| !keys::is_reply(key));
+    }
+
     /// What a store that holds the receipt with the serial number `horizon` may still lack.
     pub(super) fn after(&self, horizon: u64) -> impl Iterator<Item = (&Key, &Record)> {
         let all = self.lasting.iter().chain(&self.old).chain(&self.young);

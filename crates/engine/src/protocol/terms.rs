@@ -149,6 +149,9 @@ impl Term {
     /// This term, as a server that has missed a later one must hold it.
     pub(super) fn with_knowledge_of(mut self, other: &Self) -> Self {
         if other.settled > self.settled {
+            // A node may have read a void reply on the other server, and put it back on this one.
+            self.void.retain(|term| !other.void.contains(term));
+            self.void.extend(&other.void);
             self.void.drain(..self.void.len().saturating_sub(TERMS_KEPT));
             self.void.push(std::mem::replace(&mut self.settled, other.settled));
         }
@@ -288,11 +291,6 @@ impl Term {
 
     pub(super) fn is_void(&self, term: u64) -> bool {
         rule!("void-replies", self.void.contains(&term))
-    }
-
-    /// Whether some term after `known` has granted.
-    pub(super) fn has_granted_since(&self, known: &Self) -> bool {
-        self.settled > known.number
     }
 
     /// Whether this server has missed a term that granted.

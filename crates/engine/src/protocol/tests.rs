@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fahao_core::{Definition, Order};
-use fahao_store::{Key, Probe, Record, Token};
+use fahao_store::{Key, Probe, Record, Replication, Token};
 
 use super::batch::{self, Answer, Command, CounterOp, Slots};
 use super::counters::{self, Counter, CounterAction, RangeRequest};
@@ -15,7 +15,9 @@ use super::identity::Identity;
 use super::leases::{self, Lease, Offer, Undrawn};
 use super::margins::Recovery;
 use super::moves::{Change, Holder};
+use super::receipts::Stamp;
 use super::resume::WindowLog;
+use super::terms::Term;
 use super::window::{Window, WindowRequest};
 use super::windows::{self, Claimant};
 use super::witness::Witness;
@@ -333,4 +335,57 @@ fn an_entry_into_the_first_term_that_is_cut_short_leaves_nothing_of_that_term_to
     witness.end_review(vec![(counter.clone(), Some(after))]);
     // Another promotion comes before the node has a seat. A server that lacked any of these would stop the cluster.
     assert_eq!(witness.begin_entry(term, Review::Stop, &[]).unwrap(), [(counter, before)]);
+}
+
+fn replicated(server: &str) -> Probe {
+    let replication = Replication { is_replicated: true, ..Replication::default() };
+    Probe { server: server.into(), replication, ..Probe::default() }
+}
+
+/// The roll call that a node which `knew` some term begins on a server that holds `stored`.
+fn roll_call(stored: &Term, knew: Option<&Term>, name: &str) -> Term {
+    stored.succeed(0, knew, None, name.into(), &replicated(name))
+}
+
+/// The replies that a node puts back in `term`, on a server that holds its receipt number `horizon`.
+fn replies_put_back(witness: &mut Witness, term: &Term, horizon: u64) -> usize {
+    let receipts = [Some(record(&Stamp { serial: horizon, at_ms: 0 }, 1))];
+    let reviewed = witness.begin_entry(term, Review::PutBack, &receipts).unwrap();
+    let entered = identity().with_term(term.clone());
+    witness.end_entry(&record(&entered, 1), entered);
+    reviewed.iter().filter(|(key, _)| keys::is_reply(key)).count()
+}
+
+/// The first term, and a node in it that has committed a reply which no replica has confirmed.
+fn node_with_a_reply() -> (Term, Witness) {
+    let (first, mut witness) = (Term::first("first".into(), &replicated("first")), Witness::default());
+    replies_put_back(&mut witness, &first, 0);
+    witness.seen.note_reply(&Key::new("replies/g", "invoice"), &record(&Counter::default(), 1));
+    (first, witness)
+}
+
+#[test]
+fn a_reply_is_not_put_back_over_a_term_that_granted_while_its_node_answered_another() {
+    let (first, mut witness) = node_with_a_reply();
+    let (granted, never_opened) = (roll_call(&first, None, "a").granting(), roll_call(&first, None, "b"));
+    assert_eq!(replies_put_back(&mut witness, &never_opened, 0), 1);
+    assert_eq!(replies_put_back(&mut witness, &roll_call(&granted, Some(&never_opened), "c"), 0), 0);
+}
+
+#[test]
+fn nor_after_its_node_has_heard_of_that_term_on_a_server_that_holds_the_reply() {
+    let (first, mut witness) = node_with_a_reply();
+    let granted = roll_call(&first, None, "a").granting();
+    let failed_back = roll_call(&first, Some(&granted), "b");
+    assert_eq!(replies_put_back(&mut witness, &failed_back, 9), 0);
+    assert_eq!(replies_put_back(&mut witness, &roll_call(&granted, Some(&failed_back), "c"), 0), 0);
+}
+
+#[test]
+fn replies_that_were_void_in_a_term_stay_void_on_a_server_that_missed_it() {
+    let first = Term::first("first".into(), &replicated("first"));
+    let granted = roll_call(&first, None, "a").granting();
+    let failed_back = roll_call(&first, Some(&granted), "b").granting();
+    assert!(!granted.is_void(1) && failed_back.is_void(1));
+    assert!(roll_call(&granted, Some(&failed_back), "c").is_void(1));
 }
