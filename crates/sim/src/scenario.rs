@@ -240,6 +240,8 @@ impl Scenario {
             first.definition.outage_budget = None;
         }
         let new_year = if subjects.iter().any(Subject::is_fiscal) { NEW_FISCAL_YEAR } else { NEW_YEAR };
+        // The numbers of a dense reply that a failover has lost go to other callers.
+        let risks_replies = fails_over && subjects.iter().any(|it| it.kind == Kind::Dense);
         let sometimes = |low, high| if dice.one_in(2) { dice.spread(low, high) } else { 0 };
         Self {
             nodes: dice.pick(&[1, 2, 2, 2, 2, 3, 3, 3, 4]),
@@ -256,7 +258,7 @@ impl Scenario {
                 message: sometimes(3, 20),
                 clock_read: if is_long { 0 } else { sometimes(60, 600) },
                 file_write: sometimes(5, 40),
-                idempotency_key: sometimes(2, 8),
+                idempotency_key: if risks_replies { dice.pick(&[0, 2, 2, 4]) } else { sometimes(2, 8) },
             },
             // Past 4.7% either way, a lease's tenth no longer covers it.
             drift: if has(Fault::Loss) || fails_over {

@@ -151,7 +151,10 @@ impl Director {
         if let Some((engine, node)) = self.some_node().and_then(|node| Some((node.engine()?, node))) {
             let director = self.clone();
             let defined = node.ask(async move { director.define(&engine, subject).await }).await;
-            if defined.is_some_and(|it| it.is_err_and(|error| error.detail().contains("`increment` is"))) {
+            let refusal = defined.and_then(Result::err).map(|error| error.to_string()).unwrap_or_default();
+            if refusal.contains("`scramble_key_file`") {
+                *self.start_refusal.lock() = refusal;
+            } else if refusal.contains("`increment` is") {
                 // Of an edit and a split that came together, either may have been first.
                 let (first, wanted) =
                     (self.scenario.subjects[subject].definition.increment, &mut self.wanted.lock()[subject]);

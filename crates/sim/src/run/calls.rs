@@ -28,7 +28,11 @@ impl Director {
             process.spawn(async move {
                 for _ in 0..8 {
                     if director.is_calm()
-                        || director.clone().call(caller.clone(), director.some_ask(true)).await.is_err()
+                        || director
+                            .clone()
+                            .call(caller.clone(), director.some_ask(caller.site == 0))
+                            .await
+                            .is_err()
                     {
                         return;
                     }

@@ -22,7 +22,9 @@ impl Director {
 
     pub(super) async fn fail_over(self: Arc<Self>) {
         let (dice, scenario) = (&self.dice, &self.scenario);
-        let rounds = dice.pick(&[1, 1, 2, 3]);
+        // It takes three promotions to bring a lost reply back to a server that has granted its numbers again.
+        let rounds =
+            dice.pick(if scenario.odds.idempotency_key == 2 { &[1, 2, 3, 3] } else { &[1, 1, 2, 3] });
         let some_time = || dice.spread(5, scenario.length_ms / rounds / 2);
         sleep(dice.between(100, 2500)).await;
         for _ in 0..rounds {

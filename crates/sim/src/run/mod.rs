@@ -130,13 +130,14 @@ impl Director {
         let last_pause = self.machines.iter().map(|machine| machine.state().paused_until).max().unwrap_or(0);
         let calm_from = last_pause.max(self.now()) + self.scenario.longest_ms.min(5000);
         // A node that has changed its worker number waits for the next tick. That takes two if its stamps are ahead of
-        // the wall clock, and longer still on a clock that runs slow.
+        // the wall clock, and longer still on a clock that runs slow. One more is allowed for getting the number.
         let ticks = self
             .scenario
             .subjects
             .iter()
             .filter_map(|it| fahao_core::parse_duration(it.definition.tick.as_ref()?).ok());
-        let tick_wait_ms = 3 * ticks.max().unwrap_or_default().as_millis() as u64;
+        let tick_ms = ticks.max().unwrap_or_default().as_millis() as u64;
+        let tick_wait_ms = tick_ms + 2 * tick_ms * 1000 / (1000 - self.scenario.drift);
         let deadline =
             calm_from + tick_wait_ms.max(RESUME_WITHIN_MS * if self.scenario.servers > 1 { 2 } else { 1 });
 
@@ -175,7 +176,7 @@ impl Director {
                         return Ok(());
                     }
                     // A split came before a scrambled generator was first defined, and no machine has a key file.
-                    None if self.start_refusal.lock().contains("give it a `scramble_key_file`")
+                    _ if self.start_refusal.lock().contains("give it a `scramble_key_file`")
                         && self.history.lock().splits > 0 =>
                     {
                         return Ok(());

@@ -16,6 +16,8 @@ use crate::world::{Process, note, sleep};
 
 /// How long after the faults a move or a split must have finished. It allows for two recoveries.
 const FINISH_WITHIN_MS: u64 = 120_000;
+/// It is also given this many runs, since one run may wait for minutes on a roll call that only the operator can end.
+const FINISH_WITHIN_RUNS: u32 = 6;
 
 impl Director {
     pub(super) async fn transfer_at_times(self: Arc<Self>) {
@@ -35,10 +37,15 @@ impl Director {
         let (dice, nodes) = (&self.dice, &self.machines[..self.scenario.nodes]);
         let from = nodes[dice.index(nodes.len())].state().store;
         let (mut to, mut redirects, mut calm_from) = (self.new_store(), false, None);
-        let (mut unopened, mut has_opened) = (vec![to], false);
+        let (mut unopened, mut has_opened, mut calm_runs) = (vec![to], false, 0);
         loop {
-            if self.is_calm() && self.now() > *calm_from.get_or_insert(self.now()) + FINISH_WITHIN_MS {
-                return self.history.lock().violate(Rule::Resume, format!("{way:?} does not finish"));
+            calm_runs += u32::from(self.is_calm());
+            let is_late =
+                self.is_calm() && self.now() > *calm_from.get_or_insert(self.now()) + FINISH_WITHIN_MS;
+            if is_late && calm_runs > FINISH_WITHIN_RUNS {
+                let stuck =
+                    format!("{way:?} does not finish; the last refusal was: {}", self.start_refusal.lock());
+                return self.history.lock().violate(Rule::Resume, stuck);
             }
             // A slip: a second run at the same time, to the same store or to another.
             let rival = (dice.one_in(4) && !self.is_calm()).then(|| {
