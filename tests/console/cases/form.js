@@ -62,8 +62,8 @@ test("Create is safe to repeat after a lost reply, and never resets another's ge
   await page.goto(`${node.url}/#/new`);
   await input(page, "Name").fill("contested");
   // The other operator gets in after any check that the page could make.
-  await page.route(/\/v1\/generators\/contested\?/, async (route) => {
-    await node.define("contested", { kind: "snowflake", outage_budget: "2h" });
+  await page.route(/\/v1\/generators\/contested/, async (route) => {
+    if (route.request().method() === "PUT") await node.define("contested", { kind: "snowflake", outage_budget: "2h" });
     await route.fallback();
   });
   await button(page, "Create generator").click();
