@@ -116,8 +116,8 @@ impl Client {
 impl AsyncClient {
     /// A refusal by the server comes back as a [`fahao::Error`].
     pub async fn call(&self, call: &Call) -> Result<Reply> {
-        let late = |_| Err(Failure::NoReply(format!("{} s passed", REPLY_TIMEOUT.as_secs())));
-        match timeout(REPLY_TIMEOUT, self.0.send(call, Resend::Never)).await.unwrap_or_else(late) {
+        let late = |_| Failure::NoReply(format!("{} s passed", REPLY_TIMEOUT.as_secs()));
+        match timeout(REPLY_TIMEOUT, self.0.send(call, Resend::Never)).await.map_err(late).flatten() {
             Ok(reply) => {
                 Ok(Reply { status: reply.status, body: String::from_utf8_lossy(&reply.body).into() })
             }

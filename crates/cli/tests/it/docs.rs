@@ -120,10 +120,10 @@ fn the_chinese_pages_work_and_import_as_the_english_ones_do() {
     let english = read_page("docs/migrate/leaf.md") + &read_page("docs/migrate/counters.md");
     let chinese = read_page("docs/zh/migrating.md");
     let imports: Vec<_> =
-        chinese.lines().map(str::trim).filter(|line| line.starts_with("fahao import")).collect();
-    assert_eq!(imports.len(), 3);
+        chinese.split(['\n', '`']).map(str::trim).filter(|line| line.starts_with("fahao import ")).collect();
+    assert!(imports.len() >= 5);
     for line in imports {
-        assert!(english.contains(&line.replace("mysql://leaf@db/leaf --take", "… --take")), "{line}");
+        assert!(english.contains(line), "{line}");
     }
 }
 

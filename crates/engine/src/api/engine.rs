@@ -327,7 +327,7 @@ impl Engine {
             return;
         };
         let is_counter = self.node.routes.counters_of(&issuer.name);
-        let is_admitted = |key: &&[u8]| is_counter(key) && issuer.admit(&Request::new(1).key(*key)).is_ok();
+        let is_admitted = |key: &&[u8]| is_counter(key) && issuer.admit(&Request::new(1).key(key)).is_ok();
         keyed.draw_each(keys.take_while(is_admitted), take);
     }
 
