@@ -84,7 +84,8 @@ impl Witness {
             return Ok(self.stop_for("the cluster's term"));
         }
 
-        let is_behind = self.promised.is_some() && knew.is_some_and(|knew| term.is_behind(knew));
+        let is_behind = self.promised.is_some()
+            && knew.is_some_and(|knew| term.is_behind(knew) || term.overlooks_rival(knew));
         let is_admitted =
             self.promised.as_ref().is_none_or(|promised| rule!("ballot", term.admits(promised), true));
         if term.server() != probe.server || is_behind || !is_admitted {
@@ -165,7 +166,8 @@ impl Witness {
         // never confirmed, may have gone to other callers in that term. The term that this node knew may have as
         // high a number, if it was begun on another server and never opened.
         let knew = self.identity.as_ref().and_then(|(_, known)| known.term());
-        let has_slept = rule!("slept-replies", knew.is_some_and(|knew| knew.is_behind(term)));
+        let has_slept =
+            rule!("slept-replies", knew.is_some_and(|knew| knew.is_behind(term) || knew.has_rival(term)));
         if has_slept {
             // Also those that this server holds, or they would be put back on the next.
             self.seen.forget_replies();

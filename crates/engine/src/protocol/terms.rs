@@ -22,6 +22,9 @@ pub(crate) struct Term {
     lineage: Vec<String>,
     /// The number of the last term that is known to have granted.
     settled: u64,
+    /// That term's name, unless it is the first. Two replicas that are promoted in turn may open terms of one number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    settled_name: String,
     /// The [`Probe::server`] that it runs on, and that server's name in the URL.
     server: String,
     primary: String,
@@ -75,12 +78,13 @@ pub(crate) struct Ballot(u64, String);
 impl Term {
     pub(super) fn first(name: String, probe: &Probe) -> Self {
         let (server, primary) = (probe.server.clone(), probe.replication.name.clone());
-        let (replicas, void) = Default::default();
+        let (replicas, void, settled_name) = Default::default();
         let (lineage, phase) = (vec![name], Phase::Granting);
         let term = Self {
             number: 1,
             lineage,
             settled: 1,
+            settled_name,
             server,
             primary,
             phase,
@@ -154,6 +158,10 @@ impl Term {
             self.void.extend(&other.void);
             self.void.drain(..self.void.len().saturating_sub(TERMS_KEPT));
             self.void.push(std::mem::replace(&mut self.settled, other.settled));
+            self.settled_name.clone_from(&other.settled_name);
+        } else if self.overlooks_rival(other) {
+            // Either may have handed out the numbers of the other's replies, and of the last ones before them.
+            self.void.extend([self.settled - 1, self.settled]);
         }
         Self {
             number: self.number.max(other.number),
@@ -224,7 +232,7 @@ impl Term {
     }
 
     pub(crate) fn granting(self) -> Self {
-        Self { phase: Phase::Granting, settled: self.number, ..self }
+        Self { phase: Phase::Granting, settled: self.number, settled_name: self.name().into(), ..self }
     }
 
     /// This term with a roll call that every node must answer, if until now one could have vouched instead.
@@ -296,6 +304,17 @@ impl Term {
     /// Whether this server has missed a term that granted.
     pub(crate) fn is_behind(&self, known: &Self) -> bool {
         self.settled < known.settled
+    }
+
+    /// Whether `other` shows that two servers have each opened a term with the number that this one has settled.
+    pub(super) fn has_rival(&self, other: &Self) -> bool {
+        self.settled == other.settled
+            && (self.settled_name != other.settled_name || other.void.contains(&other.settled))
+    }
+
+    /// Whether it has a rival, and would still repeat the replies of either.
+    pub(super) fn overlooks_rival(&self, other: &Self) -> bool {
+        self.has_rival(other) && !self.void.contains(&self.settled)
     }
 
     pub(super) fn descends_from(&self, ballot: &Ballot) -> bool {

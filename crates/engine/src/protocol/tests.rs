@@ -389,3 +389,16 @@ fn replies_that_were_void_in_a_term_stay_void_on_a_server_that_missed_it() {
     assert!(!granted.is_void(1) && failed_back.is_void(1));
     assert!(roll_call(&granted, Some(&failed_back), "c").is_void(1));
 }
+
+#[test]
+fn where_two_servers_opened_terms_of_one_number_the_replies_of_neither_are_repeated() {
+    let (first, mut witness) = node_with_a_reply();
+    let [own, rival] = ["a", "b"].map(|name| roll_call(&first, None, name).granting());
+    replies_put_back(&mut witness, &own, 0);
+    witness.seen.note_reply(&Key::new("replies/g", "invoice"), &record(&Counter::default(), 1));
+    let (plain, met) = (roll_call(&own, Some(&own), "c"), roll_call(&rival, Some(&own), "d"));
+    assert!(!plain.is_void(2) && met.is_void(1) && met.is_void(2));
+    assert!(roll_call(&rival, Some(&met), "e").is_void(2));
+    assert_eq!(replies_put_back(&mut witness, &plain, 0), 1);
+    assert_eq!(replies_put_back(&mut witness, &met, 0), 0);
+}
