@@ -175,6 +175,12 @@ impl Director {
                     {
                         return Ok(());
                     }
+                    // Splits came before a snowflake was first defined, and left a site none of its worker numbers.
+                    None if self.start_refusal.lock().contains("is too small")
+                        && self.history.lock().splits > 0 =>
+                    {
+                        return Ok(());
+                    }
                     // A split came before a scrambled generator was first defined, and no machine has a key file.
                     _ if self.start_refusal.lock().contains("give it a `scramble_key_file`")
                         && self.history.lock().splits > 0 =>
