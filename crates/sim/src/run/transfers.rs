@@ -108,7 +108,7 @@ impl Director {
             sleep(2000).await;
             // A node that finds only an old primary takes ten seconds to start.
             let until = self.now() + PATIENCE_MS;
-            while self.some_node().is_none() && self.now() < until && self.is_any_node_starting() {
+            while self.now() < until && self.is_any_node_starting() {
                 sleep(500).await;
             }
             self.end_wait(since, Some(refusal)).await;
