@@ -154,15 +154,17 @@ impl Term {
     pub(super) fn with_knowledge_of(mut self, other: &Self) -> Self {
         if other.settled > self.settled {
             // A node may have read a void reply on the other server, and put it back on this one.
-            self.void.retain(|term| !other.void.contains(term));
             self.void.extend(&other.void);
-            self.void.drain(..self.void.len().saturating_sub(TERMS_KEPT));
             self.void.push(std::mem::replace(&mut self.settled, other.settled));
             self.settled_name.clone_from(&other.settled_name);
         } else if self.overlooks_rival(other) {
             // Either may have handed out the numbers of the other's replies, and of the last ones before them.
             self.void.extend([self.settled - 1, self.settled]);
         }
+        // The earliest terms are dropped, since their replies are the first to expire.
+        self.void.sort_unstable();
+        self.void.dedup();
+        self.void.drain(..self.void.len().saturating_sub(TERMS_KEPT));
         Self {
             number: self.number.max(other.number),
             keeps_roster: self.keeps_roster || other.keeps_roster,

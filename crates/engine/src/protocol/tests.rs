@@ -402,3 +402,18 @@ fn where_two_servers_opened_terms_of_one_number_the_replies_of_neither_are_repea
     assert_eq!(replies_put_back(&mut witness, &plain, 0), 1);
     assert_eq!(replies_put_back(&mut witness, &met, 0), 0);
 }
+
+#[test]
+fn after_many_fail_backs_it_is_the_earliest_void_terms_that_are_forgotten() {
+    let mut term = Term::first("first".into(), &replicated("first"));
+    for round in 0..20 {
+        let granted = roll_call(&term, None, &format!("a{round}")).granting();
+        term = roll_call(&term, Some(&granted), &format!("b{round}")).granting();
+    }
+    // Only the server that is failed back to, in a term that never opens, learns that the last of those is void.
+    let elsewhere = roll_call(&term, None, "c").granting();
+    let never_opened = roll_call(&term, Some(&elsewhere), "d");
+    let elsewhere = roll_call(&elsewhere, Some(&elsewhere), "e").granting();
+    let failed_back = roll_call(&never_opened, Some(&elsewhere), "f");
+    assert!(failed_back.is_void(term.number()) && !failed_back.is_void(1));
+}
