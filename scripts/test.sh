@@ -8,18 +8,26 @@ cd "$(dirname "$0")/.."
 binary=$PWD/target/debug/fahao
 export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-${CI:+0}}
 [[ -n $CARGO_INCREMENTAL ]] || unset CARGO_INCREMENTAL
+# Where `packages` puts what the machine lacks.
+PATH=$PWD/target/conda/go/bin:$PWD/target/conda/node/bin:$PATH
 
 packages() {
     local wanted
     mapfile -t wanted < <(grep -v '^#' scripts/packages.txt)
     scripts/install.sh "${wanted[@]}"
+    # Debian 12's Go and Node.js are too old. `command` skips the step that is also called go.
+    [[ $(command go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)) ||
+        scripts/conda.sh go 'go-nocgo>=1.24'
+    [[ $(node --version 2>/dev/null) =~ ^v([0-9]+) ]] && ((BASH_REMATCH[1] >= 20)) && command -v npm >/dev/null ||
+        scripts/conda.sh node 'nodejs>=20'
 }
 
 lint() {
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
     RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --all-features --no-deps
-    git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+    git ls-files -z '*.sh' .ci/run deploy/debian/p* | xargs -0 shellcheck
+    command go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
     clients/python/install.sh --tools
     git ls-files -z '*.py' '*.pyi' | xargs -0 target/python/bin/ruff check
     target/python/bin/ruff format --check clients/python
