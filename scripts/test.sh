@@ -16,10 +16,10 @@ packages() {
     mapfile -t wanted < <(grep -v '^#' scripts/packages.txt)
     scripts/install.sh "${wanted[@]}"
     # Debian 12's Go and Node.js are too old. `command` skips the step that is also called go.
-    [[ $(command go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)) ||
+    [[ $(command go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) && ${BASH_REMATCH[1]} -ge 24 ]] ||
         scripts/conda.sh go 'go-nocgo>=1.24'
-    [[ $(node --version 2>/dev/null) =~ ^v([0-9]+) ]] && ((BASH_REMATCH[1] >= 20)) && command -v npm >/dev/null ||
-        scripts/conda.sh node 'nodejs>=20'
+    [[ $(type -P npm) && $(node --version) =~ ^v([0-9]+) && ${BASH_REMATCH[1]} -ge 20 ]] ||
+        scripts/conda.sh node 'nodejs=20'
 }
 
 lint() {

@@ -74,6 +74,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    resolve_without_plugins();
     exit::report(match Cli::parse().command {
         Command::Serve(command) => command.run(),
         Command::Next(command) => command.run(),
@@ -102,6 +104,18 @@ fn main() -> ExitCode {
         Command::Bench(command) => command.run(),
         Command::Completions { shell } => complete(shell),
     })
+}
+
+/// A static glibc would load the plugins that `/etc/nsswitch.conf` names, and can crash in one that was built for
+/// another version. The hosts file and DNS are built in.
+#[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+fn resolve_without_plugins() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    // SAFETY: both are C strings, and no other thread has started.
+    unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
 }
 
 fn complete(shell: clap_complete::Shell) -> anyhow::Result<()> {
