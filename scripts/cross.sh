@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-declare -A rust_target=([macos]=aarch64-apple-darwin [windows]=x86_64-pc-windows-gnu [arm]=aarch64-unknown-linux-gnu)
+declare -A rust_target=([macos]=aarch64-apple-darwin [windows]=x86_64-pc-windows-gnullvm [arm]=aarch64-unknown-linux-gnu)
 declare -A zig_target=([macos]=aarch64-macos [windows]=x86_64-windows-gnu [arm]=aarch64-linux-gnu)
 
 (($#)) || set -- macos windows arm

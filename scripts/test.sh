@@ -54,7 +54,8 @@ java() {
     clients/java/test.sh "$binary"
 }
 
-go() { clients/go/test.sh "$binary"; }
+# The race detector needs cgo, which conda-forge's Go leaves off.
+go() { CGO_ENABLED=1 CC=${CC:-gcc} clients/go/test.sh "$binary"; }
 
 python() { clients/python/test.sh "$binary"; }
 
