@@ -16,8 +16,11 @@ packages() {
     mapfile -t wanted < <(grep -v '^#' scripts/packages.txt)
     scripts/install.sh "${wanted[@]}"
     # Debian 12's Go and Node.js are too old. `command` skips the step that is also called go.
-    [[ $(command go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) && ${BASH_REMATCH[1]} -ge 24 ]] ||
+    [[ $(command go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) && ${BASH_REMATCH[1]} -ge 24 ]] || {
         scripts/conda.sh go 'go-nocgo>=1.24'
+        # The race detector needs cgo, which that build leaves off.
+        printf '\nCGO_ENABLED=1\nCC=gcc\n' >>target/conda/go/go/go.env
+    }
     [[ $(type -P npm) && $(node --version) =~ ^v([0-9]+) && ${BASH_REMATCH[1]} -ge 20 ]] ||
         scripts/conda.sh node 'nodejs=20'
 }
@@ -54,8 +57,7 @@ java() {
     clients/java/test.sh "$binary"
 }
 
-# The race detector needs cgo, which conda-forge's Go leaves off.
-go() { CGO_ENABLED=1 CC=${CC:-gcc} clients/go/test.sh "$binary"; }
+go() { clients/go/test.sh "$binary"; }
 
 python() { clients/python/test.sh "$binary"; }
 
