@@ -1,4 +1,7 @@
 //! The databases that fahao can keep its reservations in, each behind the cargo feature of its name.
+//!
+//! Each `connect` returns a boxed future. An `async fn` would be compiled again, with its database's whole login, in
+//! every crate that awaits it.
 
 #[cfg(feature = "etcd")]
 mod etcd;

@@ -1,6 +1,7 @@
 //! From a URL to a session on a server that takes writes.
 
 use fahao_store::StoreError;
+use futures_util::future::BoxFuture;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{ClientIdentity, Conn, DriverError, Error, IoError, OptsBuilder, Row, SslOpts};
 
@@ -35,8 +36,8 @@ pub(super) fn parse_with(url: &str, options: &'static [&'static str]) -> Result<
 }
 
 /// Opens a session on the first of the address's servers that takes writes. The caller sets the deadline.
-pub async fn connect(address: &Address) -> Result<Conn, StoreError> {
-    first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
+pub fn connect(address: &Address) -> BoxFuture<'_, Result<Conn, StoreError>> {
+    Box::pin(first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)))
 }
 
 pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Conn, StoreError> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::error::Error as _;
 
 use fahao_store::StoreError;
-use futures_util::future::join3;
+use futures_util::future::{BoxFuture, join3};
 use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
@@ -76,8 +76,8 @@ pub struct Session {
 }
 
 /// Opens a session on the first of the address's servers that takes writes. The caller sets the deadline.
-pub async fn connect(address: &Address) -> Result<Session, StoreError> {
-    first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
+pub fn connect(address: &Address) -> BoxFuture<'_, Result<Session, StoreError>> {
+    Box::pin(first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)))
 }
 
 pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Session, StoreError> {

@@ -1,6 +1,7 @@
 //! From a URL to a session on the primary, directly or by way of Sentinel.
 
 use fahao_store::StoreError;
+use futures_util::future::BoxFuture;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisConnectionInfo, RedisError, cmd};
 
@@ -73,13 +74,18 @@ pub struct Session {
 }
 
 /// Opens a session on the primary. The caller sets the deadline.
-pub async fn connect(address: &Address) -> Result<Session, StoreError> {
-    let Some(sentinels) = Sentinels::new(address) else {
-        let link = first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await?;
-        return Ok(Session { link, named_by: None });
-    };
-    let primary = sentinels.primary().await?;
-    Ok(Session { link: connect_to(address, &primary.endpoint).await?, named_by: Some((sentinels, primary)) })
+pub fn connect(address: &Address) -> BoxFuture<'_, Result<Session, StoreError>> {
+    Box::pin(async move {
+        let Some(sentinels) = Sentinels::new(address) else {
+            let link = first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await?;
+            return Ok(Session { link, named_by: None });
+        };
+        let primary = sentinels.primary().await?;
+        Ok(Session {
+            link: connect_to(address, &primary.endpoint).await?,
+            named_by: Some((sentinels, primary)),
+        })
+    })
 }
 
 pub(super) async fn connect_to(

@@ -4,6 +4,7 @@
 //! anew for a clone by tools that prepare images. It says nothing of a separate volume or of a container's files,
 //! which move between machines without being copied.
 
+#[cfg(unix)]
 use std::fs;
 use std::path::Path;
 

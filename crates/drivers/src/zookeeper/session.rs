@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use fahao_store::StoreError;
+use futures_util::future::BoxFuture;
 use zookeeper_client::{Client, Error};
 
 use crate::remote::{Address, DEADLINE, Endpoint, Syntax, at_any_address, failure, first_to_answer};
@@ -35,8 +36,8 @@ pub fn parse(url: &str) -> Result<Address, StoreError> {
 
 /// Opens a session on the first server that has a quorum. Paths are not relative to the address's.
 /// The caller sets the deadline.
-pub async fn connect(address: &Address) -> Result<Client, StoreError> {
-    first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)).await
+pub fn connect(address: &Address) -> BoxFuture<'_, Result<Client, StoreError>> {
+    Box::pin(first_to_answer(&address.endpoints, |endpoint| connect_to(address, endpoint)))
 }
 
 pub(super) async fn connect_to(address: &Address, endpoint: &Endpoint) -> Result<Client, StoreError> {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use fahao_core::{Definition, Error, Patch, Result};
 use fahao_store::{Store, StoreError};
+use futures_util::future::BoxFuture;
 
 use super::Generator;
 use crate::host::{Context, EngineThread, Task};
@@ -14,6 +15,10 @@ use crate::node::{
 use crate::peer::{self, Stream};
 use crate::protocol::batch::CounterOp;
 use crate::protocol::counters::CounterAction;
+
+/// Generic code is compiled again in each crate that calls it, and an `async fn` in each that awaits it. So the calls
+/// that reach most of the engine box their arguments, and pass them to functions that are neither.
+pub(super) type OpenStore = Box<dyn FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send>;
 
 /// One node of a cluster: the generators of one store, in this process. Cheap to clone.
 ///
@@ -42,6 +47,10 @@ impl Engine {
         options: Options,
         store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
     ) -> Task<Self> {
+        Self::open_boxed(options, Box::new(store))
+    }
+
+    fn open_boxed(options: Options, store: OpenStore) -> Task<Self> {
         Self::start(options, store, Purpose::Issue, |engine| async { Ok(engine) })
     }
 
@@ -52,7 +61,10 @@ impl Engine {
         store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
         recovery: impl Into<RecoveryOptions>,
     ) -> Task<()> {
-        let recovery = recovery.into();
+        Self::recover_boxed(options, Box::new(store), recovery.into())
+    }
+
+    fn recover_boxed(options: Options, store: OpenStore, recovery: RecoveryOptions) -> Task<()> {
         Self::start(
             Options { auto_recover: None, ..options },
             store,
@@ -72,6 +84,10 @@ impl Engine {
         store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
         recovery: RecoveryOptions,
     ) -> Task<RecoveryPlan> {
+        Self::plan_boxed(options, Box::new(store), recovery)
+    }
+
+    fn plan_boxed(options: Options, store: OpenStore, recovery: RecoveryOptions) -> Task<RecoveryPlan> {
         let plan = move |engine: Self| async move { node::plan(&engine.node, &recovery).await };
         Self::start(Options { data_dir: None, ..options }, store, Purpose::Plan, plan)
     }
@@ -82,6 +98,15 @@ impl Engine {
         options: Options,
         from: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
         to: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
+        request: TransferRequest,
+    ) -> Task<Transferred> {
+        Self::transfer_boxed(options, Box::new(from), Box::new(to), request)
+    }
+
+    fn transfer_boxed(
+        options: Options,
+        from: OpenStore,
+        to: OpenStore,
         request: TransferRequest,
     ) -> Task<Transferred> {
         let trust_store = options.trust_store;
@@ -97,7 +122,7 @@ impl Engine {
 
     fn start<T, F>(
         options: Options,
-        store: impl FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send + 'static,
+        store: OpenStore,
         purpose: Purpose,
         then: impl FnOnce(Self) -> F + Send + 'static,
     ) -> Task<T>
@@ -369,8 +394,14 @@ impl Engine {
 
 /// Answers another node's forwards, until it hangs up, falls idle or is refused.
 pub async fn serve(engine: Engine, stream: impl Stream) {
-    let figures = async { engine.run(|node| async move { Ok(node.answer_survey().await) }).await };
-    peer::serve(&engine.node.context, &engine.node.registry, figures, stream).await
+    serve_boxed(engine, Box::new(stream)).await
+}
+
+fn serve_boxed<'a>(engine: Engine, stream: Box<dyn Stream + 'a>) -> BoxFuture<'a, ()> {
+    Box::pin(async move {
+        let figures = async { engine.run(|node| async move { Ok(node.answer_survey().await) }).await };
+        peer::serve(&engine.node.context, &engine.node.registry, figures, stream).await
+    })
 }
 
 impl fmt::Debug for Engine {

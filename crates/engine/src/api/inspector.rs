@@ -3,14 +3,13 @@ use std::sync::Arc;
 use fahao_core::{Definition, Error, Result};
 use fahao_store::{Store, StoreError};
 
+use super::engine::OpenStore;
 use crate::host::{Context, Task};
 use crate::node::Inspection;
 
-type Open = Box<dyn FnOnce() -> Result<Arc<dyn Store>, StoreError> + Send>;
-
 /// Reads a store once, without joining its cluster or writing a record.
 #[doc(hidden)]
-pub struct Inspector(Open);
+pub struct Inspector(OpenStore);
 
 impl Inspector {
     /// For the store that `open` makes.

@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 
 use fahao_core::{Definition, Error, Result, SequenceSpec, Source, System};
 use fahao_engine::grants::{Fence, ForeignCounter, Sources, async_trait};
+use futures_util::future::BoxFuture;
 #[cfg(feature = "redis")]
 use keys::Keys;
 use parking_lot::Mutex;
@@ -120,15 +121,17 @@ impl Counters {
     }
 
     /// Every counter, by tag.
-    pub async fn list(&self) -> Result<Vec<Counter>> {
-        let mut counters: Vec<Counter> = match self.place {
-            #[cfg(feature = "mysql")]
-            Place::Table(ref table) => table.list().await?,
-            #[cfg(feature = "redis")]
-            Place::Keys(ref keys) => keys.list().await?,
-        };
-        counters.sort_by(|one, other| one.tag.cmp(&other.tag));
-        Ok(counters)
+    pub fn list(&self) -> BoxFuture<'_, Result<Vec<Counter>>> {
+        Box::pin(async move {
+            let mut counters: Vec<Counter> = match self.place {
+                #[cfg(feature = "mysql")]
+                Place::Table(ref table) => table.list().await?,
+                #[cfg(feature = "redis")]
+                Place::Keys(ref keys) => keys.list().await?,
+            };
+            counters.sort_by(|one, other| one.tag.cmp(&other.tag));
+            Ok(counters)
+        })
     }
 
     /// The generator that shares `counter` with its owner.

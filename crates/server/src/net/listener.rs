@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use crate::config::Address;
 use crate::protocol::Protocol;
@@ -107,7 +107,8 @@ fn listen(socket: Socket) -> io::Result<Socket> {
 fn bind_file(path: &std::path::Path) -> io::Result<Socket> {
     use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 
-    let (address, new_socket) = (SockAddr::unix(path)?, || Socket::new(Domain::UNIX, Type::STREAM, None));
+    let (address, new_socket) =
+        (socket2::SockAddr::unix(path)?, || Socket::new(Domain::UNIX, Type::STREAM, None));
     if let Ok(found) = path.symlink_metadata() {
         if !found.file_type().is_socket() {
             return Err(io::Error::other("something that is not a socket has that name"));

@@ -8,6 +8,7 @@ mod tree;
 use std::fmt;
 
 use fahao_core::{Error, Result};
+use futures_util::future::LocalBoxFuture;
 
 use super::{WorkerSystem, Workers};
 #[cfg(feature = "__link")]
@@ -68,13 +69,13 @@ impl Registry {
     }
 
     /// The numbers held now. Fails if they could not be made up to `count`.
-    pub async fn inspect(&self, count: usize) -> Result<Vec<u64>> {
-        self.visit(count, false).await
+    pub fn inspect(&self, count: usize) -> LocalBoxFuture<'_, Result<Vec<u64>>> {
+        Box::pin(self.visit(count, false))
     }
 
     /// Makes the numbers held up to `count`, all at once or not at all, and returns them.
-    pub async fn reserve(&self, count: usize) -> Result<Vec<u64>> {
-        self.visit(count, true).await
+    pub fn reserve(&self, count: usize) -> LocalBoxFuture<'_, Result<Vec<u64>>> {
+        Box::pin(self.visit(count, true))
     }
 
     async fn visit(&self, count: usize, reserve: bool) -> Result<Vec<u64>> {
