@@ -159,9 +159,10 @@ git_maven() {
 }
 
 git_go() {
-    # Go takes no file URL, so git puts this repository in the place of a reserved host name, and may reach nothing else.
-    local go=(env GOPRIVATE=host.invalid GOMODCACHE="$PWD/.modules" GOFLAGS=-modcacherw GIT_ALLOW_PROTOCOL=file
-        GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.$url.insteadOf" GIT_CONFIG_VALUE_0=https://host.invalid/fahao go)
+    # Go takes no file URL, so git is told that a reserved host name means this folder.
+    git clone --quiet --bare "$url" fahao.git
+    local go=(env GOPRIVATE=host.invalid GOMODCACHE="$PWD/.modules" GOFLAGS=-modcacherw GIT_ALLOW_PROTOCOL=file:https
+        GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$PWD/.insteadOf" GIT_CONFIG_VALUE_0=https://host.invalid/ go)
     cp "$programs/issue.go" .
     "${go[@]}" mod init issue
     "${go[@]}" mod edit -require=fahao@v0.0.0 -replace="fahao=host.invalid/fahao.git/clients/go@$commit"
