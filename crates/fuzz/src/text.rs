@@ -92,7 +92,7 @@ fn extremes(spec: &Spec, codec: &Codec) -> Vec<String> {
     let mut text = Vec::new();
     codec.write_all(
         &raws,
-        Origin { period, key: b"17", local_ms: codec.date_at(|| 1_800_000_000_000) },
+        Origin { period, key: b"7", local_ms: codec.date_at(|| 1_800_000_000_000) },
         &mut text,
         b"",
         b"\n",
