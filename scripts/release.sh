@@ -64,10 +64,11 @@ crates() {
 }
 
 wheel() {
-    scripts/install.sh python3-venv
+    scripts/install.sh jq python3-venv
     python3 -m venv "$work/python"
     "$work/python/bin/pip" install --quiet --disable-pip-version-check "$(grep '^maturin' clients/python/requirements-test.txt)"
     "$work/python/bin/maturin" build --release --manifest-path clients/python/Cargo.toml --out "$dist"
+    scripts/notices.sh fahao-python >"$dist/fahao-$version-wheel.NOTICES"
 }
 
 jars() {
