@@ -125,8 +125,11 @@ pub(crate) fn http(input: &[u8]) {
     let [whole, pieces] = answers.map(|answer| without_numbers(&answer));
     // A body that no route reads is skipped if it has all come, and otherwise ends the connection.
     let may_end_early = has("content-length") || has("transfer-encoding");
+    // hyper looks again at a head that comes in pieces only once it has ended, so a bad one that never does gets no 400.
+    let refusal = ["HTTP/1.1 400 Bad Request", "content-length: ", "", ""].map(String::from);
+    let [whole, pieces] = [&whole, &pieces].map(|lines| lines.strip_suffix(&refusal).unwrap_or(lines));
     let is_alike =
-        whole == pieces || (may_end_early && (whole.starts_with(&pieces) || pieces.starts_with(&whole)));
+        whole == pieces || (may_end_early && (whole.starts_with(pieces) || pieces.starts_with(whole)));
     assert!(is_alike, "{whole:#?}\n{pieces:#?}");
 }
 
