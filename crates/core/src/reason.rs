@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An English sentence and, if it was made by [`reason!`](crate::reason), its stable code and parameters.
+/// An English sentence and, if it was made by `reason!`, its stable code and parameters.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reason {
@@ -51,7 +51,7 @@ macro_rules! reason {
 }
 
 impl Reason {
-    /// What [`reason!`](crate::reason) calls. It is out of line, so a check costs its caller little code.
+    /// What `reason!` calls. It is out of line, so a check costs its caller little code.
     #[cold]
     #[inline(never)]
     pub fn new(
