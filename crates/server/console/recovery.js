@@ -14,8 +14,9 @@ const MAX_GENERATORS = 100;
  */
 export function siteName(site) {
   if (!site || site.startsWith("the only site")) return words.store.onlySite;
-  const [, name, parts] = /^(\S+), with one in (\d+) /.exec(site) ?? [];
-  return name ? words.store.share(name, parts) : site;
+  // A store that has lost a split may belong to several.
+  const shares = [...site.matchAll(/(\S+), with one in (\d+) /g)];
+  return shares.map(([, name, parts]) => words.store.share(name, parts)).join(" / ") || site;
 }
 
 export function recoveryCard() {
@@ -31,7 +32,7 @@ export function recoveryCard() {
 }
 
 /** @param {import("./replies.js").RecoveryPlan} plan */
-function draw({ site, missing, lost_seconds, margin, margins, generators }) {
+function draw({ site, sites, missing, lost_seconds, margin, margins, generators }) {
   const { recovery } = words;
   const flags = [margin, ...Object.entries(margins).map(([name, own]) => `${name}=${own}`)].map((value) => `--margin ${value}`);
   const items = generators.slice(0, MAX_GENERATORS).map((one) =>
@@ -50,6 +51,6 @@ function draw({ site, missing, lost_seconds, margin, margins, generators }) {
     h("div", { class: "stack section" },
       h("h3", {}, recovery.next),
       h("ol", { class: "points" }, ...recovery.steps.map((step) => h("li", {}, step))),
-      h("pre", {}, `fahao recover ${flags.join(" ")}`)),
+      h("pre", {}, `fahao recover ${sites.length ? "--site NAME " : ""}${flags.join(" ")}`)),
   ];
 }

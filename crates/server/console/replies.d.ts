@@ -172,6 +172,7 @@ export interface Preview extends Warned {
 export interface RecoveryPlan {
   site: string;
   missing: string[];
+  sites: string[];
   lost_seconds: number;
   margin: number;
   margins: Record<string, number>;

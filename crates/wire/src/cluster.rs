@@ -31,6 +31,9 @@ pub struct Recover {
     /// Margins by generator: numbers for a sequence, and seconds for a snowflake.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub margins: BTreeMap<String, Number>,
+    /// The site whose store it is, where a lost split leaves that in doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
 }
 
 /// The reply to `POST /v1/generators/{name}/lift`.

@@ -30,6 +30,9 @@ pub struct Recover {
     /// How many numbers every counter skips [default: 1000000]. NAME=N is one generator's, in seconds for a snowflake
     #[arg(long, value_name = "[NAME=]N", value_parser = margin)]
     margin: Vec<(Option<String>, u64)>,
+    /// The site whose store this is, such as site1. Needed only if the store has lost a split
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["plan", "lift"])]
+    site: Option<String>,
     /// Change nothing: show what is known, and propose the margins
     #[arg(long, conflicts_with = "margin")]
     plan: bool,
@@ -70,7 +73,9 @@ impl Recover {
             ensure!(earlier.is_none(), "--margin is given twice for the same counters: keep one");
         }
         let margins = recovery.margins.iter().map(|(name, margin)| (name.clone(), Number(*margin))).collect();
-        let call = Call::post("/v1/recover", &wire::Recover { margin: recovery.margin.map(Number), margins });
+        recovery.site = self.site.clone();
+        let body = wire::Recover { margin: recovery.margin.map(Number), margins, site: self.site };
+        let call = Call::post("/v1/recover", &body);
         if let Some((node, _)) = self.way.through_a_node(&call)? {
             return say(format!("recovered the cluster of {node}"));
         }
@@ -156,8 +161,12 @@ fn describe(plan: &RecoveryPlan, is_informed: bool) -> String {
     }
     let named: String =
         plan.margins.iter().map(|(name, margin)| format!(" --margin {name}={margin}")).collect();
+    if !plan.sites.is_empty() {
+        text += "\nThe store has lost a split. For NAME below, give the site that has no other store.\n";
+    }
+    let site = if plan.sites.is_empty() { "" } else { " --site NAME" };
     text + &format!(
-        "\nNothing was changed. To recover with these margins:\n  fahao recover --margin {}{named}",
+        "\nNothing was changed. To recover with these margins:\n  fahao recover{site} --margin {}{named}",
         plan.margin
     )
 }

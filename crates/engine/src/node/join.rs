@@ -206,7 +206,13 @@ async fn meet(
         if !storage.is_stopped() {
             return Err(stopped);
         }
-        storage.repair().await?;
+        let repaired = storage.repair().await;
+        // The recovery settles whose a disputed store is, and repairs it then.
+        let is_left_to_recovery = purpose == Purpose::Recover
+            && storage.peek_identity().await?.is_some_and(|(_, stored)| stored.is_disputed());
+        if !is_left_to_recovery {
+            repaired?;
+        }
         if purpose == Purpose::Issue {
             recovery.recover(Some(options.auto_recover.ok_or(stopped)?)).await?;
             recovery.resume_if_recovered().await?;

@@ -37,6 +37,9 @@ pub struct RecoveryPlan {
     /// The site that it would resume as, and its share. A backup from before a split shows too wide a share.
     #[serde(default)]
     pub site: String,
+    /// If the store has lost a split and may belong to several sites, their names. The recovery must name one.
+    #[serde(default)]
+    pub sites: Vec<String>,
     /// The nodes that the store has not heard from lately. Each that is gone took what it knew with it.
     pub missing: Vec<String>,
     /// How much time the store is taken to have lost.
@@ -131,9 +134,11 @@ pub(crate) async fn plan(node: &Node, options: &RecoveryOptions) -> Result<Recov
         .filter(|(capacity, _, own)| (can_name && *own != margin) || margin > capacity / 2)
         .map(|(_, name, own)| (name, if can_name { own } else { margin }))
         .collect();
+    let shares = planner.identity.shares();
     Ok(RecoveryPlan {
         halted,
-        site: planner.identity.site().share().to_string(),
+        site: shares.iter().map(Share::to_string).collect::<Vec<_>>().join("; or "),
+        sites: shares.iter().filter(|_| planner.identity.is_disputed()).map(|share| share.site()).collect(),
         missing: missing(&reports, node.failover.missing()),
         lost_seconds: loss.seconds,
         margin,

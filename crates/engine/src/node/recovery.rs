@@ -36,6 +36,8 @@ pub struct RecoveryOptions {
     pub margin: Option<u64>,
     /// Margins by generator: numbers for a sequence, and seconds for a snowflake.
     pub margins: BTreeMap<String, u64>,
+    /// The site whose store this is, such as `site1`. It is needed only where a lost split leaves that in doubt.
+    pub site: Option<String>,
     /// For a plan: how much time the store has lost.
     pub lost: Option<Duration>,
     /// For a plan: the most numbers that any one counter issues in a second.
@@ -133,6 +135,10 @@ pub(super) async fn check_durability(storage: &Storage, trust_store: bool) -> Re
     Ok(())
 }
 
+fn lost_again() -> Error {
+    Error::unavailable("the store lost writes again during the recovery; run it once more")
+}
+
 pub(crate) struct Recovery {
     storage: Arc<Storage>,
     routes: Arc<Routes>,
@@ -162,16 +168,23 @@ impl Recovery {
             )));
         }
         let can_name = takes_named_margins(storage, identity.as_ref()).await?;
-        let site = identity.unwrap_or_else(|| Identity::found(String::new(), &Default::default()));
+        let identity = identity.unwrap_or_else(|| Identity::found(String::new(), &Default::default()));
+        let site = options.site.as_deref().map_or(Ok(identity.clone()), |site| identity.settled(site))?;
+        site.check_undisputed()?;
         let margin = options.check(&all_generators(storage).await?, &site, can_name, 0)?.margin;
+        if let Some(name) = options.site.as_deref().filter(|_| identity.is_disputed()) {
+            self.settle(name).await?;
+        }
         let earlier = storage.stop_cluster(Some("a recovery was begun")).await?.1.recoveries().len();
         storage.context.sleep(QUIET).await;
         let (probe, keys) = (storage.probe().await?, [keys::identity(), keys::catalog()]);
         (storage.contend(|| async {
             let stored = storage.peek(&keys).await?;
-            let lost_again =
-                || Error::unavailable("the store lost writes again during the recovery; run it once more");
             let mut identity: Identity = format::decode_some(stored[0].as_ref())?.ok_or_else(lost_again)?;
+            identity.check_undisputed()?;
+            if options.site.is_some() && !site.may_become(&identity) {
+                return Err(lost_again());
+            }
             // A new cluster has now been quiet for as long as it waits for older nodes.
             if identity.upgrades_itself() {
                 identity = match upgrade::has_older_nodes(storage).await? {
@@ -201,6 +214,27 @@ impl Recovery {
         // Long enough for the stopped nodes to notice.
         storage.context.sleep(Duration::from_millis(500)).await;
         Ok(())
+    }
+
+    /// Makes a disputed store that of `site`. It stays stopped, so that the site's nodes can now repair it.
+    async fn settle(&self, site: &str) -> Result<()> {
+        let storage = &self.storage;
+        (storage.contend(|| async {
+            let (record, stored) = storage.peek_identity().await?.ok_or_else(lost_again)?;
+            let settled = stored.settled(site)?;
+            if storage.witness(|witness| witness.check_usable(&settled)).is_err() {
+                return Err(Error::conflict(reason!(
+                    site_named_elsewhere,
+                    "to recover this store as {site}, run the command on a node of that site, or with the data \
+                     folder of one",
+                    site
+                )));
+            }
+            let made = Move::granting(()).put(0, &settled);
+            Ok(storage.amend(&[keys::identity()], vec![Some(record)], made).await?.map(drop))
+        }))
+        .await?;
+        if storage.is_stopped() { storage.repair().await } else { Ok(()) }
     }
 
     /// Lifts this node's stop if the cluster has been recovered since it began.

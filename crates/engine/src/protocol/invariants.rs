@@ -67,7 +67,7 @@ pub(crate) fn broken(key: &Key, old: Option<&Record>, write: &Write, is_repair: 
         if before.site().is_filling() {
             return Ok(None);
         }
-        if !before.site().may_become(after.site()) {
+        if !before.may_become(&after) {
             return Ok(Some(10));
         }
         let is_resumed = before.halted().is_some() && after.halted().is_none();

@@ -148,6 +148,21 @@ impl Site {
         if is_elsewhere { self.check_unfenced() } else { Ok(()) }
     }
 
+    /// Whether this store is from before the site that a node has `known` was split off.
+    pub(super) fn predates(&self, known: &Self) -> bool {
+        rule!("disputed-site", !self.share.is_same_site(known.share) && self.share.contains(known.share))
+    }
+
+    /// This site, halved until it has nothing of the `other`.
+    pub(super) fn without(mut self, other: &Self) -> Self {
+        while self.predates(other) {
+            // A rerun of the last split would give its target the other half of the narrower share, which is taken.
+            let transfer = self.transfer.filter(|transfer| transfer.way == Way::Move);
+            self = Self { share: self.share.kept(), transfer, ..self };
+        }
+        self
+    }
+
     /// This site with all that a node has `known` of it: the narrower share, and any fence.
     pub(super) fn with_knowledge_of(&self, known: &Self, is_same_cluster: bool) -> Self {
         if rule!("narrower-share", false, true) {
@@ -159,7 +174,7 @@ impl Site {
             return Self { share, ..self.clone() };
         }
         if !is_same_cluster || !self.share.is_same_site(known.share) {
-            // It was set up again from nothing, or from a backup that is older than the site.
+            // It was set up again from nothing, or it predates the site, and is to be disputed.
             return if share == known.share && !self.is_fenced() { known } else { self }.clone();
         }
         if known.is_moved_since(self) {

@@ -227,7 +227,7 @@ impl Witness {
                 self.halt("the store lost its data and was set up again".into(), true);
                 return true;
             }
-            if stored.with_lost_transfer(&known).is_some() {
+            if stored.with_lost_transfer(&known).is_some() || stored.is_disputed_by(&known) {
                 self.saw_loss("a move or a split");
                 return true;
             }

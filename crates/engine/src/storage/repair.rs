@@ -66,8 +66,9 @@ impl Storage {
     }
 
     /// Makes the stored identity say that the cluster has stopped, and answer to the identity that this node knew.
+    /// A store that may be another site's is only stopped, and then this fails.
     pub(crate) async fn stop_cluster(&self, reason: Option<&str>) -> Result<(Record, Identity)> {
-        (self.contend(|| async {
+        let (record, identity, is_own) = (self.contend(|| async {
             let (record, stored) = self.peek_identity().await?.unzip();
             let (known, own_reason) = self.witness(|witness| {
                 let known = witness.identity().map(|(_, known)| Identity::clone(known));
@@ -76,16 +77,21 @@ impl Storage {
             stored.iter().try_for_each(|stored| stored.check_usable(known.as_ref()))?;
             let no_cluster = || Error::unavailable("the store has lost its identity again; try once more");
             let known = known.or(stored.clone()).ok_or_else(no_cluster)?;
-            let identity = stored
-                .clone()
-                .unwrap_or(known.clone())
-                .stopped(&known, own_reason.or(reason.map(Into::into)));
+            let reason = own_reason.or(reason.map(Into::into));
+            let disputed = stored.as_ref().and_then(|stored| stored.disputed(&known, reason.clone()));
+            let is_own = disputed.is_none();
+            let identity =
+                disputed.unwrap_or_else(|| stored.clone().unwrap_or(known.clone()).stopped(&known, reason));
             let is_stored = stored.as_ref() == Some(&identity);
             let made = if is_stored { Move::granting(()) } else { Move::granting(()).put(0, &identity) };
             let amended = self.amend(&[keys::identity()], vec![record], made).await?;
-            Ok(amended
-                .map(|mut records| (records.remove(0).expect("it was there, or has been written"), identity)))
+            let written = |mut records: Vec<Option<_>>| records.remove(0).expect("it was there, or is now");
+            Ok(amended.map(|records| (written(records), identity, is_own)))
         }))
-        .await
+        .await?;
+        if !is_own {
+            identity.check_undisputed()?;
+        }
+        Ok((record, identity))
     }
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use fahao_core::{Definition, Order, Result, Scramble};
 use fahao_engine::host::Host;
-use fahao_engine::{Engine, Options, Progress, Request, Task, TransferRequest, Transferred, Way};
+use fahao_engine::{
+    Engine, Options, Progress, RecoveryOptions, Request, Task, TransferRequest, Transferred, Way,
+};
 use fahao_store::{Key, Store};
 use tokio::time::sleep;
 
@@ -318,6 +320,110 @@ async fn a_data_folder_narrows_a_backup_from_before_the_split_and_the_margin_cou
     assert!(a.plan_recovery(Default::default()).await.unwrap().site.contains("one in 2"));
     orders.extend([ids(&a, "g", 20_000).await, ids(&b, "g", 40_000).await].concat());
     assert_unique(orders);
+}
+
+/// `fahao recover` on `store`, with the data folder of `machine`.
+async fn recover_as(site: Option<&str>, machine: &Arc<Machine>, store: &Arc<World>) -> Result<()> {
+    let (store, mut recovery) = (store.clone() as Arc<dyn Store>, RecoveryOptions::from(Some(10_000)));
+    recovery.site = site.map(Into::into);
+    Engine::recover_store(Options::new().host(machine.host()), || Ok(store), recovery).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_lost_a_split_is_not_taken_over_by_the_other_sites_data_folder() {
+    let (first, machine, _) = cluster().await;
+    let (backup, stray) = (first.records.backup(), first.machine());
+    let (second, b) = split(&first, &first).await;
+    let mut orders = ids(&open(&stray, &second).await.unwrap(), "g", 10).await;
+    sleep(seconds(2)).await;
+    stray.crash();
+    machine.crash();
+    first.records.restore(backup);
+    assert_refused(recover_as(Some("site1"), &first.machine(), &first).await, "shows no split");
+
+    let (store, unattended) = (first.clone() as Arc<dyn Store>, Options::new().auto_recover(10_000));
+    assert_refused(Engine::open(unattended.host(stray.host()), || Ok(store)).await, "site1, site2");
+    assert_refused(recover_as(None, &stray, &first).await, "site1, site2");
+    assert_refused(recover_as(None, &first.machine(), &first).await, "site1, site2");
+    assert_refused(recover_as(Some("site3"), &machine, &first).await, "does not show the site");
+    assert_refused(recover_as(Some("site1"), &stray, &first).await, "on a node of that site");
+    assert_refused(open(&first.machine(), &first).await, "issuing has stopped");
+
+    // With no data folder that knows of the split, too, site1 is left only its own half.
+    recover_as(Some("site1"), &first.machine(), &first).await.unwrap();
+    assert_refused(open(&stray, &first).await, "belong to site2");
+    let a = open(&first.machine(), &first).await.unwrap();
+    assert_eq!(ids(&a, "invoice", 1).await, [10_001]);
+    orders.extend([ids(&a, "g", 20_000).await, ids(&b, "g", 40_000).await].concat());
+    assert_unique(orders);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_site_that_was_restored_from_before_its_split_resumes_once_it_is_named() {
+    for is_running in [true, false] {
+        let ((first, _, a), second) = (cluster().await, World::new());
+        let (backup, machine) = (first.records.backup(), first.machine());
+        transfer(Way::Split, &first, &second).await.unwrap();
+        let mut b = open(&machine, &second).await.unwrap();
+        let mut orders = ids(&b, "g", 30_000).await;
+        sleep(seconds(2)).await;
+        if is_running {
+            second.records.restore(backup);
+            sleep(seconds(3)).await;
+            assert_eq!(b.plan_recovery(Default::default()).await.unwrap().sites, ["site1", "site2"]);
+            assert_refused(b.recover(None).await, "site1, site2");
+            let mut recovery = RecoveryOptions::from(Some(10_000));
+            recovery.site = Some("site2".into());
+            b.recover_with(recovery).await.unwrap();
+        } else {
+            machine.crash();
+            second.records.restore(backup);
+            recover_as(Some("site2"), &machine, &second).await.unwrap();
+            b = open(&machine, &second).await.unwrap();
+        }
+        assert!(b.status().site.unwrap().starts_with("site2"));
+        orders.extend([ids(&a, "g", 60_000).await, ids(&b, "g", 30_000).await].concat());
+        assert_unique(orders);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_disputed_store_takes_the_narrowest_share_that_any_folder_of_the_named_site_knew() {
+    let ((first, older, _), second) = (cluster().await, World::new());
+    let (backup, stale, current) = (first.records.backup(), first.machine(), first.machine());
+    transfer(Way::Split, &first, &second).await.unwrap();
+    open(&stale, &second).await.unwrap().close().await.unwrap();
+    let (_, fourth) = split(&second, &first).await;
+    open(&current, &second).await.unwrap().close().await.unwrap();
+    older.crash();
+    second.records.restore(backup);
+
+    assert_refused(open(&stale, &second).await, "site1, site2");
+    // A stray folder of the first site narrows the store to that site's half, which settles nothing.
+    assert_refused(open(&older, &second).await, "issuing has stopped");
+    assert_refused(open(&current, &second).await, "site1, site2");
+    assert_refused(recover_as(Some("site2"), &first.machine(), &second).await, "on a node of that site");
+    recover_as(Some("site2"), &stale, &second).await.unwrap();
+    let b = open(&first.machine(), &second).await.unwrap();
+    assert!(b.status().site.unwrap().starts_with("site2, with one in 4"));
+    assert_unique([ids(&b, "g", 20_000).await, ids(&fourth, "g", 40_000).await].concat());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_heard_of_a_dispute_puts_it_back_when_the_store_loses_it() {
+    let ((first, machine, _), second) = (cluster().await, World::new());
+    let (backups, stray) = ([first.records.backup(), first.records.backup()], first.machine());
+    transfer(Way::Split, &first, &second).await.unwrap();
+    open(&stray, &second).await.unwrap().close().await.unwrap();
+    machine.crash();
+    let [once, again] = backups;
+    first.records.restore(once);
+    let unaware = first.machine().open().await;
+    assert_refused(open(&stray, &first).await, "site1, site2");
+    sleep(seconds(3)).await;
+    first.records.restore(again);
+    sleep(seconds(3)).await;
+    assert_refused(unaware.recover(None).await, "site1, site2");
 }
 
 #[tokio::test(start_paused = true)]

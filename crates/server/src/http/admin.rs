@@ -97,6 +97,7 @@ pub(super) async fn recover(call: &mut Call<'_>) -> Result<Reply> {
     let body: Recover = call.query.values([]).and_then(|[]| parse_or_empty(&call.body))?;
     let mut options = RecoveryOptions::from(body.margin.map(|margin| margin.0));
     options.margins = body.margins.into_iter().map(|(name, margin)| (name, margin.0)).collect();
+    options.site = body.site;
     call.session.recover(options).await?;
     Reply::json(&Recovered { recovered: true })
 }

@@ -119,7 +119,9 @@ impl Session {
         let all = options.margin.map(|margin| format!("margin {margin}"));
         let named =
             options.margins.iter().map(|(name, margin)| format!("{}={margin}", quoted(name.as_bytes())));
-        let detail = all.into_iter().chain(named.take(MARGINS_AUDITED)).collect::<Vec<_>>().join(" ");
+        let site = options.site.as_ref().map(|site| format!("site {}", quoted(site.as_bytes())));
+        let detail =
+            site.into_iter().chain(all).chain(named.take(MARGINS_AUDITED)).collect::<Vec<_>>().join(" ");
         self.administer("recover", "*", &detail, async |this| this.service.engine.recover_with(options).await)
             .await
     }

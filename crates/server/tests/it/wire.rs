@@ -240,7 +240,10 @@ fn the_documents_about_the_cluster_and_errors_are_as_documented() {
         clients: Some(vec![fahao_engine::Loan::default()]),
     };
     document.reply(document.reply_of("status"), &[status]);
-    document.request("recover", Recover { margin: Some(BIG), margins: [(text(), BIG)].into() });
+    document.request(
+        "recover",
+        Recover { margin: Some(BIG), margins: [(text(), BIG)].into(), site: Some(text()) },
+    );
     document.reply(document.reply_of("lift"), &[fahao_wire::Lifted { lifted: true }]);
     document.reply(document.reply_of("recover"), &[Recovered { recovered: true }]);
     document.reply(document.reply_of("upgrade"), &[Upgraded { upgraded: true }]);

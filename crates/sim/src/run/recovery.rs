@@ -35,6 +35,8 @@ pub(super) struct Raise {
 fn proposed(plan: RecoveryPlan) -> RecoveryOptions {
     let mut options = RecoveryOptions::from(Some(plan.margin));
     options.margins = plan.margins;
+    // No site is restored from another's backup, so a disputed store is that of the site which it names first.
+    options.site = plan.sites.into_iter().next();
     options
 }
 

@@ -256,6 +256,11 @@ pub const DIRECTED: &[(&str, &str, &str)] = &[
         "narrower-share",
         "sites::a_data_folder_narrows_a_backup_from_before_the_split_that_was_moved",
     ),
+    (
+        "Only the operator says whose a store from before a split is",
+        "disputed-site",
+        "sites::a_store_that_lost_a_split_is_not_taken_over_by_the_other_sites_data_folder",
+    ),
     ("A split freezes `increment`", "frozen-increment", "sites::no_definition_can_reach_into_another_site"),
     (
         "A later counter bears its site's name",

@@ -1,9 +1,12 @@
 //! The record that says which cluster this is, and whether it may issue. Every grant is conditional on it.
 
+mod disputes;
+
 use fahao_core::{Error, Result, reason};
 use fahao_store::Probe;
 use serde::{Deserialize, Serialize};
 
+use self::disputes::Disputant;
 use super::format::{FORMAT, Stored, is_default};
 use super::margins::Recovery;
 use super::sites::Site;
@@ -31,6 +34,9 @@ pub(crate) struct Identity {
     /// Only an identity with a term has one.
     #[serde(default, skip_serializing_if = "is_default")]
     site: Site,
+    /// The later sites whose nodes have taken this store for their own. It stays halted while there are any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    disputed_by: Vec<Disputant>,
 }
 
 impl Stored for Identity {
@@ -57,6 +63,7 @@ impl Identity {
             term,
             upgrades_itself,
             site: Site::default(),
+            disputed_by: Vec::new(),
         }
     }
 
@@ -107,7 +114,8 @@ impl Identity {
 
     /// Refuses a store that is not open, or that is not for a node that has `known` its cluster to use or to stop.
     pub(crate) fn check_usable(&self, known: Option<&Self>) -> Result<()> {
-        self.site.check_usable(known.filter(|known| self.continues(known)).map(Self::site))
+        let known = known.filter(|known| self.continues(known) && !self.is_disputed_by(known));
+        self.site.check_usable(known.map(Self::site))
     }
 
     /// This identity with the move or the split that it lacks and a node has `known` of, if there is one.
@@ -149,6 +157,7 @@ impl Identity {
     pub(crate) fn stopped(mut self, knew: &Self, reason: Option<String>) -> Self {
         self = self.with_lost_transfer(knew).unwrap_or(self);
         self.halted = self.halted.or(reason);
+        self.keep_disputes_of(knew);
         for id in knew.former_ids.iter().chain([&knew.id]) {
             if !self.answers_to(id) {
                 self.former_ids.push(id.clone());
