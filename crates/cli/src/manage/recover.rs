@@ -136,7 +136,12 @@ fn describe(plan: &RecoveryPlan, is_informed: bool) -> String {
         Some(reason) => format!("Issuing has stopped, because {reason}.\n"),
         None => "No node has stopped the cluster.\n".into(),
     };
-    if !plan.site.is_empty() {
+    if !plan.sites.is_empty() {
+        text += &format!(
+            "It would resume as {}. If the site's true share is narrower, do not recover it.\n",
+            plan.site
+        );
+    } else if !plan.site.is_empty() {
         text += &format!(
             "It would resume as {}. If it has been moved or split since this store was last right, do not recover it.\n",
             plan.site

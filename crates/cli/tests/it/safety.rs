@@ -224,6 +224,7 @@ fn a_store_deleted_under_a_node_stops_it_until_recovered_through_it() {
     }
     wait_until("the node to stop", || node.cli(&["status"]).ok().starts_with("STOPPED"));
     node.cli(&["next", "dense"]).fails(1, "fahao recover");
+    node.cli(&["recover", "--site", "site1"]).fails(1, "shows no split");
     assert!(node.cli(&["recover", "--margin", "500"]).ok().contains(&node.url()));
     issued.draw_all(&node, 100);
     issued.assert_unique();
