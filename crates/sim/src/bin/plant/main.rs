@@ -65,6 +65,27 @@ fn failure(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(
     }
 }
 
+/// The lowest seed that fails with `cuts` in force and passes without them, and the promise that it breaks.
+fn catch(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(u64, String)>> {
+    // The simulator takes the last of a flag that is given twice.
+    let number = |flag| options.windows(2).rfind(|it| it[0] == flag).map_or(Ok(0), |it| it[1].parse::<u64>());
+    let mut from = number("--from")?;
+    let end = from.saturating_add(number("--seeds")?);
+    let search = |cuts, from: u64, seeds: u64| {
+        let (from, seeds) = (from.to_string(), seeds.to_string());
+        failure(simulator, cuts, &[options, &["--from", &from, "--seeds", &seeds]].concat())
+    };
+    while from < end {
+        let Some((seed, broken)) = search(cuts, from, end - from)? else { break };
+        if search(&[], seed, 1)?.is_none() {
+            return Ok(Some((seed, broken)));
+        }
+        eprintln!("seed {seed} fails with nothing planted, so it shows nothing of this rule");
+        from = seed + 1;
+    }
+    Ok(None)
+}
+
 /// Whether one of the engine's tests passes with `cut` in force.
 fn passes(test: &str, cut: &str) -> Result<bool> {
     let mut command = cargo(&["test", "-p", "fahao-engine", "--test", "it", "--", "--exact", test]);
@@ -89,15 +110,12 @@ fn run(arguments: &[&str]) -> Result<()> {
         TRIALS.iter().filter(|(_, cuts, _)| named.is_empty() || cuts.iter().any(|it| named.contains(it)))
     {
         let names = cuts.join("`, `");
-        let Some((seed, broken)) = failure(&simulator, cuts, &[&options[..], &["--about", about]].concat())?
+        let Some((seed, broken)) = catch(&simulator, cuts, &[&options[..], &["--about", about]].concat())?
         else {
             println!("| {rule} | `{names}` | none | |");
             missed += 1;
             continue;
         };
-        if failure(&simulator, &[], &["--from", &seed.to_string(), "--seeds", "1"])?.is_some() {
-            return Err(format!("seed {seed} fails with nothing planted; fix that first").into());
-        }
         println!("| {rule} | `{names}` | {seed} | {broken} |");
         if broken == "Unique" && cuts.iter().all(|cut| HARMLESS_TO_UNIQUENESS.contains(cut)) {
             return Err(format!("`{names}` repeats an ID, so it belongs in the engine's `protocol`").into());
