@@ -11,6 +11,8 @@ use crate::report::Row;
 use crate::rig::{Line, Load, Node};
 use crate::timing::{median, medians};
 
+/// The baseline's own counter. On the shared one, its node might be forwarding to an owner from the turn before.
+const ALONE: &str = "generators.alone = { kind = 'sequence', order = 'dense' }";
 const GENERATORS: usize = 1000;
 /// Long enough for a new cluster to upgrade itself.
 const QUIET: Duration = Duration::from_secs(5);
@@ -27,8 +29,8 @@ pub fn run() -> Result<Vec<Row>> {
 }
 
 /// Sixteen connections on each of three ports at once.
-fn three_loads(ports: [u16; 3]) -> Result<Vec<Load>> {
-    let load = |port| Load::run(port, "dense --protocol incr -c 16 --seconds 1");
+fn three_loads(generator: &str, ports: [u16; 3]) -> Result<Vec<Load>> {
+    let load = |port| Load::run(port, &format!("{generator} --protocol incr -c 16 --seconds 1"));
     thread::scope(|scope| {
         let running = ports.map(|port| scope.spawn(move || load(port)));
         running.into_iter().map(|load| load.join().expect("a load failed")).collect()
@@ -37,7 +39,7 @@ fn three_loads(ports: [u16; 3]) -> Result<Vec<Load>> {
 
 fn dense(kind: StoreKind, store: &str) -> Result<[Row; 3]> {
     let server = StoreServer::start(kind);
-    let start = |url: String| Node::start(&format!("store = '{url}'\n{GENERATOR}"));
+    let start = |url: String| Node::start(&format!("store = '{url}'\n{GENERATOR}\n{ALONE}"));
     let proxy = Proxy::start(server.port());
     let nodes = [start(server.url())?, start(server.url())?, start(server.url())?];
     let far = start(server.url_via(&[proxy.port()]))?;
@@ -46,15 +48,15 @@ fn dense(kind: StoreKind, store: &str) -> Result<[Row; 3]> {
     let slowest = std::cell::RefCell::new(Vec::new());
     let micros = |loads: &[Load]| 1e6 / loads.iter().map(|load| load.ids as f64 / load.seconds).sum::<f64>();
     let three = || {
-        let loads = three_loads(ports)?;
+        let loads = three_loads("dense", ports)?;
         slowest.borrow_mut().push(loads.iter().map(|load| load.p99_us / 1000.0).fold(0.0, f64::max));
         Ok(micros(&loads))
     };
-    let [one, three] = medians(5, [&|| Ok(micros(&three_loads([ports[0]; 3])?)), &three])?;
+    let [one, three] = medians(5, [&|| Ok(micros(&three_loads("alone", [ports[0]; 3])?)), &three])?;
 
     proxy.delay(Duration::from_millis(20));
     let mixed = [ports[0], ports[1], far.resp];
-    let loads = three_loads(mixed).and_then(|_| three_loads(mixed))?;
+    let loads = three_loads("dense", mixed).and_then(|_| three_loads("dense", mixed))?;
     Ok([
         Row::new(format!("{store}, dense, three nodes"), three, "µs").beside("one node", one).target(0.9),
         Row::new(format!("{store}, dense, three nodes, p99"), median(slowest.take()), "ms").under(20.0),
