@@ -68,7 +68,10 @@ fn failure(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(
 /// The lowest seed that fails with `cuts` in force and passes without them, and the promise that it breaks.
 fn catch(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(u64, String)>> {
     // The simulator takes the last of a flag that is given twice.
-    let number = |flag| options.windows(2).rfind(|it| it[0] == flag).map_or(Ok(0), |it| it[1].parse::<u64>());
+    let number = |flag| {
+        let given = options.windows(2).rfind(|it| it[0] == flag);
+        given.map_or(Ok(0), |it| it[1].parse::<u64>()).map_err(|_| format!("{flag} takes a number"))
+    };
     let mut from = number("--from")?;
     let end = from.saturating_add(number("--seeds")?);
     let search = |cuts, from: u64, seeds: u64| {
@@ -77,10 +80,11 @@ fn catch(simulator: &Path, cuts: &[&str], options: &[&str]) -> Result<Option<(u6
     };
     while from < end {
         let Some((seed, broken)) = search(cuts, from, end - from)? else { break };
-        if search(&[], seed, 1)?.is_none() {
-            return Ok(Some((seed, broken)));
+        let Some((_, anyway)) = search(&[], seed, 1)? else { return Ok(Some((seed, broken))) };
+        if anyway == "Unique" {
+            return Err(format!("seed {seed} repeats an ID with nothing planted; fix that first").into());
         }
-        eprintln!("seed {seed} fails with nothing planted, so it shows nothing of this rule");
+        eprintln!("seed {seed} fails `{anyway}` with nothing planted, so it shows nothing of this rule");
         from = seed + 1;
     }
     Ok(None)
